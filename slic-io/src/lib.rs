@@ -1,0 +1,39 @@
+//! Reads the image files of detectors and microscopes, and writes labels, whole or a slab at a time.
+//!
+//! [`open`] reads a file's header and gives an [`Image`], which reads the samples whole or serves as a job's
+//! [`SlabSource`](slic_host::SlabSource). [`WriteOptions`] makes a [`LabelWriter`], which is a job's
+//! [`LabelSink`](slic_host::LabelSink), or writes an array in one call.
+//!
+//! ```
+//! use slic_host::LabelSink;
+//! use slic_io::WriteOptions;
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("labels.npy");
+//! let mut writer = WriteOptions::new().attribute("n_segments", "2").create_labels(&path, &[2, 3])?;
+//! writer.write(&[1, 1, 2])?;
+//! writer.write(&[1, 2, 2])?;
+//! writer.finish()?;
+//!
+//! let image = slic_io::open(&path)?;
+//! assert_eq!(image.shape(), [2, 3]);
+//! let pixels = image.read_all()?;
+//! assert_eq!(pixels.view::<u32>().unwrap()[[1, 1]], 2);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod error;
+mod format;
+mod image;
+mod metadata;
+mod numpy;
+mod pixels;
+mod read;
+mod write;
+
+pub use error::{Error, ErrorKind, Result};
+pub use format::Format;
+pub use image::{Image, open};
+pub use metadata::{Channels, VoxelSize};
+pub use pixels::{Pixels, Sample};
+pub use write::{AtomicFile, ImageWriter, LabelWriter, WriteOptions};

@@ -1,0 +1,105 @@
+//! What a reader makes of a header.
+
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use ndarray::ArrayViewMutD;
+use slic_host::DType;
+
+use super::gather::{gather, permuted, view};
+use super::store::{Store, whole};
+use crate::{Format, VoxelSize};
+
+/// An image as its user sees it, and the store behind it.
+pub(crate) struct Opened {
+    pub format: Format,
+    /// The shape that the user sees. The channel axis is shorter than the store's where alpha is dropped.
+    pub shape: Vec<usize>,
+    pub dtype: DType,
+    pub axes: String,
+    pub voxel_size: Option<VoxelSize>,
+    pub alpha_dropped: bool,
+    pub dataset: Option<String>,
+    pub sources: Vec<PathBuf>,
+    pub store: Box<dyn Store>,
+    /// For each axis of the store, the axis of `shape` that it is. Further axes of the store are read at index 0.
+    pub order: Vec<usize>,
+}
+
+impl Opened {
+    /// A bare array in C order. `shape` has passed `checked_bytes`.
+    pub(crate) fn new(format: Format, shape: Vec<usize>, dtype: DType, store: impl Store + 'static) -> Self {
+        Self {
+            format,
+            dtype,
+            axes: "Q".repeat(shape.len()),
+            voxel_size: None,
+            alpha_dropped: false,
+            dataset: None,
+            sources: Vec::new(),
+            store: Box::new(store),
+            order: (0..shape.len()).collect(),
+            shape,
+        }
+    }
+
+    /// A picture whose store has the axes Y, X and samples, of which the first `colours` are kept.
+    pub(crate) fn picture(format: Format, colours: usize, dtype: DType, store: impl Store + 'static) -> Self {
+        let [height, width, samples] = store.block().try_into().expect("a picture is one block with three axes");
+        let (shape, axes) =
+            if colours == 1 { (vec![height, width], "YX") } else { (vec![height, width, colours], "YXC") };
+        Self { axes: axes.into(), alpha_dropped: colours < samples, ..Self::new(format, shape, dtype, store) }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.shape.iter().product::<usize>() * self.dtype.size()
+    }
+
+    /// The bytes at one index along `axis`.
+    pub(crate) fn plane_bytes(&self, axis: usize) -> usize {
+        self.bytes() / self.shape[axis]
+    }
+
+    /// The bytes of one decoded block.
+    pub(crate) fn block_bytes(&self) -> u64 {
+        (self.store.block().iter().product::<usize>() * self.dtype.size()) as u64
+    }
+
+    /// The most bytes that one worker uses.
+    pub(crate) fn worker_bytes(&self) -> u64 {
+        self.block_bytes() + self.store.scratch()
+    }
+
+    /// See [`Store::grain`]; `axis` is one of `shape`.
+    pub(crate) fn grain(&self, axis: usize) -> usize {
+        self.order.iter().position(|&shown| shown == axis).map_or(1, |stored| self.store.grain(stored))
+    }
+
+    pub(crate) fn read_all(&self, out: &mut [u8], workers: usize) -> io::Result<()> {
+        self.read(0, 0..self.shape[0], view(out, &self.shape, self.dtype.size()), workers)
+    }
+
+    /// Fills `out`, a [`view`], with the part of the image whose index along `axis` lies in `range`.
+    pub(crate) fn read(
+        &self,
+        axis: usize,
+        range: Range<usize>,
+        mut out: ArrayViewMutD<'_, u8>,
+        workers: usize,
+    ) -> io::Result<()> {
+        let mut shown = whole(&self.shape);
+        shown[axis] = range;
+        let mut region: Vec<_> = self.order.iter().map(|&axis| shown[axis].clone()).collect();
+        let mut stored = permuted(out.view_mut(), &self.order);
+        while region.len() < self.store.block().len() {
+            stored.insert_axis_inplace(ndarray::Axis(region.len()));
+            region.push(0..1);
+        }
+        gather(&*self.store, region, stored, workers)?;
+        if self.dtype == DType::Bool {
+            out.map_inplace(|byte| *byte = u8::from(*byte != 0));
+        }
+        Ok(())
+    }
+}

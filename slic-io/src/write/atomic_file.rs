@@ -1,0 +1,51 @@
+//! A file of any kind that appears whole or not at all.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use super::staged::Staged;
+use crate::error::{Result, about};
+
+/// A buffered file that is written under a temporary name and takes its real name in [`finish`](Self::finish).
+/// Dropping it removes the temporary and leaves any earlier file as it was.
+#[derive(Debug)]
+pub struct AtomicFile {
+    path: PathBuf,
+    file: BufWriter<File>,
+    staged: Staged,
+}
+
+impl AtomicFile {
+    /// Makes the temporary, beside `path`.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        about(path, || {
+            let staged = Staged::new(path, false)?;
+            Ok(Self { path: path.to_owned(), file: BufWriter::new(staged.open()?), staged })
+        })
+    }
+
+    /// The temporary file, for a signal handler to remove.
+    pub fn temporary_path(&self) -> &Path {
+        self.staged.path()
+    }
+
+    /// Syncs the file to disk and gives it its name.
+    pub fn finish(self) -> Result<()> {
+        about(&self.path, || {
+            self.file.into_inner()?;
+            self.staged.commit()
+        })
+    }
+}
+
+impl Write for AtomicFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Ok(about(&self.path, || self.file.write(bytes))?)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(about(&self.path, || self.file.flush())?)
+    }
+}

@@ -1,0 +1,46 @@
+//! The file that an image goes to.
+
+use std::fmt;
+use std::path::Path;
+
+use slic_host::DType;
+
+use super::stream::Stream;
+use crate::error::invalid;
+use crate::{Error, Result, Sample};
+
+/// Takes an image's samples in C order and writes them under a temporary name. Made by
+/// [`WriteOptions::create_image`](crate::WriteOptions::create_image).
+///
+/// Dropping it without [`finish`](Self::finish) removes the temporary and leaves any earlier result as it was.
+pub struct ImageWriter {
+    pub(super) stream: Stream,
+    pub(super) dtype: DType,
+}
+
+impl ImageWriter {
+    /// Appends any number of samples, which must be of the type that the writer was made for.
+    pub fn write<T: Sample>(&mut self, samples: &[T]) -> Result<()> {
+        if T::DTYPE != self.dtype {
+            let cause = invalid(format!("samples of {} were given for an image of {}", T::DTYPE, self.dtype));
+            return Err(Error::new(self.stream.path(), cause));
+        }
+        self.stream.write(bytemuck::cast_slice(samples))
+    }
+
+    /// The temporary file, or folder for Zarr, for a signal handler to remove.
+    pub fn temporary_path(&self) -> &Path {
+        self.stream.temporary_path()
+    }
+
+    /// Completes the output, syncs it to disk and gives it its name. Fails unless every sample has been written.
+    pub fn finish(self) -> Result<()> {
+        self.stream.finish()
+    }
+}
+
+impl fmt::Debug for ImageWriter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ImageWriter").field("path", &self.stream.path()).finish_non_exhaustive()
+    }
+}

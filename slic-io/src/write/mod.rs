@@ -1,0 +1,16 @@
+//! The writers. Each is an [`Encoder`], which `stream` feeds with bands of an array and `staged` gives a temporary name.
+
+mod atomic_file;
+mod image;
+mod labels;
+mod npy;
+mod options;
+mod png;
+mod staged;
+mod stream;
+
+pub use atomic_file::AtomicFile;
+pub use image::ImageWriter;
+pub use labels::LabelWriter;
+pub use options::WriteOptions;
+use stream::{Encoder, Layout};

@@ -1,0 +1,99 @@
+//! What is recorded with an output, and the calls that make one.
+
+use std::io;
+use std::path::Path;
+
+use ndarray::{ArrayView, Dimension};
+use slic_host::DType;
+
+use super::stream::Stream;
+use super::{ImageWriter, LabelWriter, Layout};
+use crate::error::{Result, about, invalid};
+use crate::{Format, Sample, VoxelSize};
+
+/// How labels and images are written. The format follows the extension, in any letter case.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct WriteOptions {
+    attributes: Vec<(String, String)>,
+    voxel_size: Option<VoxelSize>,
+    signed: bool,
+    channels_last: bool,
+}
+
+impl WriteOptions {
+    /// Unsigned labels, no channel axis and no metadata.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Records text under `key`, in every format but NPY. It replaces an earlier value for that key.
+    pub fn attribute(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        let key = key.into();
+        self.attributes.retain(|(earlier, _)| *earlier != key);
+        self.attributes.push((key, value.into()));
+        self
+    }
+
+    /// Records the voxel size in TIFF, HDF5 and Zarr. It needs one length for each axis but the channel axis.
+    pub fn voxel_size(mut self, voxel_size: impl Into<Option<VoxelSize>>) -> Self {
+        self.voxel_size = voxel_size.into();
+        self
+    }
+
+    /// Stores labels as `i32` with the same bits, so that `u32::MAX` becomes -1.
+    pub fn signed(mut self, signed: bool) -> Self {
+        self.signed = signed;
+        self
+    }
+
+    /// Says that the last axis of an image holds channels. It has no bearing on labels.
+    pub fn channels_last(mut self, channels_last: bool) -> Self {
+        self.channels_last = channels_last;
+        self
+    }
+
+    /// Starts a file of labels: `.npy`, `.tif`, `.h5` or `.zarr`. A path that cannot be written is an error here.
+    pub fn create_labels(&self, path: impl AsRef<Path>, shape: &[usize]) -> Result<LabelWriter> {
+        let dtype = if self.signed { DType::I32 } else { DType::U32 };
+        let path = path.as_ref();
+        about(path, || self.stream(path, shape, dtype, true)).map(LabelWriter)
+    }
+
+    /// Starts a file for an image: `.npy`, `.tif`, `.h5`, `.zarr` or, for 2D `u8` and `u16` in grey or RGB, `.png`.
+    /// A path that cannot be written, or a format that cannot hold the image, is an error here.
+    pub fn create_image(&self, path: impl AsRef<Path>, shape: &[usize], dtype: DType) -> Result<ImageWriter> {
+        let path = path.as_ref();
+        about(path, || self.stream(path, shape, dtype, false)).map(|stream| ImageWriter { stream, dtype })
+    }
+
+    /// Writes an image in one call, as [`create_image`](Self::create_image) describes.
+    pub fn write_image<T: Sample, D: Dimension>(
+        &self,
+        path: impl AsRef<Path>,
+        image: ArrayView<'_, T, D>,
+    ) -> Result<()> {
+        let mut writer = self.create_image(path, image.shape(), T::DTYPE)?;
+        writer.write(image.as_standard_layout().as_slice().expect("standard layout is contiguous"))?;
+        writer.finish()
+    }
+
+    fn stream(&self, path: &Path, shape: &[usize], dtype: DType, is_labels: bool) -> io::Result<Stream> {
+        let format = match Format::from_extension(path) {
+            Some(format @ (Format::Npy | Format::Tiff | Format::Hdf5 | Format::Zarr)) => format,
+            Some(Format::Png) if !is_labels => Format::Png,
+            _ if is_labels => return Err(invalid("labels are written as .npy, .tif, .h5 or .zarr")),
+            _ => return Err(invalid("images are written as .npy, .tif, .h5, .zarr or .png")),
+        };
+        let has_channels = self.channels_last && !is_labels;
+        let spatial = shape.len().saturating_sub(has_channels.into());
+        if !(2..=3).contains(&spatial) || crate::read::checked_bytes(shape, dtype.size()).is_err() {
+            return Err(invalid(format!("the shape {shape:?} is not that of an image or a volume")));
+        }
+        if let Some(size) = self.voxel_size.as_ref().filter(|size| size.lengths().len() != spatial) {
+            return Err(invalid(format!("the voxel size {size} does not suit the shape {shape:?}")));
+        }
+        let (voxel_size, attributes) = (self.voxel_size.clone(), self.attributes.clone());
+        Stream::create(path, format, &Layout { shape: shape.to_vec(), dtype, has_channels, voxel_size, attributes })
+    }
+}

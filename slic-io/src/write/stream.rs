@@ -1,0 +1,129 @@
+//! Takes an array's bytes in pieces of any size, and hands them to an encoder in the bands that it asks for.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use slic_host::DType;
+
+use super::staged::Staged;
+use super::{npy, png};
+use crate::error::{Result, about, invalid};
+use crate::{Format, VoxelSize};
+
+/// An array to be written, and what is recorded with it.
+#[derive(Clone)]
+pub(crate) struct Layout {
+    pub shape: Vec<usize>,
+    pub dtype: DType,
+    /// Whether the last axis holds channels.
+    pub has_channels: bool,
+    pub voxel_size: Option<VoxelSize>,
+    pub attributes: Vec<(String, String)>,
+}
+
+impl Layout {
+    pub(crate) fn bytes(&self) -> usize {
+        self.shape.iter().product::<usize>() * self.dtype.size()
+    }
+
+    pub(crate) fn spatial_shape(&self) -> &[usize] {
+        &self.shape[..self.shape.len() - usize::from(self.has_channels)]
+    }
+
+    pub(crate) fn channels(&self) -> usize {
+        self.shape[self.spatial_shape().len()..].iter().product()
+    }
+}
+
+/// One format's way of writing an array.
+pub(crate) trait Encoder: Send {
+    /// The bytes that the next call of `encode` takes, or `None` if any number will do. No band is larger than the first.
+    fn next_band(&self) -> Option<usize>;
+
+    /// Writes the next samples, which are in C order and in this machine's byte order.
+    fn encode(&mut self, band: &[u8]) -> io::Result<()>;
+
+    /// Completes and closes the output.
+    fn finish(self: Box<Self>) -> io::Result<()>;
+
+    /// The most bytes that the encoder holds or uses.
+    fn memory(&self) -> u64;
+}
+
+/// An array on its way to a temporary file.
+pub(crate) struct Stream {
+    path: PathBuf,
+    encoder: Box<dyn Encoder>,
+    staged: Staged,
+    band: Vec<u8>,
+    largest_band: usize,
+    missing: usize,
+    failed: bool,
+}
+
+impl Stream {
+    pub(crate) fn create(path: &Path, format: Format, layout: &Layout) -> io::Result<Self> {
+        let staged = Staged::new(path, format == Format::Zarr)?;
+        let encoder = match format {
+            Format::Npy => npy::create(staged.open()?, layout),
+            Format::Png => png::create(staged.open()?, layout),
+            _ => Err(invalid(format!("{format} cannot be written"))),
+        }?;
+        let largest_band = encoder.next_band().unwrap_or(0);
+        let (path, missing) = (path.to_owned(), layout.bytes());
+        Ok(Self { path, encoder, staged, band: Vec::new(), largest_band, missing, failed: false })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn temporary_path(&self) -> &Path {
+        self.staged.path()
+    }
+
+    pub(crate) fn memory(&self) -> u64 {
+        self.largest_band as u64 + self.encoder.memory()
+    }
+
+    pub(crate) fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
+        let outcome = about(&self.path, || {
+            usable(self.failed)?;
+            let missing = self.missing.checked_sub(bytes.len());
+            self.missing = missing.ok_or_else(|| invalid("more samples were written than the shape holds"))?;
+            while !bytes.is_empty() {
+                let wanted = self.encoder.next_band().unwrap_or(bytes.len());
+                let piece;
+                (piece, bytes) = bytes.split_at(bytes.len().min(wanted - self.band.len()));
+                if piece.len() == wanted {
+                    self.encoder.encode(piece)?;
+                    continue;
+                }
+                self.band.reserve_exact(self.largest_band - self.band.len());
+                self.band.extend_from_slice(piece);
+                if self.band.len() == wanted {
+                    self.encoder.encode(&self.band)?;
+                    self.band.clear();
+                }
+            }
+            Ok(())
+        });
+        self.failed = outcome.is_err();
+        outcome
+    }
+
+    pub(crate) fn finish(self) -> Result<()> {
+        about(&self.path, || {
+            usable(self.failed)?;
+            if self.missing > 0 {
+                return Err(invalid("fewer samples were written than the shape holds"));
+            }
+            self.encoder.finish()?;
+            self.staged.commit()
+        })
+    }
+}
+
+fn usable(failed: bool) -> io::Result<()> {
+    if failed { Err(io::Error::other("an earlier write failed")) } else { Ok(()) }
+}
