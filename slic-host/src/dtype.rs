@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use slic_kernels::samples::Kind;
+
 /// The type of an image's samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -32,7 +34,64 @@ impl DType {
             Self::U64 | Self::I64 | Self::F64 => 8,
         }
     }
+
+    /// Whether scikit-image computes in single precision for this type.
+    pub(crate) fn is_single(self) -> bool {
+        matches!(self, Self::F16 | Self::F32)
+    }
+
+    /// A value as a floating-point type would hold it. Other types leave it as it is.
+    pub(crate) fn nearest(self, value: f64) -> f64 {
+        match self {
+            Self::F16 => half::f16::from_f64(value).to_f64(),
+            Self::F32 => f64::from(value as f32),
+            _ => value,
+        }
+    }
+
+    /// The greatest value of an integer type, which stands for full intensity. It is 1 for the other types.
+    pub(crate) fn full_scale(self) -> f64 {
+        match self.kind() {
+            kind if kind.is_float() || self == Self::Bool => 1.0,
+            kind => (u64::MAX >> (64 - kind.bits() + u32::from(kind.is_signed()))) as f64,
+        }
+    }
 }
+
+/// A type of sample: `bool`, the integers of 8 to 64 bits, [`half::f16`], `f32` or `f64`.
+pub trait Element: Copy + Default + Send + Sync + 'static + sealed::Sealed {
+    /// This type, as a value.
+    const DTYPE: DType;
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! elements {
+    ($($name:ident: $type:ty),*) => {
+        $(
+            impl sealed::Sealed for $type {}
+
+            impl Element for $type {
+                const DTYPE: DType = DType::$name;
+            }
+        )*
+
+        impl DType {
+            pub(crate) fn kind(self) -> Kind {
+                match self {
+                    $(Self::$name => Kind::$name),*
+                }
+            }
+        }
+    };
+}
+
+elements!(
+    Bool: bool, U8: u8, I8: i8, U16: u16, I16: i16, U32: u32, I32: i32, U64: u64, I64: i64,
+    F16: half::f16, F32: f32, F64: f64
+);
 
 impl fmt::Display for DType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

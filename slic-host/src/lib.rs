@@ -1,7 +1,86 @@
-//! SLIC superpixels and supervoxels.
+//! SLIC superpixels and supervoxels with scikit-image's labels, on an NVIDIA GPU (feature `cuda`) or on the CPU.
+//!
+//! # One call
+//! ```
+//! use slic_host::{Options, ndarray::Array3, slic};
+//!
+//! let photo = Array3::from_shape_fn((60, 80, 3), |(_, x, channel)| if x < 30 && channel == 0 { 200u8 } else { 20 });
+//! let result = slic(&photo, &Options::new().n_segments(12))?;
+//! assert_eq!(result.labels().shape(), [60, 80]);
+//! assert_ne!(result.labels()[[10, 29]], result.labels()[[10, 30]]);
+//! # Ok::<(), slic_host::Error>(())
+//! ```
+//!
+//! # A volume, with a mask and progress
+//! An [`Engine`] keeps its device and buffers from one [`Job`] to the next.
+//! ```
+//! use std::ops::ControlFlow;
+//! use slic_host::{Device, Engine, Options, ndarray::Array3};
+//!
+//! let scan = Array3::from_shape_fn((16, 40, 40), |(z, y, x)| (z * y + x) as u16);
+//! let sample = scan.mapv(|value| value > 20);
+//! let options = Options::new().segment_size([2.0, 10.0, 10.0]).spacing([5.0, 1.0, 1.0]);
+//! let mut engine = Engine::new(Device::Auto)?;
+//! let result = engine.job(&scan, &options).mask(&sample).on_progress(|_| ControlFlow::Continue(())).run()?;
+//! assert_eq!(result.labels()[[0, 0, 0]], 0);
+//! # Ok::<(), slic_host::Error>(())
+//! ```
+//!
+//! # Larger than memory
+//! A job that does not fit runs by slabs, with the same labels. With a [`SlabSource`] and a [`LabelSink`], which
+//! `slic-io` has for files, nothing ever holds the whole volume.
+//! ```
+//! use slic_host::{Engine, Options, ndarray::Array3, slic};
+//!
+//! let scan = Array3::from_shape_fn((200, 32, 32), |(z, y, x)| (z * y + x) as u16);
+//! let options = Options::new().segment_size(4.0);
+//! let result = Engine::builder().memory_limit(1 << 20).build()?.job(&scan, &options).run()?;
+//! assert!(result.summary().slabs() > 1);
+//! assert_eq!(result.labels(), slic(&scan, &options)?.labels());
+//! # Ok::<(), slic_host::Error>(())
+//! ```
 
+mod arrays;
+mod backend;
+mod centres;
+mod device;
 mod dtype;
+mod engine;
+mod error;
+mod geometry;
+mod input;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
+mod job;
+mod layout;
+mod options;
+mod pipeline;
+mod plan;
+mod progress;
 mod slab;
+mod strided;
+mod summary;
 
-pub use dtype::DType;
+pub use arrays::{DeviceArray, PinnedArray};
+pub use centres::Centres;
+pub use device::{Device, GpuInfo, gpus};
+pub use dtype::{DType, Element};
+pub use engine::{Engine, EngineBuilder};
+pub use error::{Error, ErrorKind, Result};
+pub use input::{Input, Output};
+pub use job::Job;
+pub use options::{IntensityRange, Merge, Mode, Options, PerAxis};
+pub use progress::{Progress, Stage};
 pub use slab::{LabelSink, SlabSource};
+pub use summary::{Segmentation, Summary, Warning};
+pub use {half, ndarray};
+
+/// Segments an image or a volume, on the first GPU if it can be used and otherwise on the CPU.
+///
+/// The GPU's context stays open after the first call, but buffers do not. For many images, reuse an [`Engine`].
+pub fn slic<'a>(image: impl Into<Input<'a>>, options: &Options) -> Result<Segmentation> {
+    static CONTEXT: std::sync::OnceLock<Option<Engine>> = std::sync::OnceLock::new();
+    CONTEXT.get_or_init(|| Engine::new(Device::Cuda(0)).ok());
+    Engine::new(Device::Auto)?.job(image.into(), options).run()
+}

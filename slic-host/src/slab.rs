@@ -27,12 +27,30 @@ pub trait SlabSource: Send {
     }
 }
 
+impl<S: SlabSource + ?Sized> SlabSource for &mut S {
+    fn shape(&self) -> &[usize] {
+        (**self).shape()
+    }
+
+    fn dtype(&self) -> DType {
+        (**self).dtype()
+    }
+
+    fn read(&mut self, axis: usize, range: Range<usize>, out: &mut [u8]) -> io::Result<()> {
+        (**self).read(axis, range, out)
+    }
+
+    fn working_memory(&self) -> u64 {
+        (**self).working_memory()
+    }
+}
+
 /// Takes a job's labels a slab at a time.
 ///
 /// The job only appends. When it returns `Ok` every label has been written, and the owner completes the output;
 /// otherwise the owner discards it.
 pub trait LabelSink: Send {
-    /// Appends the next labels in C order. Each call brings whole rows, or whole slices of a volume.
+    /// Appends the next labels in C order. Each call brings whole steps along the first axis that is longer than 1.
     fn write(&mut self, labels: &[u32]) -> io::Result<()>;
 
     /// The most memory that the sink holds or uses during a write, in bytes. It counts towards a memory limit.

@@ -1,0 +1,100 @@
+//! Arrays in pinned memory and in device memory.
+
+use std::marker::PhantomData;
+
+use ndarray::{ArrayD, ArrayView, ArrayViewD, ArrayViewMutD, Dimension};
+
+use crate::backend::{Block, DeviceSpan, host};
+use crate::strided::Strided;
+use crate::{Element, Engine, Error, Result};
+
+/// A host array in C order that the GPU can copy at the bus's full speed. Pinning is slow, so reuse it.
+///
+/// It comes from [`Engine::pinned`], and may outlive the engine. From a CPU engine it is ordinary memory.
+pub struct PinnedArray<A> {
+    block: Block,
+    shape: Vec<usize>,
+    element: PhantomData<A>,
+}
+
+impl<A: Element> PinnedArray<A> {
+    /// The elements.
+    pub fn view(&self) -> ArrayViewD<'_, A> {
+        // SAFETY: the block holds this many elements, which began as zeros and are only written as `A`s.
+        unsafe { ArrayViewD::from_shape_ptr(self.shape.as_slice(), self.block.start().cast()) }
+    }
+
+    /// The elements, to write to.
+    pub fn view_mut(&mut self) -> ArrayViewMutD<'_, A> {
+        // SAFETY: as in `view`, and the borrow is exclusive.
+        unsafe { ArrayViewMutD::from_shape_ptr(self.shape.as_slice(), self.block.start().cast()) }
+    }
+}
+
+/// An array in C order in the memory of an engine's device, which for a CPU engine is the host's.
+///
+/// It comes from [`Engine::upload`] or [`Engine::device_array`], and may outlive the engine.
+pub struct DeviceArray<A> {
+    block: Block,
+    shape: Vec<usize>,
+    element: PhantomData<A>,
+}
+
+impl<A: Element> DeviceArray<A> {
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The address of the first element, for other CUDA code in the device's primary context.
+    pub fn device_ptr(&self) -> u64 {
+        self.block.start() as u64
+    }
+
+    pub(crate) fn span(&self) -> DeviceSpan {
+        self.block.span()
+    }
+}
+
+fn size_of_array<A>(shape: &[usize]) -> Result<usize> {
+    let largest = shape.iter().try_fold(size_of::<A>(), |bytes, &len| bytes.checked_mul(len.max(1)));
+    match largest {
+        Some(bytes) if isize::try_from(bytes).is_ok() => Ok(shape.iter().product::<usize>() * size_of::<A>()),
+        _ => Err(Error::input(format!("an array of shape {shape:?} is too large to address"))),
+    }
+}
+
+impl Engine {
+    /// A pinned array of zeros.
+    pub fn pinned<A: Element>(&self, shape: &[usize]) -> Result<PinnedArray<A>> {
+        let block = self.queue().allocate_pinned(size_of_array::<A>(shape)?)?;
+        Ok(PinnedArray { block, shape: shape.to_vec(), element: PhantomData })
+    }
+
+    /// An array of zeros on the device.
+    pub fn device_array<A: Element>(&self, shape: &[usize]) -> Result<DeviceArray<A>> {
+        let (queue, bytes) = (self.queue(), size_of_array::<A>(shape)?);
+        let block = queue.allocate(bytes)?;
+        queue.fill(queue.adopt::<u8>(block.span(), bytes)?, 0)?;
+        queue.sync()?;
+        Ok(DeviceArray { block, shape: shape.to_vec(), element: PhantomData })
+    }
+
+    /// Copies an array of any layout to the device.
+    pub fn upload<A: Element, D: Dimension>(&self, array: ArrayView<'_, A, D>) -> Result<DeviceArray<A>> {
+        let (queue, copy) = (self.queue(), self.device_array(array.shape())?);
+        let target = queue.adopt(copy.span(), array.len() * size_of::<A>())?;
+        queue.upload(&Strided::of(array).channels_last(None), 0, target)?;
+        Ok(copy)
+    }
+
+    /// Copies an array from the device.
+    pub fn download<A: Element>(&self, array: &DeviceArray<A>) -> Result<ArrayD<A>> {
+        let (queue, mut copy) = (self.queue(), host::zeroed_array::<A>(&array.shape)?);
+        let bytes = copy.len() * size_of::<A>();
+        // SAFETY: `copy` is contiguous and borrowed alone, and the bytes that arrive are those of valid `A`s.
+        let target = unsafe { std::slice::from_raw_parts_mut(copy.as_mut_ptr().cast::<u8>(), bytes) };
+        queue.download(queue.adopt(array.span(), bytes)?, target)?;
+        Ok(copy)
+    }
+}

@@ -1,0 +1,121 @@
+//! Connected components on the CPU, 32 voxels of a row at a time.
+
+use std::ops::Range;
+
+use slic_kernels::connect::components::{Alike, Measure, Merge, Runs};
+use slic_kernels::connect::{CLAIMED, Pieces, ROOT, unite};
+use slic_kernels::{Buf, NONE};
+
+use super::{Cpu, OnCpu, vectorised};
+
+const WIDTH: usize = 32;
+
+fn each_rows(cpu: &Cpu, pieces: &Pieces, work: impl Fn(Range<usize>) + Sync) {
+    let width = pieces.dims.0[2] as usize;
+    cpu.each_range(pieces.ids.len() / width, 4096_usize.div_ceil(width), work);
+}
+
+/// The labels from `first` on, with `NONE` past the end.
+#[inline(always)]
+fn block(labels: Buf<u32>, first: usize) -> [u32; WIDTH] {
+    if first + WIDTH <= labels.len() {
+        return labels.get_array(first);
+    }
+    std::array::from_fn(|step| if first + step < labels.len() { labels.get(first + step) } else { NONE })
+}
+
+#[inline(always)]
+fn bits(test: impl Fn(usize) -> bool) -> u32 {
+    (0..WIDTH).fold(0, |bits, step| bits | u32::from(test(step)) << step)
+}
+
+#[inline(always)]
+fn each_bit(mut bits: u32, mut visit: impl FnMut(u32)) {
+    while bits != 0 {
+        visit(bits.trailing_zeros());
+        bits &= bits - 1;
+    }
+}
+
+impl OnCpu for Runs {
+    fn on_cpu(&self, cpu: &Cpu) {
+        each_rows(cpu, &self.0, |rows| {
+            let Pieces { labels, ids, dims, .. } = self.0;
+            let width = dims.0[2] as usize;
+            for row in rows {
+                let (mut left, mut start) = (NONE, 0);
+                for voxel in row * width..(row + 1) * width {
+                    let label = labels.get(voxel);
+                    start = std::hint::select_unpredictable(label == left, start, voxel as u32);
+                    let parent = std::hint::select_unpredictable(label == left, start, ROOT);
+                    ids.set(voxel, if label & CLAIMED == 0 { parent } else { NONE });
+                    left = label;
+                }
+            }
+        });
+    }
+}
+
+#[inline(always)]
+fn merge_row(pieces: Pieces, row: usize) {
+    let Pieces { labels, ids, dims, .. } = pieces;
+    let [plane, width, _] = dims.strides().map(|stride| stride as usize);
+    let [z, y, _] = dims.point((row * width) as u32);
+    let (mut carry_up, mut carry_back) = (0, 0);
+    for x in (0..width).step_by(WIDTH) {
+        let first = row * width + x;
+        let here = block(labels, first);
+        let alike = |exists: bool, back: usize| {
+            if !exists {
+                return 0;
+            }
+            let there = block(labels, first - back);
+            bits(|step| here[step] == there[step])
+        };
+        let (up, back) = (alike(y > 0, width), alike(z > 0, plane));
+        let left = if first == 0 { bits(|step| step > 0 && here[step] == here[step - 1]) } else { alike(true, 1) };
+        // Where the left voxel is alike, its own likeness to its neighbours stands for this one's.
+        let (up_left, back_left) = (up << 1 | carry_up, back << 1 | carry_back);
+        let (join_up, join_back) =
+            Alike { left, up, back, up_left, back_left, back_up: alike(y > 0 && z > 0, plane + width) }.unions();
+        let open = bits(|step| here[step] & CLAIMED == 0) & u32::MAX >> WIDTH.saturating_sub(width - x);
+        each_bit(join_up & open, |step| unite(ids, first as u32 + step, (first - width) as u32 + step));
+        each_bit(join_back & open, |step| unite(ids, first as u32 + step, (first - plane) as u32 + step));
+        (carry_up, carry_back) = (up >> (WIDTH - 1), back >> (WIDTH - 1));
+    }
+}
+
+impl OnCpu for Merge {
+    fn on_cpu(&self, cpu: &Cpu) {
+        each_rows(cpu, &self.0, |rows| {
+            vectorised!(
+                cpu,
+                for row in rows {
+                    merge_row(self.0, row);
+                }
+            );
+        });
+    }
+}
+
+impl OnCpu for Measure {
+    fn on_cpu(&self, cpu: &Cpu) {
+        let Pieces { labels, ids, dims, .. } = self.pieces;
+        let width = dims.0[2] as usize;
+        each_rows(cpu, &self.pieces, |rows| {
+            for row in rows {
+                let (mut start, end) = (row * width, (row + 1) * width);
+                while start < end {
+                    let label = labels.get(start);
+                    let stop = (start + 1..end).find(|&voxel| labels.get(voxel) != label).unwrap_or(end);
+                    let root = self.root(start as u32, ids.load(start));
+                    if root != NONE {
+                        (start + usize::from(root as usize == start)..stop).for_each(|voxel| ids.store(voxel, root));
+                        self.count(root, (stop - start) as u32);
+                    }
+                    start = stop;
+                }
+            }
+        });
+    }
+}

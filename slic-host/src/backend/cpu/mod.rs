@@ -1,0 +1,86 @@
+//! The CPU's threads and vector instructions, and its twins of the kernels that work in warps and blocks.
+//!
+//! A twin leaves the same results in the same arrays, and takes its arithmetic from the kernel.
+
+mod assign;
+mod components;
+mod flood;
+mod ordered;
+mod rank;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fearless_simd::Level;
+use rayon::prelude::*;
+use slic_kernels::Map;
+use slic_kernels::features::{Convert, Scaling};
+
+use crate::{Error, ErrorKind, Result};
+
+/// A kernel's twin.
+pub(crate) trait OnCpu {
+    fn on_cpu(&self, cpu: &Cpu);
+}
+
+#[derive(Clone)]
+pub(crate) struct Cpu {
+    pool: Option<Arc<rayon::ThreadPool>>,
+    level: Level,
+}
+
+/// Compiles an expression for each level of vector instructions, and evaluates the copy for this CPU. Only what is
+/// inlined into it gains.
+macro_rules! vectorised {
+    ($cpu:expr, $body:expr) => {
+        fearless_simd::dispatch!($cpu.level, _simd => $body)
+    };
+}
+use vectorised;
+
+impl Cpu {
+    pub fn new(threads: Option<usize>, level: Option<Level>) -> Result<Self> {
+        let pool = threads.map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().map(Arc::new));
+        let failed = |error| Error::new(ErrorKind::DeviceUnavailable, format!("cannot start the threads: {error}"));
+        Ok(Self { pool: pool.transpose().map_err(failed)?, level: level.unwrap_or_else(Level::new) })
+    }
+
+    pub fn threads(&self) -> usize {
+        self.pool.as_ref().map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads())
+    }
+
+    pub fn name(&self) -> String {
+        let level = format!("{:?}", self.level);
+        let plural = if self.threads() == 1 { "" } else { "s" };
+        format!("{} thread{plural}, {}", self.threads(), level.split('(').next().unwrap_or("").to_uppercase())
+    }
+
+    /// Runs `work` where rayon's parallel iterators use this CPU's threads.
+    pub fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        match &self.pool {
+            Some(pool) => pool.install(work),
+            None => work(),
+        }
+    }
+
+    /// Shares out `0..items` in ranges whose lengths are multiples of `grain`.
+    pub fn each_range(&self, items: usize, grain: usize, work: impl Fn(Range<usize>) + Sync) {
+        self.share(items, grain, &work);
+    }
+
+    /// Apart from `each_range`, so that it is compiled once.
+    fn share(&self, items: usize, grain: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
+        let size = items.div_ceil(self.threads() * 16).next_multiple_of(grain);
+        if items <= size || self.threads() == 1 {
+            return work(0..items);
+        }
+        let range = |part: usize| part * size..items.min((part + 1) * size);
+        self.install(|| (0..items.div_ceil(size)).into_par_iter().with_max_len(1).for_each(|part| work(range(part))));
+    }
+}
+
+impl<S: Scaling, const LAB: bool> OnCpu for Convert<S, LAB> {
+    fn on_cpu(&self, cpu: &Cpu) {
+        cpu.each_range(self.items(), 4096, |voxels| vectorised!(cpu, self.map(voxels)));
+    }
+}

@@ -1,0 +1,39 @@
+//! Ranking on the CPU.
+
+use slic_kernels::rank::{CHUNK, Choice, Rank, Scan};
+
+use super::{Cpu, OnCpu};
+
+impl<C: Choice, const TAKE: bool> OnCpu for Rank<C, TAKE> {
+    fn on_cpu(&self, cpu: &Cpu) {
+        cpu.each_range(self.counts.len(), 8, |chunks| {
+            let Self { choice, counts } = *self;
+            for chunk in chunks {
+                let items = chunk * CHUNK..choice.items().min((chunk + 1) * CHUNK);
+                if !TAKE {
+                    counts.set(chunk, items.map(|item| u32::from(choice.test(item).1)).sum());
+                    continue;
+                }
+                let mut rank = counts.get(chunk);
+                for item in items {
+                    if let (true, chosen) = choice.test(item) {
+                        choice.take(item, rank, chosen);
+                        rank += u32::from(chosen);
+                    }
+                }
+            }
+        });
+    }
+}
+
+impl OnCpu for Scan {
+    fn on_cpu(&self, _: &Cpu) {
+        let mut total = 0;
+        for chunk in 0..self.counts.len() {
+            let count = self.counts.get(chunk);
+            self.counts.set(chunk, total);
+            total += count;
+        }
+        self.total.set(0, total);
+    }
+}

@@ -1,0 +1,36 @@
+//! Cuts one kernel out of the PTX. The driver compiles all of a module, and a job needs few of the kernels.
+
+const SM_70: &str = include_str!(concat!(env!("OUT_DIR"), "/sm_70.ptx"));
+const SM_80: &str = include_str!(concat!(env!("OUT_DIR"), "/sm_80.ptx"));
+
+/// The PTX with no entry point but this one.
+pub(super) fn of_kernel(kernel: &str, oldest: bool) -> String {
+    const ENTRY: &str = "\n.visible .entry ";
+    let mut parts = if oldest { SM_70 } else { SM_80 }.split(ENTRY);
+    let mut kept = parts.next().unwrap_or("").to_owned();
+    for part in parts {
+        if part.strip_prefix(kernel).is_some_and(|rest| rest.starts_with('(')) {
+            kept += ENTRY;
+            kept += part;
+        } else {
+            // Only the brace that ends a body stands at the start of a line. Shared functions may follow it.
+            kept += part.split_once("\n}\n").map_or("", |(_, rest)| rest);
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kernel_can_be_cut_out() {
+        for (&kernel, oldest) in slic_kernels::ENTRY_NAMES.iter().flat_map(|name| [(name, false), (name, true)]) {
+            let ptx = of_kernel(kernel, oldest);
+            assert_eq!(ptx.matches(".entry ").count(), 1, "{kernel}");
+            assert!(ptx.contains(&format!(".entry {kernel}(")), "{kernel}");
+            assert_eq!(ptx.matches('{').count(), ptx.matches('}').count(), "{kernel}");
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Large allocations on the host.
+
+use std::alloc::{self, Layout};
+
+use ndarray::ArrayD;
+
+use crate::error::Bytes;
+use crate::{Element, Error, ErrorKind, Result};
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Zeroed memory whose pages are faulted in on first use, as huge pages where the system has them.
+fn allocate(bytes: usize, align: usize) -> Result<(*mut u8, Layout)> {
+    let refused = || {
+        let message = format!(
+            "cannot allocate {} on the host; free some memory, or run by slabs under a memory limit",
+            Bytes(bytes as u64)
+        );
+        Error::new(ErrorKind::OutOfMemory, message)
+    };
+    let layout = Layout::from_size_align(bytes.max(1), align).map_err(|_| refused())?;
+    // SAFETY: the size is not zero.
+    let start = unsafe { alloc::alloc_zeroed(layout) };
+    if start.is_null() {
+        return Err(refused());
+    }
+    #[cfg(target_os = "linux")]
+    if bytes >= 2 * HUGE_PAGE {
+        let skip = start.align_offset(HUGE_PAGE);
+        // SAFETY: the range lies in the allocation, and the advice does not change its contents.
+        unsafe { libc::madvise(start.add(skip).cast(), (bytes - skip) / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE) };
+    }
+    Ok((start, layout))
+}
+
+pub(crate) struct Memory {
+    start: *mut u8,
+    layout: Layout,
+}
+
+// SAFETY: it owns its bytes.
+unsafe impl Send for Memory {}
+// SAFETY: sharing it shares only an address.
+unsafe impl Sync for Memory {}
+
+impl Memory {
+    pub fn zeroed(bytes: usize) -> Result<Self> {
+        allocate(bytes, 16).map(|(start, layout)| Self { start, layout })
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.start
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the allocation is initialised, and borrowed alone.
+        unsafe { std::slice::from_raw_parts_mut(self.start, self.layout.size()) }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: it was allocated with this layout.
+        unsafe { alloc::dealloc(self.start, self.layout) }
+    }
+}
+
+/// An array of zeros, or an error where `ArrayD::zeros` would abort.
+pub(crate) fn zeroed_array<A: Element>(shape: &[usize]) -> Result<ArrayD<A>> {
+    let len: usize = shape.iter().product();
+    if len == 0 {
+        return Ok(ArrayD::default(shape));
+    }
+    let (start, _) = allocate(len.saturating_mul(size_of::<A>()), align_of::<A>())?;
+    // SAFETY: the allocation has the layout of `len` elements, and zero is a valid value of each element type.
+    Ok(unsafe { ArrayD::from_shape_vec_unchecked(shape, Vec::from_raw_parts(start.cast(), len, len)) })
+}
+
+/// Faults in the pages of a slice of zeros.
+pub(crate) fn touch(values: &mut [u32]) {
+    use rayon::prelude::*;
+    values.par_chunks_mut(HUGE_PAGE / 4).for_each(|page| {
+        // SAFETY: the reference is valid. The write is volatile because it changes nothing but the page table.
+        page.iter_mut().step_by(1024).for_each(|value| unsafe { std::ptr::write_volatile(value, 0) });
+    });
+}
+
+/// The memory that this process could still take, where the system says.
+pub(crate) fn available() -> Option<u64> {
+    let read = |path| std::fs::read_to_string(path).ok();
+    let meminfo = read("/proc/meminfo")?;
+    let line = meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    let free = line.trim().strip_suffix("kB")?.trim().parse::<u64>().ok()? << 10;
+    let container = read("/sys/fs/cgroup/memory.max").and_then(|limit| limit.trim().parse().ok());
+    Some(free.min(container.unwrap_or(u64::MAX)))
+}

@@ -1,0 +1,355 @@
+//! Gives each voxel its nearest centre and, in fast mode, adds it to that centre's sums.
+//!
+//! A warp takes one tile, and each lane a run of voxels along z. The warp meets the centres in rings of cells,
+//! nearest first, and skips those that cannot beat the worst distance it has.
+
+use crate::centres::{Centre, Centres};
+use crate::device::Gpu;
+use crate::device::warp::LANES;
+use crate::features::{Features, level_bits};
+use crate::geometry::{Dims, Extent, Slab, each_axis};
+use crate::metric::Metric;
+use crate::real::Real;
+use crate::samples::Mask;
+use crate::update::Sums;
+use crate::{Buf, Grid, Kernel, NONE};
+
+/// Voxels in a lane's run.
+pub const RUN: usize = 8;
+pub const RINGS: u32 = 3;
+
+/// How far from a tile a centre can be and still matter.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Search {
+    /// The margin of the second ring. The first has none.
+    pub near: [i32; 3],
+    /// No centre beyond this margin covers a voxel.
+    pub far: [i32; 3],
+    /// The offset whose spatial distance is 1.
+    pub unit_offset: [f32; 3],
+}
+
+impl Search {
+    /// The margin within which a centre of this ring can be as near as `bound`.
+    #[inline(always)]
+    pub fn margin(&self, ring: u32, bound: f32) -> [i32; 3] {
+        if ring == 0 {
+            return [0; 3];
+        }
+        // Halving the exponent's bits overestimates the square root, and so does a Newton step from there.
+        let bound = bound + f32::MIN_POSITIVE;
+        let guess = f32::from_bits((bound.to_bits() >> 1) + (127 << 22));
+        let root = (guess + bound / guess) * 0.501;
+        each_axis(|axis| {
+            let most = if ring == 1 { self.near[axis] } else { self.far[axis] };
+            let offset = root * self.unit_offset[axis];
+            if offset < most as f32 { offset as i32 + 1 } else { most }
+        })
+    }
+}
+
+/// One slab's assignment. It depends on the slab's features and on the centres near it alone.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Assignment<M: Metric> {
+    pub metric: M,
+    pub search: Search,
+    pub centres: Centres<M::T>,
+    pub slab: Slab,
+    pub features: Features<M::T>,
+    pub mask: Mask,
+    /// May be empty in fast mode. In exact mode a voxel that nothing covers keeps its label.
+    pub labels: Buf<u32>,
+    /// May be empty, and always is in exact mode.
+    pub sums: Sums,
+}
+
+impl<M: Metric> Assignment<M> {
+    /// Writes the label of a voxel for which no centre was found, or that is outside the mask.
+    #[inline(always)]
+    pub fn label_unassigned(&self, voxel: usize, point: [i32; 3]) {
+        if !M::EXACT {
+            self.labels.set(voxel, if self.mask.contains(voxel) { self.centres.stray_label(point) } else { NONE });
+        }
+    }
+}
+
+/// The assignment for `C` channels, which stay in registers. With `C` = 0 any number are read from memory.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Assign<M: Metric, const C: usize> {
+    pub job: Assignment<M>,
+    /// The lanes along each axis: powers of two with a product of 32, and at most 4 along z.
+    lanes: Dims,
+    tiles: Dims,
+}
+
+impl<M: Metric, const C: usize> Assign<M, C> {
+    /// Picks the most compact tile that wastes little at the slab's edges.
+    pub fn new(job: Assignment<M>) -> Self {
+        const LAYOUTS: [[u32; 3]; 7] =
+            [[1, 4, 8], [2, 1, 16], [1, 2, 16], [1, 8, 4], [1, 1, 32], [1, 16, 2], [4, 2, 4]];
+        let tiles = |lanes| Dims(each_axis(|axis| job.slab.dims.0[axis].div_ceil(tile_size(Dims(lanes))[axis])));
+        let fewest = LAYOUTS.iter().map(|&lanes| tiles(lanes).voxels()).min().unwrap_or(0);
+        let lanes =
+            LAYOUTS.into_iter().find(|&lanes| tiles(lanes).voxels() <= fewest + fewest / 3).unwrap_or(LAYOUTS[0]);
+        Self { job, lanes: Dims(lanes), tiles: tiles(lanes) }
+    }
+}
+
+#[inline(always)]
+fn tile_size(Dims([z, y, x]): Dims) -> [u32; 3] {
+    [z * RUN as u32, y, x]
+}
+
+/// One lane's voxels.
+struct Run<'a, M: Metric, const C: usize> {
+    job: &'a Assignment<M>,
+    tile: Extent,
+    /// The first voxel's offset in the tile.
+    offset: [u32; 3],
+    /// The first voxel's index in the slab, and how many voxels lie in the slab.
+    first: u32,
+    count: u32,
+    colours: [[M::T; RUN]; C],
+    /// The least distance so far, and its centre. A voxel that takes no part has distance 0, which nothing beats.
+    best: [M::T; RUN],
+    nearest: [u32; RUN],
+    worst: M::T,
+    /// A bit for each voxel that takes part.
+    active: u32,
+}
+
+impl<'a, M: Metric, const C: usize> Run<'a, M, C> {
+    #[inline(always)]
+    fn new(job: &'a Assignment<M>, origin: [u32; 3], size: [u32; 3], offset: [u32; 3]) -> Self {
+        let (dims, start) = (job.slab.dims, each_axis(|axis| origin[axis] + offset[axis]));
+        let inside = (start[0] < dims.0[0]) & (start[1] < dims.0[1]) & (start[2] < dims.0[2]);
+        let (first, count) = if inside { (dims.index(start), (dims.0[0] - start[0]).min(RUN as u32)) } else { (0, 0) };
+        let zeros = [M::T::ZERO; RUN];
+        let (tile, worst, active) = (job.slab.tile(origin, size), M::T::ZERO, (1 << count) - 1);
+        let mut run = Self {
+            job,
+            tile,
+            offset,
+            first,
+            count,
+            colours: [zeros; C],
+            best: zeros,
+            nearest: [0; RUN],
+            worst,
+            active,
+        };
+        for j in 0..RUN {
+            for channel in 0..C {
+                run.colours[channel][j] = job.features.get(channel, run.voxel(j));
+            }
+        }
+        if !job.mask.is_all() {
+            for j in 0..RUN {
+                run.active &= !(u32::from(!job.mask.contains(run.voxel(j))) << j);
+            }
+        }
+        for j in 0..RUN {
+            if run.active >> j & 1 != 0 {
+                (run.best[j], run.worst) = (M::T::INFINITY, M::T::INFINITY);
+            }
+        }
+        run
+    }
+
+    /// The index of voxel `j`, or of some other voxel if that is outside the slab.
+    #[inline(always)]
+    fn voxel(&self, j: usize) -> usize {
+        (self.first + if (j as u32) < self.count { j as u32 * self.job.slab.dims.plane() } else { 0 }) as usize
+    }
+
+    #[inline(always)]
+    fn coordinate(&self, axis: usize) -> i32 {
+        self.tile.low[axis] + self.offset[axis] as i32
+    }
+
+    #[inline(always)]
+    fn channels(&self) -> usize {
+        if C > 0 { C } else { self.job.features.channels as usize }
+    }
+
+    #[inline(always)]
+    fn colour(&self, channel: usize, j: usize) -> M::T {
+        if C > 0 { self.colours[channel][j] } else { self.job.features.get(channel, self.voxel(j)) }
+    }
+
+    /// Tries a centre for every voxel of the tile. `least_z` is its least term along z.
+    #[inline(always)]
+    fn visit(&mut self, gpu: &impl Gpu, index: u32, least_z: M::T) {
+        let Assignment { metric, centres, .. } = self.job;
+        let centre: Centre<M::T> = centres.records.get(index as usize);
+        let (y, x) = (metric.term(1, &centre, self.coordinate(1)), metric.term(2, &centre, self.coordinate(2)));
+        if !gpu.any(metric.spatial([least_z, y, x]) <= self.worst) {
+            return;
+        }
+        let mut colour = [M::T::ZERO; RUN];
+        for channel in 0..self.channels() {
+            let mean = centres.colours.get(index as usize * self.channels() + channel);
+            for j in 0..RUN {
+                let term = (self.colour(channel, j) - mean).squared();
+                colour[j] = if C > 0 && channel == 0 { term } else { colour[j] + term };
+            }
+        }
+        // Each lane works out the term of one plane for all.
+        let z = metric.term(0, &centre, self.tile.low[0] + gpu.lane() as i32);
+        for j in 0..RUN {
+            let spatial = metric.spatial([z.shuffled(gpu, self.offset[0] + j as u32), y, x]);
+            let distance = metric.total(spatial, colour[j], &centre);
+            if distance.precedes(index, self.best[j], self.nearest[j]) {
+                (self.best[j], self.nearest[j]) = (distance, index);
+            }
+            self.worst = if j == 0 { self.best[0] } else { self.worst.larger(self.best[j]) };
+        }
+    }
+
+    /// Visits every centre that may be the nearest to a voxel of the tile.
+    #[inline(always)]
+    fn search(&mut self, gpu: &impl Gpu) {
+        let Assignment { metric, centres, search, .. } = self.job;
+        let (mut bound, mut visited) = (f32::INFINITY, Extent::EMPTY);
+        let mut ring = 0;
+        while ring < RINGS {
+            let cells = centres.cells.near(self.tile, search.margin(ring, bound));
+            let within = (0..3).all(|a| (cells.low[a] >= visited.low[a]) & (cells.high[a] <= visited.high[a]));
+            let count = if within { 0 } else { cells.dims().voxels() as u32 };
+            let mut batch = 0;
+            while batch < count {
+                // Each lane walks the list of one cell.
+                let cell = cells.point(batch + gpu.lane());
+                let new = (batch + gpu.lane() < count) & !visited.contains(cell);
+                let mut index = if new { centres.heads.get(centres.cells.dims.index(cell) as usize) } else { NONE };
+                while gpu.any(index != NONE) {
+                    let centre = centres.records.get(if index == NONE { 0 } else { index as usize });
+                    let least = metric.lower_bound(&centre, &self.tile);
+                    let least_z = metric.least_term(0, &centre, &self.tile);
+                    let mut hopeful =
+                        gpu.ballot((index != NONE) & (least < M::T::INFINITY) & (least.single() <= bound));
+                    while hopeful != 0 {
+                        let lane = hopeful.ilog2();
+                        self.visit(gpu, gpu.shuffle(index, lane), least_z.shuffled(gpu, lane));
+                        hopeful ^= 1 << lane;
+                    }
+                    bound = f32::from_bits(gpu.warp_max(self.worst.single().to_bits()));
+                    index = if index == NONE { NONE } else { centre.next };
+                }
+                batch += LANES;
+            }
+            (visited, ring) = (cells, ring + 1);
+        }
+        for j in 0..RUN {
+            if self.active >> j & 1 == 0 || self.best[j] == M::T::INFINITY {
+                self.nearest[j] = NONE;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn write_labels(&self) {
+        let mut unassigned = 0u32;
+        for j in 0..RUN {
+            if self.nearest[j] != NONE {
+                self.job.labels.set(self.voxel(j), self.nearest[j]);
+            } else if (j as u32) < self.count {
+                unassigned |= 1 << j;
+            }
+        }
+        while unassigned != 0 {
+            let j = unassigned.ilog2();
+            let point = [self.coordinate(0) + j as i32, self.coordinate(1), self.coordinate(2)];
+            self.job.label_unassigned(self.voxel(j as usize), point);
+            unassigned ^= 1 << j;
+        }
+    }
+
+    /// Adds the tile to the sums, one label at a time, with one atomic addition for each sum.
+    #[inline(always)]
+    fn add_to_sums(&mut self, gpu: &impl Gpu) {
+        let (lane, mut levels) = (gpu.lane() as usize, [[0; RUN]; C]);
+        for channel in 0..C {
+            for j in 0..RUN {
+                levels[channel][j] = level_bits(self.colours[channel][j].single());
+            }
+        }
+        // Lane `i` adds sum `i`, and takes the tile's corner into account.
+        let [z, y, x] = self.tile.low;
+        let corner = if lane == 1 {
+            z
+        } else if lane == 2 {
+            y
+        } else if lane == 3 {
+            x
+        } else {
+            0
+        };
+        loop {
+            let label = gpu.warp_min((0..RUN).fold(NONE, |least, j| least.min(self.nearest[j])));
+            if label == NONE {
+                return;
+            }
+            let level_sum = |channel: usize| {
+                let level = |j| if C > 0 { levels[channel][j] } else { level_bits(self.colour(channel, j).single()) };
+                gpu.warp_sum((0..RUN).fold(0, |sum, j| if self.nearest[j] == label { sum + level(j) } else { sum }))
+            };
+            let (row, mut mine) = (self.job.sums.row(label as usize), 0);
+            for channel in 0..self.channels() {
+                let sum = level_sum(channel);
+                if C == 0 && lane == 0 {
+                    row.fetch_add(Sums::COLOURS + channel, sum.into());
+                } else if C > 0 && lane == Sums::COLOURS + channel {
+                    mine = sum;
+                }
+            }
+            // Two 16-bit sums share a word.
+            let mut packed = 0;
+            for j in 0..RUN {
+                if self.nearest[j] == label {
+                    (packed, self.nearest[j]) = (packed + (1 | (j as u32) << 16), NONE);
+                }
+            }
+            let count_z = gpu.warp_sum(packed + (packed & 0xffff) * (self.offset[0] << 16));
+            let y_x = gpu.warp_sum((packed & 0xffff) * (self.offset[1] | self.offset[2] << 16));
+            if lane < Sums::COLOURS {
+                mine = if lane < 2 { count_z } else { y_x } >> (lane % 2 * 16) & 0xffff;
+            }
+            if lane < Sums::COLOURS + C {
+                row.fetch_add(lane, u64::from(mine) + u64::from(count_z & 0xffff) * u64::from(corner as u32));
+            }
+        }
+    }
+}
+
+impl<M: Metric, const C: usize> Kernel for Assign<M, C> {
+    fn grid(&self) -> Grid {
+        Grid::Threads(self.tiles.voxels() * LANES as usize)
+    }
+
+    #[inline(always)]
+    fn run(&self, gpu: &impl Gpu) {
+        if gpu.warp() as usize >= self.tiles.voxels() {
+            return;
+        }
+        let (size, tile) = (tile_size(self.lanes), self.tiles.point(gpu.warp()));
+        let [_, rows, columns] = self.lanes.0;
+        let row = gpu.lane() >> columns.trailing_zeros();
+        let offset = [(row >> rows.trailing_zeros()) * RUN as u32, row & (rows - 1), gpu.lane() & (columns - 1)];
+        let mut run = Run::<M, C>::new(&self.job, each_axis(|axis| tile[axis] * size[axis]), size, offset);
+        if gpu.any(run.active != 0) {
+            run.search(gpu);
+        } else {
+            run.nearest = [NONE; RUN];
+        }
+        if !self.job.labels.is_empty() {
+            run.write_labels();
+        }
+        if !M::EXACT && !self.job.sums.is_empty() {
+            run.add_to_sums(gpu);
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! scikit-image's breadth-first search through a piece, by one thread or by a block in the same order.
+//!
+//! Both mark the voxels they reach by setting [`CLAIMED`] in `labels`, and leave them listed in a queue.
+
+use super::{CLAIMED, List, Pieces};
+use crate::device::Gpu;
+use crate::device::shared::block_scan;
+use crate::{Buf, Grid, NONE};
+
+/// A search through the unmarked voxels of piece `id`, from `start`, that stops at `most` voxels.
+#[derive(Clone, Copy)]
+pub struct Flood {
+    pub pieces: Pieces,
+    pub id: u32,
+    pub start: u32,
+    pub most: u32,
+}
+
+impl Flood {
+    /// Searches alone and returns the count. `outside` sees each neighbour in another piece, and that piece's id.
+    #[inline(always)]
+    pub fn alone(self, queue: &mut [u32], mut outside: impl FnMut(u32, u32)) -> u32 {
+        let Pieces { labels, dims, .. } = self.pieces;
+        labels.store(self.start as usize, NONE);
+        queue[0] = self.start;
+        let (mut head, mut tail) = (0, 1);
+        while head < tail {
+            for voxel in dims.neighbours(queue[head as usize]) {
+                let id = self.pieces.id(voxel);
+                if id != self.id {
+                    outside(voxel, id);
+                } else if tail < self.most && labels.load(voxel as usize) & CLAIMED == 0 {
+                    labels.store(voxel as usize, NONE);
+                    queue[tail as usize] = voxel;
+                    tail += 1;
+                }
+            }
+            head += 1;
+        }
+        tail
+    }
+
+    /// Searches with the whole block and returns the count. `outside` also gets the place in the queue of the voxel
+    /// whose neighbour it sees. Voxels that the cap turns away get the label `unmarked` back.
+    #[inline(always)]
+    pub fn together(
+        self,
+        gpu: &impl Gpu,
+        queue: Buf<u32>,
+        unmarked: u32,
+        mut outside: impl FnMut(u32, u32, u32),
+    ) -> u32 {
+        let Pieces { labels, dims, .. } = self.pieces;
+        if gpu.thread() == 0 {
+            labels.store(self.start as usize, NONE);
+            queue.set(0, self.start);
+        }
+        gpu.sync_threads();
+        let (mut head, mut tail) = (0, 1);
+        while head < tail {
+            // Each thread takes one voxel of the queue and bids for its neighbours. The earliest bid is the highest,
+            // and a voxel that is in the queue holds more than any bid.
+            let (place, bid) = (head + gpu.thread(), NONE - 1 - gpu.thread());
+            let voxel = if place < tail { queue.get(place as usize) } else { self.start };
+            let (around, mut ids, mut won) = (dims.neighbours(voxel), [self.id; 6], [false; 6]);
+            if place < tail {
+                for side in 0..6 {
+                    ids[side] = self.pieces.id(around[side]);
+                }
+                for side in 0..6 {
+                    won[side] = (ids[side] == self.id) & (around[side] != voxel);
+                    if won[side] {
+                        labels.fetch_max(around[side] as usize, bid);
+                    } else if ids[side] != self.id {
+                        outside(place, around[side], ids[side]);
+                    }
+                }
+            }
+            gpu.sync_threads();
+            for side in 0..6 {
+                won[side] = won[side] && labels.load(around[side] as usize) == bid;
+            }
+            let (before, all) = block_scan(gpu, won.iter().map(|&won| u32::from(won)).sum());
+            let mut next = tail + before;
+            for side in 0..6 {
+                if won[side] {
+                    labels.store(around[side] as usize, if next < self.most { NONE } else { unmarked });
+                    if next < self.most {
+                        queue.set(next as usize, around[side]);
+                    }
+                    next += 1;
+                }
+            }
+            (head, tail) = (tail.min(head + gpu.block_size()), self.most.min(tail + all));
+            gpu.sync_threads();
+        }
+        tail
+    }
+}
+
+/// Pieces that wait for a block each, and the memory for their queues.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Waiting {
+    pub list: List,
+    /// Has a place for each voxel of the slab.
+    pub queues: Buf<u32>,
+    /// How much of `queues` is taken.
+    pub taken: Buf<u32>,
+    /// Threads in a block.
+    pub threads: u32,
+}
+
+impl Waiting {
+    pub fn grid(&self) -> Grid {
+        // Enough blocks to fill a large GPU; each takes pieces until none is left.
+        Grid::Blocks { blocks: ((1 << 18) / self.threads).min(self.list.entries.len() as u32), threads: self.threads }
+    }
+
+    /// Calls `work` with the id and a queue for each of this block's pieces.
+    #[inline(always)]
+    pub fn each(&self, gpu: &impl Gpu, pieces: &Pieces, mut work: impl FnMut(u32, Buf<u32>)) {
+        let mut entry = gpu.block();
+        while entry < self.list.length.get(0) {
+            let id = self.list.entries.get(entry as usize);
+            if id < pieces.end {
+                let size = pieces.size(id as usize).unwrap_or(0);
+                let mine = if gpu.thread() == 0 { self.taken.fetch_add(0, size) } else { 0 };
+                work(id, self.queues.part(block_scan(gpu, mine).1 as usize, size as usize));
+            }
+            entry += gpu.blocks();
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Making every label one connected piece.
+//!
+//! The stages share two arrays, described at [`Pieces`]. `docs/design.md` gives the algorithm.
+
+pub mod adopt;
+pub mod components;
+pub mod finish;
+pub mod flood;
+pub mod number;
+pub mod similar;
+pub mod split;
+
+use crate::geometry::Dims;
+use crate::{Buf, NONE};
+
+/// In `labels`: the voxel has its final label in the low bits, or is outside the mask if all bits are set.
+pub const CLAIMED: u32 = 1 << 31;
+/// In a claimed label: it is provisional, and joins a touching label if there is one.
+pub const WEAK: u32 = 1 << 30;
+/// In `ids`: the voxel is the first of its piece, and the low bits say something of the piece.
+pub const ROOT: u32 = 1 << 31;
+
+/// A slab of cluster labels, cut into connected pieces.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Pieces {
+    /// Each voxel's cluster, or its [`CLAIMED`] label.
+    pub labels: Buf<u32>,
+    /// The index of the first voxel of each voxel's piece, which is the piece's id. That voxel holds [`ROOT`] and the
+    /// piece's size instead. A claimed voxel holds `NONE`.
+    pub ids: Buf<u32>,
+    pub dims: Dims,
+    /// Pieces from this id on may go on beyond the slab, and are left for the next one.
+    pub end: u32,
+}
+
+impl Pieces {
+    /// The id of a voxel's piece, or `NONE` if it is claimed.
+    #[inline(always)]
+    pub fn id(&self, voxel: u32) -> u32 {
+        let word = self.ids.load(voxel as usize);
+        if is_root(word) { voxel } else { word }
+    }
+
+    /// The size of the piece that begins at this voxel, if one does.
+    #[inline(always)]
+    pub fn size(&self, voxel: usize) -> Option<u32> {
+        let word = self.ids.load(voxel);
+        is_root(word).then_some(word & !ROOT)
+    }
+}
+
+#[inline(always)]
+pub fn is_root(word: u32) -> bool {
+    word.wrapping_sub(ROOT) < NONE - ROOT
+}
+
+/// A list that threads append to.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct List {
+    pub entries: Buf<u32>,
+    pub length: Buf<u32>,
+}
+
+impl List {
+    #[inline(always)]
+    pub fn push(self, entry: u32) {
+        self.entries.set(self.length.fetch_add(0, 1) as usize, entry);
+    }
+}
+
+/// The root of a node in a forest whose roots hold [`ROOT`]. It shortens the path on the way.
+#[inline(always)]
+pub fn find(parents: Buf<u32>, mut node: u32) -> u32 {
+    let mut parent = parents.load(node as usize);
+    while parent & ROOT == 0 {
+        let grandparent = parents.load(parent as usize);
+        if grandparent & ROOT == 0 {
+            parents.store(node as usize, grandparent);
+        }
+        (node, parent) = (parent, grandparent);
+    }
+    node
+}
+
+/// Joins two trees under the lower of their roots.
+#[inline(always)]
+pub fn unite(parents: Buf<u32>, mut a: u32, mut b: u32) {
+    loop {
+        (a, b) = (find(parents, a), find(parents, b));
+        if a == b {
+            return;
+        }
+        let (low, high) = (a.min(b), a.max(b));
+        let was = parents.compare_swap(high as usize, ROOT, low);
+        if was == ROOT {
+            return;
+        }
+        (a, b) = (low, was);
+    }
+}

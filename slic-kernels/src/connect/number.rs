@@ -1,0 +1,105 @@
+//! Numbers the kept pieces in raster order, and paints every piece with the label at the end of its chain.
+
+use super::adopt::Adoption;
+use super::{CLAIMED, Pieces, ROOT, WEAK, find};
+use crate::rank::Choice;
+use crate::{Buf, Map, NONE};
+
+/// Gives each orphan a weak label of its own, from `first` on.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Orphans {
+    pub adoption: Adoption,
+    pub first: u32,
+    /// Takes every small piece for an orphan, where [`super::adopt`] has not run.
+    pub all: bool,
+}
+
+impl Choice for Orphans {
+    fn items(&self) -> usize {
+        self.adoption.items()
+    }
+
+    #[inline(always)]
+    fn test(&self, voxel: usize) -> (bool, bool) {
+        let orphan =
+            self.adoption.small(voxel).is_some() && (self.all || self.adoption.pieces.labels.get(voxel) == NONE);
+        (orphan, orphan)
+    }
+
+    #[inline(always)]
+    fn take(&self, voxel: usize, rank: u32, _: bool) {
+        self.adoption.pieces.labels.set(voxel, CLAIMED | WEAK | (self.first + rank));
+    }
+}
+
+/// Makes the pieces a forest in `ids`, whose roots hold their labels. As in scikit-image, an orphan that has no
+/// weak label shares the label of the next kept piece.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Number {
+    pub adoption: Adoption,
+    pub first: u32,
+    /// Is raised above every label that an orphan takes.
+    pub label_count: Buf<u32>,
+}
+
+impl Choice for Number {
+    fn items(&self) -> usize {
+        self.adoption.items()
+    }
+
+    #[inline(always)]
+    fn test(&self, voxel: usize) -> (bool, bool) {
+        self.adoption.test(voxel)
+    }
+
+    #[inline(always)]
+    fn take(&self, voxel: usize, rank: u32, kept: bool) {
+        let Pieces { labels, ids, .. } = self.adoption.pieces;
+        let target = if kept { NONE } else { labels.get(voxel) };
+        if target == NONE && !kept {
+            self.label_count.raise(0, self.first + rank + 1);
+        }
+        // A claimed label reads as a root that holds it.
+        ids.set(voxel, if target == NONE { ROOT | (self.first + rank) } else { target });
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Paint {
+    pub pieces: Pieces,
+    /// Is added to each label: the first label of the output, or [`CLAIMED`] if more is to be done.
+    pub offset: u32,
+}
+
+impl Paint {
+    /// The label of a voxel in piece `id`.
+    #[inline(always)]
+    pub fn label(&self, id: u32) -> u32 {
+        let ids = self.pieces.ids;
+        let word = ids.load(id as usize);
+        (if word & ROOT != 0 { word } else { ids.load(find(ids, id) as usize) } & !ROOT) + self.offset
+    }
+}
+
+impl Map for Paint {
+    const PER_THREAD: usize = 4;
+
+    fn items(&self) -> usize {
+        self.pieces.ids.len()
+    }
+
+    #[inline(always)]
+    fn map(&self, voxels: impl Iterator<Item = usize>) {
+        for voxel in voxels {
+            let id = self.pieces.id(voxel as u32);
+            if id < self.pieces.end {
+                self.pieces.labels.set(voxel, self.label(id));
+            } else if self.offset != CLAIMED {
+                self.pieces.labels.set(voxel, NONE.wrapping_add(self.offset));
+            }
+        }
+    }
+}

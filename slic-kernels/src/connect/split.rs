@@ -1,0 +1,92 @@
+//! Cuts each oversize component into pieces of at most `max_size` voxels, as scikit-image's capped search does.
+
+use super::flood::{Flood, Waiting};
+use super::{CLAIMED, Pieces, ROOT};
+use crate::device::Gpu;
+use crate::device::shared::{block_max, block_min};
+use crate::geometry::{Extent, each_axis};
+use crate::{Buf, Grid, Kernel, NONE};
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Split {
+    pub pieces: Pieces,
+    pub oversize: Waiting,
+    pub max_size: u32,
+}
+
+impl Split {
+    /// Makes a voxel part of the piece of `size` voxels that begins at `start`.
+    #[inline(always)]
+    pub fn enrol(&self, voxel: u32, start: u32, size: u32) {
+        self.pieces.ids.store(voxel as usize, if voxel == start { ROOT | size } else { start });
+    }
+
+    /// Whether a voxel is in component `id` and in none of its pieces yet.
+    #[inline(always)]
+    pub fn is_free(&self, voxel: u32, id: u32) -> bool {
+        self.pieces.id(voxel) == id && self.pieces.labels.load(voxel as usize) & CLAIMED == 0
+    }
+
+    /// The bounding box of the voxels in a queue.
+    #[inline(always)]
+    fn extent(&self, gpu: &impl Gpu, queue: Buf<u32>) -> Extent {
+        let (mut low, mut high) = ([NONE; 3], [0; 3]);
+        each_voxel(gpu, queue, |voxel| {
+            let point = self.pieces.dims.point(voxel);
+            (low, high) = (each_axis(|a| low[a].min(point[a])), each_axis(|a| high[a].max(point[a])));
+        });
+        Extent {
+            low: each_axis(|a| block_min(gpu, low[a]) as i32),
+            high: each_axis(|a| block_max(gpu, high[a]) as i32),
+        }
+    }
+
+    #[inline(always)]
+    fn split(&self, gpu: &impl Gpu, id: u32, queue: Buf<u32>) {
+        let Pieces { labels, dims, .. } = self.pieces;
+        let (cluster, size) = (labels.load(id as usize), queue.len() as u32);
+        let unmark = || each_voxel(gpu, queue, |voxel| labels.store(voxel as usize, cluster));
+        gpu.sync_threads();
+        Flood { pieces: self.pieces, id, start: id, most: size }.together(gpu, queue, cluster, |_, _, _| ());
+        unmark();
+        let extent = self.extent(gpu, queue);
+        let (mut done, mut scanned, last) = (0, 0, extent.dims().voxels() as u32 - 1);
+        while done < size {
+            let voxel = dims.index(extent.point(last.min(scanned + gpu.thread())));
+            let start = block_min(gpu, if self.is_free(voxel, id) { voxel } else { NONE });
+            if start == NONE {
+                scanned += gpu.block_size();
+                continue;
+            }
+            let rest = queue.part(done as usize, (size - done) as usize);
+            let flood = Flood { pieces: self.pieces, id, start, most: self.max_size };
+            let count = flood.together(gpu, rest, cluster, |_, _, _| ());
+            each_voxel(gpu, rest.part(0, count as usize), |voxel| self.enrol(voxel, start, count));
+            done += count;
+        }
+        unmark();
+    }
+}
+
+/// Shares a queue's voxels among the block, and waits for all.
+#[inline(always)]
+fn each_voxel(gpu: &impl Gpu, queue: Buf<u32>, mut visit: impl FnMut(u32)) {
+    let mut place = gpu.thread() as usize;
+    while place < queue.len() {
+        visit(queue.get(place));
+        place += gpu.block_size() as usize;
+    }
+    gpu.sync_threads();
+}
+
+impl Kernel for Split {
+    fn grid(&self) -> Grid {
+        self.oversize.grid()
+    }
+
+    #[inline(always)]
+    fn run(&self, gpu: &impl Gpu) {
+        self.oversize.each(gpu, &self.pieces, |id, queue| self.split(gpu, id, queue));
+    }
+}

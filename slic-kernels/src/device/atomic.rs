@@ -1,0 +1,106 @@
+//! Relaxed atomic operations on global memory.
+
+use crate::Buf;
+
+/// A read-modify-write method, as a PTX instruction and as a method of the host's atomic type.
+macro_rules! update {
+    ($(#[$doc:meta])* $name:ident, $type:ty, $atomic:ident, $class:ident, $ptx:expr, $host:ident) => {
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name(self, index: usize, value: $type) -> $type {
+            #[cfg(target_arch = "nvptx64")]
+            {
+                let old;
+                // SAFETY: the address lies in an array in global memory.
+                unsafe {
+                    core::arch::asm!(
+                        concat!("atom.global.", $ptx, " {}, [{}], {};"),
+                        out($class) old, in(reg64) self.at(index), in($class) value, options(nostack),
+                    );
+                }
+                old
+            }
+            #[cfg(not(target_arch = "nvptx64"))]
+            self.atomic(index).$host(value, core::sync::atomic::Ordering::Relaxed)
+        }
+    };
+}
+
+macro_rules! atomics {
+    ($type:ty, $atomic:ident, $class:ident, $bits:literal) => {
+        impl Buf<$type> {
+            #[cfg(not(target_arch = "nvptx64"))]
+            #[inline(always)]
+            fn atomic<'a>(self, index: usize) -> &'a core::sync::atomic::$atomic {
+                // SAFETY: `at` stays within the array, and `from_raw`'s caller allows only atomic races on it.
+                unsafe { core::sync::atomic::$atomic::from_ptr(self.at(index)) }
+            }
+
+            /// Reads a value that other threads may be changing. On the GPU it may be an old one from the cache.
+            #[inline(always)]
+            pub fn load(self, index: usize) -> $type {
+                #[cfg(target_arch = "nvptx64")]
+                return self.get(index);
+                #[cfg(not(target_arch = "nvptx64"))]
+                self.atomic(index).load(core::sync::atomic::Ordering::Relaxed)
+            }
+
+            /// Writes a value that other threads may be reading or writing.
+            #[inline(always)]
+            pub fn store(self, index: usize, value: $type) {
+                #[cfg(target_arch = "nvptx64")]
+                self.set(index, value);
+                #[cfg(not(target_arch = "nvptx64"))]
+                self.atomic(index).store(value, core::sync::atomic::Ordering::Relaxed);
+            }
+
+            update!(fetch_add, $type, $atomic, $class, concat!("add.u", $bits), fetch_add);
+            update!(fetch_min, $type, $atomic, $class, concat!("min.u", $bits), fetch_min);
+            update!(fetch_max, $type, $atomic, $class, concat!("max.u", $bits), fetch_max);
+            update!(swap, $type, $atomic, $class, concat!("exch.b", $bits), swap);
+
+            /// Raises a value to at least `value`. It is cheap when the value is high enough already.
+            #[inline(always)]
+            pub fn raise(self, index: usize, value: $type) {
+                if self.load(index) < value {
+                    self.fetch_max(index, value);
+                }
+            }
+
+            /// Lowers a value to at most `value`. It is cheap when the value is low enough already.
+            #[inline(always)]
+            pub fn lower(self, index: usize, value: $type) {
+                if self.load(index) > value {
+                    self.fetch_min(index, value);
+                }
+            }
+        }
+    };
+}
+
+atomics!(u32, AtomicU32, reg32, "32");
+atomics!(u64, AtomicU64, reg64, "64");
+
+impl Buf<u32> {
+    /// Writes `value` if `expected` is there, and returns what was there.
+    #[inline(always)]
+    pub fn compare_swap(self, index: usize, expected: u32, value: u32) -> u32 {
+        #[cfg(target_arch = "nvptx64")]
+        {
+            let old;
+            // SAFETY: the address lies in an array in global memory.
+            unsafe {
+                core::arch::asm!(
+                    "atom.global.cas.b32 {}, [{}], {}, {};",
+                    out(reg32) old, in(reg64) self.at(index), in(reg32) expected, in(reg32) value, options(nostack),
+                );
+            }
+            old
+        }
+        #[cfg(not(target_arch = "nvptx64"))]
+        {
+            let order = core::sync::atomic::Ordering::Relaxed;
+            self.atomic(index).compare_exchange(expected, value, order, order).unwrap_or_else(|old| old)
+        }
+    }
+}

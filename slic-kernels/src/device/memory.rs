@@ -1,0 +1,109 @@
+//! A kernel's view of an array.
+
+/// A pointer and a length, in the memory of whichever processor runs the kernel.
+///
+/// Indices are checked on the CPU, where the tests run every kernel, and unchecked on the GPU.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Buf<T> {
+    start: *mut T,
+    len: usize,
+}
+
+// SAFETY: `from_raw` makes its caller answer for races between the threads that share a `Buf`.
+unsafe impl<T: Send> Send for Buf<T> {}
+// SAFETY: as above.
+unsafe impl<T: Send> Sync for Buf<T> {}
+
+impl<T: Copy> Buf<T> {
+    /// Stands for an array that a kernel is not given.
+    pub const EMPTY: Self = Self { start: core::ptr::dangling_mut(), len: 0 };
+
+    /// # Safety
+    /// Whenever the `Buf` or a copy is read or written, `start` must be aligned and valid for that use of `len`
+    /// initialised values. While one thread writes a value, others may touch it only if all use the atomic methods.
+    pub const unsafe fn from_raw(start: *mut T, len: usize) -> Self {
+        Self { start, len }
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    #[inline(always)]
+    pub fn as_ptr(self) -> *mut T {
+        self.start
+    }
+
+    /// The `len` values from `first` on.
+    #[inline(always)]
+    pub fn part(self, first: usize, len: usize) -> Self {
+        #[cfg(not(target_arch = "nvptx64"))]
+        assert!(first <= self.len && len <= self.len - first, "a kernel's range is out of bounds");
+        Self { start: self.start.wrapping_add(first), len }
+    }
+
+    #[inline(always)]
+    pub(super) fn at(self, index: usize) -> *mut T {
+        #[cfg(not(target_arch = "nvptx64"))]
+        assert!(index < self.len, "a kernel's index is out of bounds");
+        self.start.wrapping_add(index)
+    }
+
+    #[inline(always)]
+    pub fn get(self, index: usize) -> T {
+        // SAFETY: `at` stays within the array, which `from_raw`'s caller keeps valid and free of races.
+        unsafe { self.at(index).read() }
+    }
+
+    #[inline(always)]
+    pub fn set(self, index: usize, value: T) {
+        // SAFETY: as in `get`.
+        unsafe { self.at(index).write(value) }
+    }
+
+    /// The `N` values from `first` on.
+    #[inline(always)]
+    pub fn get_array<const N: usize>(self, first: usize) -> [T; N] {
+        // SAFETY: as in `get`, with `part` checking the range.
+        unsafe { self.part(first, N).start.cast::<[T; N]>().read() }
+    }
+
+    #[inline(always)]
+    pub fn set_array<const N: usize>(self, first: usize, values: [T; N]) {
+        // SAFETY: as in `get_array`.
+        unsafe { self.part(first, N).start.cast::<[T; N]>().write(values) }
+    }
+}
+
+/// A number for which every bit pattern is valid.
+pub trait Number: Copy + 'static + sealed::Sealed {}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! numbers {
+    ($($type:ty),*) => {$(
+        impl sealed::Sealed for $type {}
+        impl Number for $type {}
+    )*};
+}
+numbers!(u8, i8, u16, i16, u32, i32, u64, i64, f32, f64);
+
+impl<T: Number> Buf<T> {
+    /// The same bytes as other numbers.
+    #[inline(always)]
+    pub fn cast<U: Number>(self) -> Buf<U> {
+        let start = self.start.cast::<U>();
+        #[cfg(not(target_arch = "nvptx64"))]
+        assert!(self.len == 0 || start.is_aligned(), "a kernel's array is misaligned");
+        Buf { start, len: self.len * size_of::<T>() / size_of::<U>() }
+    }
+}

@@ -1,0 +1,22 @@
+//! Operations across a warp. All its lanes must make the same call.
+
+pub const LANES: u32 = 32;
+
+pub trait Warp {
+    /// One bit for each lane that says yes.
+    fn ballot(&self, yes: bool) -> u32;
+
+    /// The `value` of lane `from`.
+    fn shuffle(&self, value: u32, from: u32) -> u32;
+
+    fn warp_sum(&self, value: u32) -> u32;
+
+    fn warp_min(&self, value: u32) -> u32;
+
+    fn warp_max(&self, value: u32) -> u32;
+
+    #[inline(always)]
+    fn any(&self, yes: bool) -> bool {
+        self.ballot(yes) != 0
+    }
+}

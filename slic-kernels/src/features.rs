@@ -1,0 +1,194 @@
+//! From samples to the features that are clustered.
+
+use crate::real::Real;
+use crate::samples::Samples;
+use crate::{Buf, Map, by_kind, lab};
+
+/// Fast mode's features are whole numbers from 0 to this, so that their sums do not depend on the order.
+pub const LEVELS: f32 = (1 << 23) as f32;
+/// Fast mode's levels cover Lab values from -`LAB_SPAN`/2 to `LAB_SPAN`/2.
+pub const LAB_SPAN: f32 = 256.0;
+
+/// Rounds a number between 0 and [`LEVELS`] to a whole one.
+#[inline(always)]
+pub fn nearest_level(value: f32) -> f32 {
+    (value + LEVELS) - LEVELS
+}
+
+/// A level as an integer.
+#[inline(always)]
+pub fn level_bits(level: f32) -> u32 {
+    (level + LEVELS).to_bits().wrapping_sub(LEVELS.to_bits())
+}
+
+/// The features of a slab, one channel after another.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Features<T> {
+    pub values: Buf<T>,
+    pub voxels: usize,
+    pub channels: u32,
+}
+
+impl<T: Real> Features<T> {
+    #[inline(always)]
+    pub fn get(self, channel: usize, voxel: usize) -> T {
+        self.values.get(channel * self.voxels + voxel)
+    }
+
+    #[inline(always)]
+    pub fn set(self, channel: usize, voxel: usize, value: T) {
+        self.values.set(channel * self.voxels + voxel, value);
+    }
+
+    /// The squared distance from a voxel's colour to row `row` of `colours`.
+    #[inline(always)]
+    pub fn distance(self, voxel: usize, colours: Buf<T>, row: usize) -> T {
+        let channels = self.channels as usize;
+        (0..channels).fold(T::ZERO, |sum, c| sum + (self.get(c, voxel) - colours.get(row * channels + c)).squared())
+    }
+}
+
+/// A mode's way of scaling samples.
+pub trait Scaling: Copy + Send + Sync + 'static {
+    type T: Real;
+
+    /// Takes a sample to the range from 0 to 1.
+    fn unit(&self, sample: f64) -> Self::T;
+
+    fn feature(&self, unit: Self::T) -> Self::T;
+
+    fn lab_features<const N: usize>(&self, rgb: [[Self::T; N]; 3]) -> [[Self::T; N]; 3];
+}
+
+/// Fast mode's scaling. It clips to the range, and takes NaN to 0.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Levels {
+    /// A power of two that brings the range near 1, so that nothing overflows.
+    pub gain: f64,
+    pub low: f64,
+    pub inverse_span: f64,
+}
+
+impl Scaling for Levels {
+    type T = f32;
+
+    #[inline(always)]
+    fn unit(&self, sample: f64) -> f32 {
+        let unit = 0f32.at_least(((sample * self.gain - self.low) * self.inverse_span) as f32);
+        if unit < 1.0 { unit } else { 1.0 }
+    }
+
+    #[inline(always)]
+    fn feature(&self, unit: f32) -> f32 {
+        nearest_level(unit * LEVELS)
+    }
+
+    #[inline(always)]
+    fn lab_features<const N: usize>(&self, rgb: [[f32; N]; 3]) -> [[f32; N]; 3] {
+        let mut lab = lab::from_rgb::<f32, false, N>(rgb);
+        for value in lab.as_flattened_mut() {
+            *value = nearest_level(*value * (LEVELS / LAB_SPAN) + LEVELS / 2.0);
+        }
+        lab
+    }
+}
+
+/// scikit-image's scaling, rounding for rounding.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Rescale<T> {
+    /// The reciprocal of an integer type's maximum, or 1.
+    pub gain: f64,
+    /// -1 for integers, or minus infinity.
+    pub floor: f64,
+    pub low: T,
+    pub span: T,
+    /// The reciprocal of the compactness, or 1 when smoothing applies it later.
+    pub ratio: T,
+}
+
+impl<T: Real> Rescale<T> {
+    #[inline(always)]
+    pub fn as_float(&self, sample: f64) -> T {
+        T::of((sample * self.gain).at_least(self.floor))
+    }
+}
+
+impl<T: Real> Scaling for Rescale<T> {
+    type T = T;
+
+    #[inline(always)]
+    fn unit(&self, sample: f64) -> T {
+        (self.as_float(sample) - self.low) / self.span
+    }
+
+    #[inline(always)]
+    fn feature(&self, unit: T) -> T {
+        unit * self.ratio
+    }
+
+    #[inline(always)]
+    fn lab_features<const N: usize>(&self, rgb: [[T; N]; 3]) -> [[T; N]; 3] {
+        let mut lab = lab::from_rgb::<T, true, N>(rgb);
+        for value in lab.as_flattened_mut() {
+            *value = self.feature(*value);
+        }
+        lab
+    }
+}
+
+/// Makes features of samples, through Lab if `LAB` is set.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Convert<S: Scaling, const LAB: bool> {
+    pub samples: Samples,
+    pub scaling: S,
+    pub features: Features<S::T>,
+}
+
+/// Colours converted together: enough for the CPU's vectors to hide their latency.
+const BATCH: usize = if cfg!(target_arch = "nvptx64") { 1 } else { 64 };
+
+impl<S: Scaling, const LAB: bool> Map for Convert<S, LAB> {
+    const PER_THREAD: usize = if LAB { 2 } else { 8 };
+
+    fn items(&self) -> usize {
+        self.features.voxels
+    }
+
+    #[inline(always)]
+    fn map(&self, mut voxels: impl Iterator<Item = usize>) {
+        let Self { scaling, features, .. } = *self;
+        if !LAB {
+            return by_kind!(samples = self.samples => for voxel in voxels {
+                let feature = |index| scaling.feature(scaling.unit(samples.value(index)));
+                if samples.channels == 1 {
+                    features.set(0, voxel, feature(voxel));
+                } else {
+                    samples.of_voxel(voxel).enumerate().for_each(|(c, index)| features.set(c, voxel, feature(index)));
+                }
+            });
+        }
+        loop {
+            let (mut batch, mut rgb, mut count) = ([0; BATCH], [[S::T::ZERO; BATCH]; 3], 0);
+            by_kind!(samples = self.samples => for slot in 0..BATCH {
+                let Some(voxel) = voxels.next() else { break };
+                for channel in 0..3 {
+                    rgb[channel][slot] = scaling.unit(samples.value(3 * voxel + channel));
+                }
+                (batch[slot], count) = (voxel, slot + 1);
+            }; U8);
+            if count == 0 {
+                return;
+            }
+            let lab = scaling.lab_features(rgb);
+            for slot in 0..count {
+                for channel in 0..3 {
+                    features.set(channel, batch[slot], lab[channel][slot]);
+                }
+            }
+        }
+    }
+}

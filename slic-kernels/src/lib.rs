@@ -1,0 +1,39 @@
+//! The kernels behind `slic-host`, in `no_std` Rust. They compile to PTX for the GPU and natively for the CPU.
+//!
+//! This crate is an internal part of `slic-host`, which pins its exact version. It has no stable interface.
+//!
+//! A kernel is a `#[repr(C)]` struct of its arguments that implements [`Kernel`], or [`Map`] when its items are
+//! independent. Coordinates are `[z, y, x]`, and a 2D image is a volume whose `y` axis has length 1.
+
+#![no_std]
+#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, stdarch_nvptx, asm_experimental_arch))]
+#![allow(missing_docs, reason = "a kernel's fields are documented where their names do not say enough")]
+#![allow(clippy::needless_range_loop, reason = "constant trip counts keep arrays in registers")]
+
+pub mod assign;
+pub mod centres;
+pub mod connect;
+pub mod device;
+mod entries;
+pub mod features;
+pub mod geometry;
+mod kernel;
+pub mod lab;
+pub mod metric;
+pub mod ordered;
+pub mod probe;
+pub mod range;
+pub mod rank;
+pub mod real;
+mod roots;
+pub mod samples;
+pub mod seed;
+pub mod smooth;
+pub mod update;
+
+pub use device::memory::Buf;
+pub use entries::{ENTRY_NAMES, entry_name};
+pub use kernel::{Grid, Kernel, Map};
+
+/// No index, no centre, or a voxel outside the mask.
+pub const NONE: u32 = u32::MAX;

@@ -1,0 +1,160 @@
+//! The distance from a voxel to a centre, in each mode.
+
+use crate::centres::Centre;
+use crate::geometry::{Extent, each_axis};
+use crate::real::Real;
+
+/// A distance is `total(spatial(terms), colour)`. Every step rounds monotonically, so a lower bound on each term
+/// gives a lower bound on the result, and pruning by it changes no label.
+pub trait Metric: Copy + Send + Sync + 'static {
+    type T: Real;
+    /// Whether this is scikit-image's arithmetic.
+    const EXACT: bool;
+
+    /// A centre at a position.
+    fn centre(position: [f64; 3]) -> Centre<Self::T>;
+
+    fn position(centre: &Centre<Self::T>) -> [f64; 3];
+
+    /// The squared offset along an axis, or infinity outside the centre's window.
+    fn term(&self, axis: usize, centre: &Centre<Self::T>, coordinate: i32) -> Self::T;
+
+    /// The coordinate at which the centre's term is least.
+    fn nearest(axis: usize, centre: &Centre<Self::T>) -> i32;
+
+    fn spatial(&self, terms: [Self::T; 3]) -> Self::T;
+
+    fn total(&self, spatial: Self::T, colour: Self::T, centre: &Centre<Self::T>) -> Self::T;
+
+    /// A centre's weight, given the largest squared colour distance within its cluster (0 without SLICO).
+    fn weight(&self, spread: Self::T) -> Self::T;
+
+    /// The least term along an axis between the corners of a box.
+    #[inline(always)]
+    fn least_term(&self, axis: usize, centre: &Centre<Self::T>, tile: &Extent) -> Self::T {
+        self.term(axis, centre, Self::nearest(axis, centre).max(tile.low[axis]).min(tile.high[axis]))
+    }
+
+    /// No voxel of the box is nearer to the centre than this.
+    #[inline(always)]
+    fn lower_bound(&self, centre: &Centre<Self::T>, tile: &Extent) -> Self::T {
+        self.spatial(each_axis(|axis| self.least_term(axis, centre, tile)))
+    }
+}
+
+/// Single precision, with positions split into a whole and a fractional part so that they are equally precise
+/// everywhere. The spatial term is left unweighted, which keeps the ties between grid points exact.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Fast {
+    pub spacing: [f32; 3],
+    /// Half a window: twice its stride.
+    pub reach: [i32; 3],
+    /// Takes a squared difference of levels to the spatial term's units.
+    pub colour_weight: f32,
+    /// The squared seed step.
+    pub step_squared: f32,
+}
+
+impl Metric for Fast {
+    type T = f32;
+    const EXACT: bool = false;
+
+    #[inline(always)]
+    fn centre(position: [f64; 3]) -> Centre<f32> {
+        let whole = each_axis(|axis| position[axis] as i32);
+        Centre::new(whole, each_axis(|axis| (position[axis] - f64::from(whole[axis])) as f32))
+    }
+
+    #[inline(always)]
+    fn position(centre: &Centre<f32>) -> [f64; 3] {
+        each_axis(|axis| f64::from(centre.whole[axis]) + f64::from(centre.part[axis]))
+    }
+
+    #[inline(always)]
+    fn term(&self, axis: usize, centre: &Centre<f32>, coordinate: i32) -> f32 {
+        let offset = centre.whole[axis].wrapping_sub(coordinate);
+        let term = (self.spacing[axis] * (offset as f32 + centre.part[axis])).squared();
+        if offset.wrapping_abs() <= self.reach[axis] { term } else { f32::INFINITY }
+    }
+
+    #[inline(always)]
+    fn nearest(axis: usize, centre: &Centre<f32>) -> i32 {
+        centre.whole[axis] + i32::from(centre.part[axis] > 0.5)
+    }
+
+    #[inline(always)]
+    fn spatial(&self, [z, y, x]: [f32; 3]) -> f32 {
+        (y + x) + z
+    }
+
+    #[inline(always)]
+    fn total(&self, spatial: f32, colour: f32, centre: &Centre<f32>) -> f32 {
+        spatial + colour * centre.weight
+    }
+
+    #[inline(always)]
+    fn weight(&self, spread: f32) -> f32 {
+        if spread * self.colour_weight > self.step_squared { self.step_squared / spread } else { self.colour_weight }
+    }
+}
+
+/// scikit-image's arithmetic, rounding for rounding.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Exact<T> {
+    pub spacing: [T; 3],
+    /// Half a window: twice its stride.
+    pub reach: [T; 3],
+    pub spatial_weight: T,
+    pub use_colour: bool,
+    pub slic_zero: bool,
+}
+
+impl<T: Real> Metric for Exact<T> {
+    type T = T;
+    const EXACT: bool = true;
+
+    #[inline(always)]
+    fn centre(position: [f64; 3]) -> Centre<T> {
+        let part = each_axis(|axis| T::of(position[axis]));
+        Centre::new(each_axis(|axis| part[axis].whole()), part)
+    }
+
+    #[inline(always)]
+    fn position(centre: &Centre<T>) -> [f64; 3] {
+        each_axis(|axis| centre.part[axis].double())
+    }
+
+    #[inline(always)]
+    fn term(&self, axis: usize, centre: &Centre<T>, coordinate: i32) -> T {
+        let (at, reach) = (centre.part[axis], self.reach[axis]);
+        let covered = (coordinate >= (at - reach).whole()) & (coordinate < ((at + reach) + T::ONE).whole());
+        let term = (self.spacing[axis] * (at - T::of_int(coordinate))).squared();
+        if covered { term } else { T::INFINITY }
+    }
+
+    #[inline(always)]
+    fn nearest(axis: usize, centre: &Centre<T>) -> i32 {
+        centre.whole[axis] + i32::from(centre.part[axis] - T::of_int(centre.whole[axis]) > T::of(0.5))
+    }
+
+    #[inline(always)]
+    fn spatial(&self, [z, y, x]: [T; 3]) -> T {
+        ((z + y) + x) * self.spatial_weight
+    }
+
+    #[inline(always)]
+    fn total(&self, spatial: T, colour: T, centre: &Centre<T>) -> T {
+        match (self.use_colour, self.slic_zero) {
+            (false, _) => spatial,
+            (true, false) => spatial + colour,
+            (true, true) => spatial + colour / centre.weight,
+        }
+    }
+
+    #[inline(always)]
+    fn weight(&self, spread: T) -> T {
+        T::ONE.at_least(spread)
+    }
+}

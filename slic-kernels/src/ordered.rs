@@ -1,0 +1,142 @@
+//! Moving the centres in exact mode, where each sum must be taken in raster order.
+
+use crate::centres::{Centre, Centres};
+use crate::device::Gpu;
+use crate::device::warp::LANES;
+use crate::features::Features;
+use crate::geometry::{Dims, Extent, each_axis};
+use crate::real::Real;
+use crate::{Buf, Grid, Kernel, Map, NONE};
+
+/// Finds each cluster's bounding box.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Bound {
+    pub labels: Buf<u32>,
+    pub dims: Dims,
+    /// Starts as `NONE`. Each cluster gets its least z, y and x, and the complements of its greatest.
+    pub boxes: Buf<u32>,
+}
+
+impl Map for Bound {
+    const PER_THREAD: usize = 4;
+
+    fn items(&self) -> usize {
+        self.labels.len()
+    }
+
+    #[inline(always)]
+    fn map(&self, voxels: impl Iterator<Item = usize>) {
+        for voxel in voxels {
+            let (label, around) = (self.labels.get(voxel), self.dims.neighbours(voxel as u32));
+            let mut ends = [false; 6];
+            for side in 0..6 {
+                ends[side] = (around[side] as usize == voxel) | (self.labels.get(around[side] as usize) != label);
+            }
+            // The first voxel on a face of the box has no neighbour of its cluster before it on any other axis.
+            let (point, [x, y, z]) = (self.dims.point(voxel as u32), [ends[1], ends[3], ends[5]]);
+            let first = [y & x, z & x, z & y];
+            for axis in 0..3 {
+                if label != NONE && first[axis] {
+                    if ends[5 - 2 * axis] {
+                        self.boxes.lower(6 * label as usize + axis, point[axis]);
+                    }
+                    if ends[4 - 2 * axis] {
+                        self.boxes.lower(6 * label as usize + 3 + axis, !point[axis]);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Moves each centre to its cluster's mean. A warp scans a cluster's box, and one lane keeps each running sum.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct OrderedUpdate<T> {
+    pub bound: Bound,
+    pub features: Features<T>,
+    pub centres: Centres<T>,
+}
+
+impl<T: Real> OrderedUpdate<T> {
+    /// The centre of a cluster of `count` voxels with this mean position.
+    #[inline(always)]
+    pub fn centre(count: u32, mean: [T; 3]) -> Centre<T> {
+        if count == 0 { Centre::dead() } else { Centre::new(each_axis(|axis| mean[axis].whole()), mean) }
+    }
+
+    #[inline(always)]
+    pub fn mean(sum: T, count: u32) -> T {
+        sum / T::of_int(count as i32)
+    }
+
+    /// Sums up to [`STAGED`] components from `first` on, where z, y and x come before the channels. Each lane gets
+    /// one of the sums, and the count.
+    #[inline(always)]
+    fn sums(&self, gpu: &impl Gpu, label: u32, extent: Extent, first: u32, components: u32) -> (T, u32) {
+        let (lane, stage) = (gpu.lane(), gpu.shared().cast::<T>());
+        let slot = |component: u32, place: u32| (component * (LANES + 1) + place) as usize;
+        let (mut sum, mut count, mut batch, voxels) = (T::ZERO, 0, 0, extent.dims().voxels() as u32);
+        while batch < voxels {
+            let point = extent.point((batch + lane).min(voxels - 1));
+            let voxel = self.bound.dims.index(point) as usize;
+            let member = (batch + lane < voxels) & (self.bound.labels.get(voxel) == label);
+            let members = gpu.ballot(member);
+            batch += LANES;
+            if members == 0 {
+                continue;
+            }
+            if member {
+                let place = (members & ((1 << lane) - 1)).count_ones();
+                for component in 0..components {
+                    let value = match first + component {
+                        0 => T::of_int(point[0] as i32),
+                        1 => T::of_int(point[1] as i32),
+                        2 => T::of_int(point[2] as i32),
+                        later => self.features.get(later as usize - 3, voxel),
+                    };
+                    stage.set(slot(component, place), value);
+                }
+            }
+            gpu.sync_threads();
+            if lane < components {
+                sum = (0..members.count_ones()).fold(sum, |sum, place| sum + stage.get(slot(lane, place)));
+            }
+            count += members.count_ones();
+            gpu.sync_threads();
+        }
+        (sum, count)
+    }
+}
+
+/// Components that fit in a warp's shared memory at once.
+const STAGED: u32 = crate::device::shared::WORDS_PER_WARP / (LANES + 1);
+
+impl<T: Real> Kernel for OrderedUpdate<T> {
+    fn grid(&self) -> Grid {
+        Grid::Warps(self.centres.records.len() as u32)
+    }
+
+    #[inline(always)]
+    fn run(&self, gpu: &impl Gpu) {
+        let (label, lane, channels) = (gpu.block(), gpu.lane(), self.features.channels);
+        let corners = self.bound.boxes.get_array::<6>(6 * label as usize);
+        let extent = Extent { low: each_axis(|a| corners[a] as i32), high: each_axis(|a| !corners[3 + a] as i32) };
+        let extent = if corners[0] == NONE { Extent::EMPTY } else { extent };
+        let mut first = 0;
+        while first < 3 + channels {
+            let components = STAGED.min(3 + channels - first);
+            let (sum, count) = self.sums(gpu, label, extent, first, components);
+            let mean = Self::mean(sum, count);
+            if lane < components && first + lane >= 3 {
+                self.centres.colours.set(label as usize * channels as usize + (first + lane - 3) as usize, mean);
+            }
+            let position = each_axis(|axis| mean.shuffled(gpu, axis as u32));
+            if first == 0 && lane == 0 {
+                self.centres.records.set(label as usize, Self::centre(count, position));
+            }
+            first += STAGED;
+        }
+    }
+}

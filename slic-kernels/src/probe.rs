@@ -1,0 +1,77 @@
+//! Checks that do not change the labels.
+
+use crate::centres::Centres;
+use crate::features::Features;
+use crate::geometry::{Extent, Slab};
+use crate::real::Real;
+use crate::samples::Mask;
+use crate::{Buf, Map};
+
+/// Scrambles the bits of a number.
+#[inline(always)]
+pub fn scramble(value: u32) -> u32 {
+    let value = (value ^ value >> 16).wrapping_mul(0x9e37_79b1);
+    (value ^ value >> 15).wrapping_mul(0x85eb_ca6b)
+}
+
+/// Writes `scramble(i)` to each place `i`, to show that a device works.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct SelfTest(pub Buf<u32>);
+
+impl Map for SelfTest {
+    fn items(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    fn map(&self, places: impl Iterator<Item = usize>) {
+        places.for_each(|place| self.0.set(place, scramble(place as u32)));
+    }
+}
+
+/// Counts, over a fixed sample of the image's voxels, those whose colour is far enough from a nearby centre's to
+/// move a boundary.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Contrast<T> {
+    pub centres: Centres<T>,
+    pub slab: Slab,
+    pub features: Features<T>,
+    pub mask: Mask,
+    pub image_voxels: u64,
+    pub margin: [i32; 3],
+    /// The squared colour distance that counts as far enough.
+    pub threshold: T,
+    /// The voxels sampled, and those that count.
+    pub tally: Buf<u64>,
+}
+
+const SAMPLES: u64 = 2048;
+
+impl<T: Real> Map for Contrast<T> {
+    fn items(&self) -> usize {
+        SAMPLES.min(self.image_voxels) as usize
+    }
+
+    #[inline(always)]
+    fn map(&self, samples: impl Iterator<Item = usize>) {
+        for sample in samples {
+            let place = |sample: usize| sample as u64 * self.image_voxels / self.items().max(1) as u64;
+            let jitter = u64::from(scramble(sample as u32)) % (place(sample + 1) - place(sample)).max(1);
+            let voxel = (place(sample) + jitter).wrapping_sub(self.slab.offset()) as usize;
+            if voxel >= self.features.voxels || !self.mask.contains(voxel) {
+                continue;
+            }
+            let (point, mut far) = (self.slab.in_image(self.slab.dims.point(voxel as u32)), false);
+            self.centres.each_in(
+                self.centres.cells.near(Extent { low: point, high: point }, self.margin),
+                |index, _| {
+                    far = far || self.features.distance(voxel, self.centres.colours, index as usize) > self.threshold;
+                },
+            );
+            self.tally.fetch_add(0, 1);
+            self.tally.fetch_add(1, far.into());
+        }
+    }
+}

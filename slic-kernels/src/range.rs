@@ -1,0 +1,155 @@
+//! What the samples hold: their extremes, their order statistics, and where they are missing.
+
+use crate::samples::{Mask, Samples};
+use crate::{Buf, Map, by_kind};
+
+/// Masks the voxels that have the no-data value in any channel.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct MaskNoData {
+    pub samples: Samples,
+    pub given: Mask,
+    pub value: f64,
+    pub mask: Buf<u8>,
+}
+
+impl Map for MaskNoData {
+    const PER_THREAD: usize = 8;
+
+    fn items(&self) -> usize {
+        self.mask.len()
+    }
+
+    #[inline(always)]
+    fn map(&self, voxels: impl Iterator<Item = usize>) {
+        let missing = |value: f64| value == self.value || (value.is_nan() && self.value.is_nan());
+        for voxel in voxels {
+            let present = !self.samples.of_voxel(voxel).any(|index| missing(self.samples.value(index)));
+            self.mask.set(voxel, u8::from(present && self.given.contains(voxel)));
+        }
+    }
+}
+
+/// The voxels that a statistic is taken over.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Population {
+    pub samples: Samples,
+    pub mask: Mask,
+    pub voxels: usize,
+}
+
+/// Finds the least and greatest key, and counts the voxels inside the mask.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Extremes {
+    pub of: Population,
+    /// Starts as zeros, and gets the complement of the least key, the greatest key and the count.
+    pub found: Buf<u64>,
+}
+
+impl Map for Extremes {
+    const PER_THREAD: usize = 32;
+
+    fn items(&self) -> usize {
+        self.of.voxels * if self.of.mask.is_all() { self.of.samples.channels as usize } else { 1 }
+    }
+
+    #[inline(always)]
+    fn map(&self, items: impl Iterator<Item = usize>) {
+        let (mut least, mut greatest, mut count) = (u64::MAX, 0, 0);
+        let mut see = |samples: Samples, index| {
+            let key = samples.kind.key(samples.bits(index));
+            (least, greatest) = (least.min(key), greatest.max(key));
+        };
+        if self.of.mask.is_all() {
+            by_kind!(samples = self.of.samples => items.for_each(|index| see(samples, index)));
+        } else {
+            for voxel in items.filter(|&voxel| self.of.mask.contains(voxel)) {
+                self.of.samples.of_voxel(voxel).for_each(|index| see(self.of.samples, index));
+                count += 1;
+            }
+        }
+        self.found.raise(0, !least);
+        self.found.raise(1, greatest);
+        if count > 0 {
+            self.found.fetch_add(2, count);
+        }
+    }
+}
+
+/// Finds the first voxel that holds a NaN or an infinity.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct FirstNonFinite {
+    pub of: Population,
+    /// The index in the whole image of the first voxel.
+    pub offset: u64,
+    pub first: Buf<u64>,
+}
+
+impl Map for FirstNonFinite {
+    const PER_THREAD: usize = 8;
+
+    fn items(&self) -> usize {
+        self.of.voxels
+    }
+
+    #[inline(always)]
+    fn map(&self, voxels: impl Iterator<Item = usize>) {
+        let samples = self.of.samples;
+        for voxel in voxels.filter(|&voxel| self.of.mask.contains(voxel)) {
+            if samples.of_voxel(voxel).any(|index| !samples.value(index).is_finite()) {
+                self.first.lower(0, self.offset + voxel as u64);
+            }
+        }
+    }
+}
+
+/// How many order statistics are selected together: two neighbours for each of two percentiles.
+pub const RANKS: usize = 4;
+
+/// One step of a radix selection: counts the next digit of the keys that begin with each prefix.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Digits {
+    pub of: Population,
+    /// A key counts for the first prefix that it has.
+    pub prefixes: [u64; RANKS],
+    /// The position of the digit's lowest bit.
+    pub shift: u32,
+    pub digit_bits: u32,
+    /// A histogram for each prefix.
+    pub counts: Buf<u64>,
+}
+
+impl Map for Digits {
+    const PER_THREAD: usize = 32;
+
+    fn items(&self) -> usize {
+        self.of.voxels
+    }
+
+    #[inline(always)]
+    fn map(&self, voxels: impl Iterator<Item = usize>) {
+        let samples = self.of.samples;
+        // Repeats are added at once, or a flat image would queue on one counter.
+        let (mut bin, mut repeats) = (0, 0);
+        for voxel in voxels.filter(|&voxel| self.of.mask.contains(voxel)) {
+            for index in samples.of_voxel(voxel) {
+                let key = samples.kind.key(samples.bits(index)) >> self.shift;
+                let prefix = key >> self.digit_bits;
+                let Some(rank) = (0..RANKS).find(|&rank| self.prefixes[rank] == prefix) else { continue };
+                let next = rank << self.digit_bits | (key ^ prefix << self.digit_bits) as usize;
+                if next != bin && repeats > 0 {
+                    self.counts.fetch_add(bin, repeats);
+                    repeats = 0;
+                }
+                (bin, repeats) = (next, repeats + 1);
+            }
+        }
+        if repeats > 0 {
+            self.counts.fetch_add(bin, repeats);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The input's samples, in their own type.
+
+use crate::Buf;
+
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Bool,
+    U8,
+    I8,
+    U16,
+    I16,
+    U32,
+    I32,
+    U64,
+    I64,
+    F16,
+    F32,
+    F64,
+}
+
+impl Kind {
+    #[inline(always)]
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Bool | Self::U8 | Self::I8 => 8,
+            Self::U16 | Self::I16 | Self::F16 => 16,
+            Self::U32 | Self::I32 | Self::F32 => 32,
+            Self::U64 | Self::I64 | Self::F64 => 64,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    }
+
+    #[inline(always)]
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
+    /// Maps a sample's bits to an integer of the same width that sorts as the sample does. NaNs go to the ends.
+    #[inline(always)]
+    pub fn key(self, bits: u64) -> u64 {
+        let sign = 1 << (self.bits() - 1);
+        if self.is_float() && bits & sign != 0 {
+            bits ^ (sign | (sign - 1))
+        } else if self.is_float() || self.is_signed() {
+            bits ^ sign
+        } else {
+            bits
+        }
+    }
+
+    /// The sample that has this key.
+    pub fn value_of_key(self, key: u64) -> f64 {
+        let sign = 1 << (self.bits() - 1);
+        self.value(if self.is_float() { self.key(key ^ sign) ^ sign } else { self.key(key) })
+    }
+
+    #[inline(always)]
+    pub fn value(self, bits: u64) -> f64 {
+        match self {
+            Self::Bool | Self::U8 | Self::U16 | Self::U32 => f64::from(bits as u32),
+            Self::I8 => f64::from(bits as i8),
+            Self::I16 => f64::from(bits as i16),
+            Self::I32 => f64::from(bits as i32),
+            Self::U64 => bits as f64,
+            Self::I64 => bits as i64 as f64,
+            Self::F16 => f64::from(widen_half(bits as u32)),
+            Self::F32 => f64::from(f32::from_bits(bits as u32)),
+            Self::F64 => f64::from_bits(bits),
+        }
+    }
+}
+
+#[inline(always)]
+fn widen_half(bits: u32) -> f32 {
+    let shifted = (bits & 0x7fff) << 13;
+    let magnitude = if bits & 0x7c00 == 0x7c00 {
+        shifted | f32::INFINITY.to_bits()
+    } else {
+        // Multiplying by 2¹¹² moves the exponent's bias from 15 to 127, and normalises subnormals.
+        (f32::from_bits(shifted) * f32::from_bits((127 + 112) << 23)).to_bits()
+    };
+    f32::from_bits(magnitude | (bits & 0x8000) << 16)
+}
+
+/// Samples in raster order, each voxel's channels together.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Samples {
+    pub bytes: Buf<u8>,
+    pub kind: Kind,
+    pub channels: u32,
+}
+
+impl Samples {
+    #[inline(always)]
+    pub fn bits(self, index: usize) -> u64 {
+        match self.kind.bits() {
+            8 if self.kind == Kind::Bool => u64::from(self.bytes.get(index) != 0),
+            8 => self.bytes.get(index).into(),
+            16 => self.bytes.cast::<u16>().get(index).into(),
+            32 => self.bytes.cast::<u32>().get(index).into(),
+            _ => self.bytes.cast::<u64>().get(index),
+        }
+    }
+
+    #[inline(always)]
+    pub fn value(self, index: usize) -> f64 {
+        self.kind.value(self.bits(index))
+    }
+
+    /// The indices of a voxel's samples.
+    #[inline(always)]
+    pub fn of_voxel(self, voxel: usize) -> core::ops::Range<usize> {
+        voxel * self.channels as usize..(voxel + 1) * self.channels as usize
+    }
+}
+
+/// Evaluates `$body` with `$name` bound to `$samples`, in a copy of the code of its own for each common type.
+#[macro_export]
+macro_rules! by_kind {
+    ($name:ident = $samples:expr => $body:expr) => {
+        $crate::by_kind!($name = $samples => $body; Bool U8 U16 F32)
+    };
+    ($name:ident = $samples:expr => $body:expr; $($kind:ident)*) => {
+        match $samples.kind {
+            $($crate::samples::Kind::$kind => {
+                let $name = $crate::samples::Samples { kind: $crate::samples::Kind::$kind, ..$samples };
+                $body
+            })*
+            _ => {
+                let $name = $samples;
+                $body
+            }
+        }
+    };
+}
+
+/// One byte for each voxel, 0 outside the mask. Without any bytes, every voxel is inside.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Mask(pub Buf<u8>);
+
+impl Mask {
+    pub const ALL: Self = Self(Buf::EMPTY);
+
+    #[inline(always)]
+    pub fn is_all(self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn contains(self, voxel: usize) -> bool {
+        self.is_all() || self.0.get(voxel) != 0
+    }
+
+    pub fn part(self, first: usize, len: usize) -> Self {
+        if self.is_all() { self } else { Self(self.0.part(first, len)) }
+    }
+}

@@ -1,0 +1,157 @@
+//! Moving the centres in fast mode, and what both modes do to them between assignments.
+
+use crate::centres::{Centre, Centres};
+use crate::features::Features;
+use crate::geometry::each_axis;
+use crate::metric::{Fast, Metric};
+use crate::real::Real;
+use crate::{Buf, Map};
+
+/// A row of integer sums for each cluster: its voxel count, their z, y and x, and their levels in each channel.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Sums {
+    pub values: Buf<u64>,
+    pub channels: u32,
+}
+
+impl Sums {
+    pub const NONE: Self = Self { values: Buf::EMPTY, channels: 0 };
+    /// Where the channels begin in a row.
+    pub const COLOURS: usize = 4;
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.values.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn row(self, index: usize) -> Buf<u64> {
+        let width = Self::COLOURS + self.channels as usize;
+        self.values.part(index * width, width)
+    }
+
+    /// Writes a cluster's mean colour to its row of `colours`.
+    #[inline(always)]
+    fn mean_colour(self, index: usize, colours: Buf<f32>) {
+        let (row, channels) = (self.row(index), self.channels as usize);
+        for channel in 0..channels {
+            colours.set(index * channels + channel, mean_level(row.get(Self::COLOURS + channel), row.get(0)));
+        }
+    }
+}
+
+#[inline(always)]
+pub fn mean_level(sum: u64, count: u64) -> f32 {
+    (sum as f64 / count.max(1) as f64) as f32
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct MeanColours {
+    pub sums: Sums,
+    pub colours: Buf<f32>,
+    pub clusters: usize,
+}
+
+impl Map for MeanColours {
+    fn items(&self) -> usize {
+        self.clusters
+    }
+
+    #[inline(always)]
+    fn map(&self, clusters: impl Iterator<Item = usize>) {
+        clusters.for_each(|index| self.sums.mean_colour(index, self.colours));
+    }
+}
+
+/// Weighs the centres and lists them in their cells, whose heads start as `NONE`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Link<M: Metric> {
+    pub metric: M,
+    pub centres: Centres<M::T>,
+    /// What [`Spread`] found, or empty.
+    pub spreads: Buf<u64>,
+}
+
+impl<M: Metric> Link<M> {
+    #[inline(always)]
+    fn link(&self, index: usize, centre: Centre<M::T>) {
+        let spread = if self.spreads.is_empty() { 0 } else { self.spreads.get(index) };
+        self.centres.link(index, Centre { weight: self.metric.weight(M::T::of(f64::from_bits(spread))), ..centre });
+    }
+}
+
+impl<M: Metric> Map for Link<M> {
+    fn items(&self) -> usize {
+        self.centres.records.len()
+    }
+
+    #[inline(always)]
+    fn map(&self, centres: impl Iterator<Item = usize>) {
+        centres.for_each(|index| self.link(index, self.centres.records.get(index)));
+    }
+}
+
+/// Moves each centre to its cluster's mean, clears the sums, and then does what [`Link`] does.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Update {
+    pub link: Link<Fast>,
+    pub sums: Sums,
+}
+
+impl Map for Update {
+    fn items(&self) -> usize {
+        self.link.items()
+    }
+
+    #[inline(always)]
+    fn map(&self, centres: impl Iterator<Item = usize>) {
+        for index in centres {
+            let row = self.sums.row(index);
+            let [count, position @ ..] = row.get_array::<4>(0);
+            let centre = if count == 0 {
+                Centre::dead()
+            } else {
+                let whole = each_axis(|axis| position[axis] / count);
+                let part = each_axis(|axis| (position[axis] - whole[axis] * count) as f32 / count as f32);
+                Centre::new(each_axis(|axis| whole[axis] as i32), part)
+            };
+            self.sums.mean_colour(index, self.link.centres.colours);
+            self.link.link(index, centre);
+            (0..row.len()).for_each(|slot| row.set(slot, 0));
+        }
+    }
+}
+
+/// SLICO: raises each cluster's spread to the largest squared distance from its new colour to one of its voxels.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Spread<T> {
+    pub features: Features<T>,
+    pub labels: Buf<u32>,
+    pub colours: Buf<T>,
+    /// The bits of an `f64` for each cluster.
+    pub spreads: Buf<u64>,
+}
+
+impl<T: Real> Map for Spread<T> {
+    const PER_THREAD: usize = 4;
+
+    fn items(&self) -> usize {
+        self.features.voxels
+    }
+
+    #[inline(always)]
+    fn map(&self, voxels: impl Iterator<Item = usize>) {
+        for voxel in voxels {
+            let label = self.labels.get(voxel) as usize;
+            if label < self.spreads.len() {
+                let distance = T::ZERO.at_least(self.features.distance(voxel, self.colours, label));
+                self.spreads.raise(label, distance.double().to_bits());
+            }
+        }
+    }
+}
