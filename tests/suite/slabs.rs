@@ -1,0 +1,149 @@
+//! Jobs under a memory limit give the labels that they give in memory.
+
+use std::io;
+use std::ops::{ControlFlow, Range};
+
+use fastrand::Rng;
+use slic_host::ndarray::{ArrayD, Axis};
+use slic_host::{DType, Engine, ErrorKind, Input, IntensityRange, LabelSink, Merge, Mode, Options, Output, SlabSource};
+
+use crate::support::{Case, Rig};
+
+on_every_device!(any_limit_gives_the_same_labels, failures_leave_the_engine_usable);
+
+struct Source {
+    array: ArrayD<u8>,
+    reads_left: usize,
+}
+
+impl Source {
+    fn of(array: ArrayD<u8>) -> Self {
+        Self { array, reads_left: usize::MAX }
+    }
+}
+
+impl SlabSource for Source {
+    fn shape(&self) -> &[usize] {
+        self.array.shape()
+    }
+
+    fn dtype(&self) -> DType {
+        DType::U8
+    }
+
+    fn read(&mut self, axis: usize, range: Range<usize>, out: &mut [u8]) -> io::Result<()> {
+        self.reads_left = self.reads_left.checked_sub(1).ok_or_else(|| io::Error::other("the disk is gone"))?;
+        out.copy_from_slice(&self.array.slice_axis(Axis(axis), range.into()).iter().copied().collect::<Vec<_>>());
+        Ok(())
+    }
+}
+
+struct Sink {
+    labels: Vec<u32>,
+    room: usize,
+}
+
+impl LabelSink for Sink {
+    fn write(&mut self, labels: &[u32]) -> io::Result<()> {
+        self.room = self.room.checked_sub(labels.len()).ok_or(io::ErrorKind::StorageFull)?;
+        self.labels.extend(labels);
+        Ok(())
+    }
+}
+
+/// Tries limits as a user would: it takes the one that each refusal names, times `factor`.
+fn under_least_limit<T>(rig: Rig, factor: f64, mut run: impl FnMut(&mut Engine) -> slic_host::Result<T>) -> (T, u64) {
+    let mut limit = 1;
+    for _ in 0..3 {
+        let mut engine = rig.builder().memory_limit(limit).build().unwrap();
+        let error = match run(&mut engine) {
+            Ok(result) => {
+                assert!(engine.memory_held() <= limit + limit / 4, "{} bytes under {limit}", engine.memory_held());
+                return (result, limit);
+            }
+            Err(error) => error,
+        };
+        assert_eq!(error.kind(), ErrorKind::OutOfMemory, "{error}");
+        let named = error.to_string().split("would do is ").nth(1).unwrap().split(' ').next().unwrap().to_owned();
+        let (number, unit) = named.split_at(named.find(char::is_alphabetic).unwrap());
+        let shift = 10 * ["B", "KiB", "MiB"].iter().position(|&other| other == unit).unwrap();
+        limit = ((number.parse::<u64>().unwrap() << shift) as f64 * factor) as u64;
+    }
+    panic!("the limit that was named is refused");
+}
+
+fn long_case(seed: u64) -> Case {
+    let rng = &mut Rng::with_seed(seed);
+    match rng.u8(..5) {
+        0 | 1 => Case::of_shape(rng, &[150 + seed as usize % 90, 9 + seed as usize % 30], 30),
+        2 => Case::of_shape(rng, &[1, 200, 11], 20),
+        _ => Case::of_shape(rng, &[70 + seed as usize % 50, 4 + seed as usize % 5, 9], 40),
+    }
+}
+
+fn any_limit_gives_the_same_labels(rig: Rig) {
+    let (mut whole, mut by_slabs, seeds) = (Rig::Cpu.engine(), 0, rig.seeds(150));
+    for seed in seeds.clone() {
+        let (case, factor) = (long_case(seed), [1.0, 1.2, 1.7][seed as usize % 3]);
+        let range = if seed % 5 == 0 && case.mask.is_none() {
+            IntensityRange::Percentiles(2.0, 97.0)
+        } else {
+            IntensityRange::MinMax
+        };
+        let options = case.options().range(range);
+        let expected = case.try_run(&mut whole, &options).unwrap();
+        let ((labels, summary), _) = under_least_limit(rig, factor, |engine| {
+            if seed % 2 == 0 {
+                let result = case.try_run(engine, &options)?;
+                return Ok((result.labels().iter().copied().collect(), result.summary().clone()));
+            }
+            // From sources to a sink, with the channels first.
+            let (mut axes, options): (Vec<_>, _) = ((0..case.image.ndim()).collect(), options.clone().channel_axis(0));
+            axes.rotate_right(1);
+            let mut image = Source::of(case.image.clone().permuted_axes(axes));
+            let mut mask = case.mask.as_ref().map(|mask| Source::of(mask.mapv(u8::from)));
+            let mut sink = Sink { labels: Vec::new(), room: usize::MAX };
+            let mut job = engine.job(Input::from_source(&mut image), &options);
+            if let Some(mask) = &mut mask {
+                job = job.mask(Input::from_source(mask));
+            }
+            job.run_into(Output::from_sink(&mut sink)).map(|summary| (sink.labels, summary))
+        });
+        assert!(labels.iter().eq(expected.labels()), "seed {seed}");
+        assert_eq!(
+            (summary.count(), summary.warnings()),
+            (expected.count(), expected.summary().warnings()),
+            "seed {seed}"
+        );
+        by_slabs += u64::from(summary.slabs() > 1);
+    }
+    assert!(by_slabs > seeds.end * 3 / 4, "only {by_slabs} jobs ran by slabs");
+}
+
+fn failures_leave_the_engine_usable(rig: Rig) {
+    let image = crate::support::patches(&mut Rng::with_seed(1), &[160, 12, 1], 30);
+    let options = Options::new().channel_axis(-1).segment_size(4.0).max_num_iter(2).merge(Merge::Similar);
+    let expected = Rig::Cpu.engine().job(&image, &options).run().unwrap();
+    let run = |engine: &mut Engine, reads_left, room, stop_at: f64| {
+        let (mut source, mut sink, mut fractions) =
+            (Source { array: image.clone(), reads_left }, Sink { labels: Vec::new(), room }, Vec::new());
+        let job = engine.job(Input::from_source(&mut source), &options).on_progress(|progress| {
+            fractions.push(progress.fraction());
+            if progress.fraction() > stop_at { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        job.run_into(Output::from_sink(&mut sink)).map(|_| (sink.labels, fractions))
+    };
+    let (_, limit) = under_least_limit(rig, 1.0, |engine| run(engine, usize::MAX, usize::MAX, 2.0));
+    let engine = &mut rig.builder().memory_limit(limit).build().unwrap();
+    assert!(run(engine, 25, usize::MAX, 2.0).unwrap_err().to_string().contains("the disk is gone"));
+    assert_eq!(run(engine, usize::MAX, 500, 2.0).unwrap_err().io_error().unwrap().kind(), io::ErrorKind::StorageFull);
+    assert_eq!(run(engine, usize::MAX, usize::MAX, 0.5).unwrap_err().kind(), ErrorKind::Cancelled);
+    let (labels, fractions) = run(engine, usize::MAX, usize::MAX, 2.0).unwrap();
+    assert!(labels.iter().eq(expected.labels()));
+    assert!(fractions.is_sorted() && fractions[0] < 0.1 && fractions.ends_with(&[1.0]), "{fractions:?}");
+
+    let nowhere = &mut rig.builder().memory_limit(limit).scratch_dir("/no/such/folder").build().unwrap();
+    assert!(run(nowhere, usize::MAX, usize::MAX, 2.0).unwrap_err().to_string().contains("/no/such/folder"));
+    let exact = engine.job(&ArrayD::<u8>::zeros(vec![900, 90]), &Options::new().mode(Mode::Exact)).run().unwrap_err();
+    assert!(exact.to_string().contains("exact mode cannot run by slabs"), "{exact}");
+}
