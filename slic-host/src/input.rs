@@ -89,13 +89,16 @@ pub(crate) enum Target<'a> {
     /// `None` for an array that is not in C order.
     Host(Option<&'a mut [u32]>),
     Device(DeviceSpan),
-    Sink(&'a mut dyn LabelSink),
+    Sink {
+        sink: &'a mut dyn LabelSink,
+        written: bool,
+    },
 }
 
 impl<'a> Output<'a> {
     /// Labels that are written by slabs.
     pub fn from_sink(sink: &'a mut dyn LabelSink) -> Self {
-        Self { shape: None, target: Target::Sink(sink) }
+        Self { shape: None, target: Target::Sink { sink, written: false } }
     }
 
     /// Labels in CUDA device memory, in C order.

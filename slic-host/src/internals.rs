@@ -6,17 +6,11 @@ use crate::EngineBuilder;
 
 /// Every level of vector instructions that this CPU has, the portable one first.
 pub fn vector_levels() -> Vec<Level> {
-    let best = Level::new();
-    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    let levels = [
-        best.as_sse2().map(Level::Sse2),
-        best.as_sse4_2().map(Level::Sse4_2),
-        best.as_avx2().map(Level::Avx2),
-        best.as_avx512().map(Level::Avx512),
-    ];
-    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
-    let levels = [Some(best)];
-    std::iter::once(Level::fallback()).chain(levels.into_iter().flatten()).collect()
+    #[cfg(target_arch = "x86_64")]
+    let wider = [Level::new().as_avx2().map(Level::Avx2), Level::new().as_avx512().map(Level::Avx512)];
+    #[cfg(not(target_arch = "x86_64"))]
+    let wider = [None; 0];
+    std::iter::once(Level::baseline()).chain(wider.into_iter().flatten()).collect()
 }
 
 pub trait Tune {

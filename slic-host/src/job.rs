@@ -98,8 +98,8 @@ impl<'a> Job<'a> {
             Err(error) => error,
         };
         let mut inputs = std::iter::once(&self.request.image).chain(&self.request.mask);
-        let repeatable =
-            matches!(output.target, Target::Host(_)) && !inputs.any(|input| matches!(input.origin, Origin::Device(_)));
+        let repeatable = matches!(output.target, Target::Host(_) | Target::Sink { written: false, .. })
+            && !inputs.any(|input| matches!(input.origin, Origin::Device(_)));
         if !(engine.auto && repeatable && error.kind() == ErrorKind::OutOfMemory && queue.device() != Device::Cpu) {
             return Err(error);
         }

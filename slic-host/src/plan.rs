@@ -55,6 +55,24 @@ pub(crate) enum Budget {
     Free(u64),
 }
 
+impl Budget {
+    /// Allows a job by slabs to pass its limit by a fifth, for what only its data could tell.
+    pub fn allow_extra(self, plan: Plan, bytes: u64) -> Result<()> {
+        match self {
+            Self::Limit(limit) if !plan.whole && bytes > limit / 5 => {
+                Err(too_small(limit, 5 * bytes, "the mask has very many separate specks"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn too_small(limit: u64, least: u64, remark: &str) -> Error {
+    let (limit, least) = (Bytes(limit), Bytes(least));
+    let message = format!("the memory limit of {limit} is too small: the smallest that would do is {least} ({remark})");
+    Error::new(ErrorKind::OutOfMemory, message)
+}
+
 impl Demand<'_> {
     fn sized(&self, chunk: u32, window: u32, whole: bool) -> Plan {
         let Self { geometry, layout, options, .. } = *self;
@@ -126,24 +144,19 @@ impl Demand<'_> {
             Mode::Exact => "exact mode cannot run by slabs, but fast mode can",
             _ => "smaller segments need less",
         };
-        let message = match (least.map(Bytes), budget) {
+        match (least, budget) {
             (None, _) => {
-                return Error::input(format!(
-                    "the job must hold more than 2^31 voxels at once, which is the limit; {cure}"
-                ));
+                Error::input(format!("the job must hold more than 2^31 voxels at once, which is the limit; {cure}"))
             }
-            (Some(least), Budget::Limit(limit)) => {
-                format!(
-                    "the memory limit of {} is too small: the smallest that would do is {least} ({cure})",
-                    Bytes(limit)
-                )
+            (Some(least), Budget::Limit(limit)) => too_small(limit, least, cure),
+            (Some(least), Budget::Free(free)) => {
+                let (least, free) = (Bytes(least), Bytes(free));
+                let message = format!(
+                    "the job needs {least} of memory, but {free} is free; free some or use another device ({cure})"
+                );
+                Error::new(ErrorKind::OutOfMemory, message)
             }
-            (Some(least), Budget::Free(free)) => format!(
-                "the job needs {least} of memory, but {} is free; free some or use another device ({cure})",
-                Bytes(free)
-            ),
-        };
-        Error::new(ErrorKind::OutOfMemory, message)
+        }
     }
 }
 

@@ -18,6 +18,20 @@ use crate::{Buf, Grid, Kernel, NONE};
 pub const RUN: usize = 8;
 pub const RINGS: u32 = 3;
 
+/// A loop over a run that is unrolled however long its body, since a run-time index would put the run in memory.
+macro_rules! unrolled {
+    ($j:ident => $body:block) => {
+        unrolled!($j => $body; 0 1 2 3 4 5 6 7)
+    };
+    ($j:ident => $body:block; $($value:literal)*) => {
+        const { assert!([$($value),*].len() == RUN) };
+        $({
+            let $j: usize = $value;
+            $body
+        })*
+    };
+}
+
 /// How far from a tile a centre can be and still matter.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -199,14 +213,14 @@ impl<'a, M: Metric, const C: usize> Run<'a, M, C> {
         }
         // Each lane works out the term of one plane for all.
         let z = metric.term(0, &centre, self.tile.low[0] + gpu.lane() as i32);
-        for j in 0..RUN {
+        unrolled!(j => {
             let spatial = metric.spatial([z.shuffled(gpu, self.offset[0] + j as u32), y, x]);
-            let distance = metric.total(spatial, colour[j], &centre);
+            let distance = metric.total(spatial, colour[j], centre.weight);
             if distance.precedes(index, self.best[j], self.nearest[j]) {
                 (self.best[j], self.nearest[j]) = (distance, index);
             }
-            self.worst = if j == 0 { self.best[0] } else { self.worst.larger(self.best[j]) };
-        }
+        });
+        self.worst = (1..RUN).fold(self.best[0], |worst, j| worst.larger(self.best[j]));
     }
 
     /// Visits every centre that may be the nearest to a voxel of the tile.

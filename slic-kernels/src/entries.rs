@@ -59,8 +59,6 @@ entries! {
     assign_fast_1: Assign<Fast, 1>,
     assign_fast_3: Assign<Fast, 3>,
     assign_exact32: Assign<Exact<f32>, 0>,
-    assign_exact32_1: Assign<Exact<f32>, 1>,
-    assign_exact32_3: Assign<Exact<f32>, 3>,
     assign_exact64: Assign<Exact<f64>, 0>,
     assign_exact64_1: Assign<Exact<f64>, 1>,
     assign_exact64_3: Assign<Exact<f64>, 3>,

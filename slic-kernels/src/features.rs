@@ -1,5 +1,6 @@
 //! From samples to the features that are clustered.
 
+use crate::geometry::each_axis;
 use crate::real::Real;
 use crate::samples::Samples;
 use crate::{Buf, Map, by_kind, lab};
@@ -148,9 +149,6 @@ pub struct Convert<S: Scaling, const LAB: bool> {
     pub features: Features<S::T>,
 }
 
-/// Colours converted together: enough for the CPU's vectors to hide their latency.
-const BATCH: usize = if cfg!(target_arch = "nvptx64") { 1 } else { 64 };
-
 impl<S: Scaling, const LAB: bool> Map for Convert<S, LAB> {
     const PER_THREAD: usize = if LAB { 2 } else { 8 };
 
@@ -159,36 +157,23 @@ impl<S: Scaling, const LAB: bool> Map for Convert<S, LAB> {
     }
 
     #[inline(always)]
-    fn map(&self, mut voxels: impl Iterator<Item = usize>) {
+    fn map(&self, voxels: impl Iterator<Item = usize>) {
         let Self { scaling, features, .. } = *self;
-        if !LAB {
+        if LAB {
             return by_kind!(samples = self.samples => for voxel in voxels {
-                let feature = |index| scaling.feature(scaling.unit(samples.value(index)));
-                if samples.channels == 1 {
-                    features.set(0, voxel, feature(voxel));
-                } else {
-                    samples.of_voxel(voxel).enumerate().for_each(|(c, index)| features.set(c, voxel, feature(index)));
-                }
-            });
-        }
-        loop {
-            let (mut batch, mut rgb, mut count) = ([0; BATCH], [[S::T::ZERO; BATCH]; 3], 0);
-            by_kind!(samples = self.samples => for slot in 0..BATCH {
-                let Some(voxel) = voxels.next() else { break };
+                let lab = scaling.lab_features(each_axis(|channel| [scaling.unit(samples.value(3 * voxel + channel))]));
                 for channel in 0..3 {
-                    rgb[channel][slot] = scaling.unit(samples.value(3 * voxel + channel));
+                    features.set(channel, voxel, lab[channel][0]);
                 }
-                (batch[slot], count) = (voxel, slot + 1);
             }; U8);
-            if count == 0 {
-                return;
-            }
-            let lab = scaling.lab_features(rgb);
-            for slot in 0..count {
-                for channel in 0..3 {
-                    features.set(channel, batch[slot], lab[channel][slot]);
-                }
-            }
         }
+        by_kind!(samples = self.samples => for voxel in voxels {
+            let feature = |index| scaling.feature(scaling.unit(samples.value(index)));
+            if samples.channels == 1 {
+                features.set(0, voxel, feature(voxel));
+            } else {
+                samples.of_voxel(voxel).enumerate().for_each(|(c, index)| features.set(c, voxel, feature(index)));
+            }
+        });
     }
 }

@@ -1,8 +1,15 @@
 //! The distance from a voxel to a centre, in each mode.
 
+use core::ops::{Add, Div, Mul};
+
 use crate::centres::Centre;
 use crate::geometry::{Extent, each_axis};
 use crate::real::Real;
+
+/// A number, or a vector of them.
+pub trait Lanes<T>: Copy + Add<Output = Self> + Mul<T, Output = Self> + Div<T, Output = Self> {}
+
+impl<T, V: Copy + Add<Output = V> + Mul<T, Output = V> + Div<T, Output = V>> Lanes<T> for V {}
 
 /// A distance is `total(spatial(terms), colour)`. Every step rounds monotonically, so a lower bound on each term
 /// gives a lower bound on the result, and pruning by it changes no label.
@@ -22,9 +29,10 @@ pub trait Metric: Copy + Send + Sync + 'static {
     /// The coordinate at which the centre's term is least.
     fn nearest(axis: usize, centre: &Centre<Self::T>) -> i32;
 
-    fn spatial(&self, terms: [Self::T; 3]) -> Self::T;
+    fn spatial<V: Lanes<Self::T>>(&self, terms: [V; 3]) -> V;
 
-    fn total(&self, spatial: Self::T, colour: Self::T, centre: &Centre<Self::T>) -> Self::T;
+    /// `weight` is the centre's.
+    fn total<V: Lanes<Self::T>>(&self, spatial: V, colour: V, weight: Self::T) -> V;
 
     /// A centre's weight, given the largest squared colour distance within its cluster (0 without SLICO).
     fn weight(&self, spread: Self::T) -> Self::T;
@@ -84,13 +92,13 @@ impl Metric for Fast {
     }
 
     #[inline(always)]
-    fn spatial(&self, [z, y, x]: [f32; 3]) -> f32 {
+    fn spatial<V: Lanes<f32>>(&self, [z, y, x]: [V; 3]) -> V {
         (y + x) + z
     }
 
     #[inline(always)]
-    fn total(&self, spatial: f32, colour: f32, centre: &Centre<f32>) -> f32 {
-        spatial + colour * centre.weight
+    fn total<V: Lanes<f32>>(&self, spatial: V, colour: V, weight: f32) -> V {
+        spatial + colour * weight
     }
 
     #[inline(always)]
@@ -129,7 +137,9 @@ impl<T: Real> Metric for Exact<T> {
     #[inline(always)]
     fn term(&self, axis: usize, centre: &Centre<T>, coordinate: i32) -> T {
         let (at, reach) = (centre.part[axis], self.reach[axis]);
-        let covered = (coordinate >= (at - reach).whole()) & (coordinate < ((at + reach) + T::ONE).whole());
+        // scikit-image truncates the window's ends to integers, which these comparisons stand for.
+        let next = f64::from(coordinate) + 1.0;
+        let covered = ((at - reach).double() < next) & (((at + reach) + T::ONE).double() >= next);
         let term = (self.spacing[axis] * (at - T::of_int(coordinate))).squared();
         if covered { term } else { T::INFINITY }
     }
@@ -140,16 +150,16 @@ impl<T: Real> Metric for Exact<T> {
     }
 
     #[inline(always)]
-    fn spatial(&self, [z, y, x]: [T; 3]) -> T {
+    fn spatial<V: Lanes<T>>(&self, [z, y, x]: [V; 3]) -> V {
         ((z + y) + x) * self.spatial_weight
     }
 
     #[inline(always)]
-    fn total(&self, spatial: T, colour: T, centre: &Centre<T>) -> T {
+    fn total<V: Lanes<T>>(&self, spatial: V, colour: V, weight: T) -> V {
         match (self.use_colour, self.slic_zero) {
             (false, _) => spatial,
             (true, false) => spatial + colour,
-            (true, true) => spatial + colour / centre.weight,
+            (true, true) => spatial + colour / weight,
         }
     }
 

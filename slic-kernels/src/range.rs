@@ -48,6 +48,14 @@ pub struct Extremes {
     pub found: Buf<u64>,
 }
 
+impl Extremes {
+    #[inline(always)]
+    pub fn record(&self, least: u64, greatest: u64) {
+        self.found.raise(0, !least);
+        self.found.raise(1, greatest);
+    }
+}
+
 impl Map for Extremes {
     const PER_THREAD: usize = 32;
 
@@ -70,8 +78,7 @@ impl Map for Extremes {
                 count += 1;
             }
         }
-        self.found.raise(0, !least);
-        self.found.raise(1, greatest);
+        self.record(least, greatest);
         if count > 0 {
             self.found.fetch_add(2, count);
         }

@@ -113,6 +113,13 @@ impl Samples {
         self.kind.value(self.bits(index))
     }
 
+    /// The `len` samples from `first` on.
+    #[inline(always)]
+    pub fn part(self, first: usize, len: usize) -> Self {
+        let size = self.kind.bits() as usize / 8;
+        Self { bytes: self.bytes.part(first * size, len * size), ..self }
+    }
+
     /// The indices of a voxel's samples.
     #[inline(always)]
     pub fn of_voxel(self, voxel: usize) -> core::ops::Range<usize> {

@@ -54,7 +54,7 @@ impl LabelSink for Sink {
 /// Tries limits as a user would: it takes the one that each refusal names, times `factor`.
 fn under_least_limit<T>(rig: Rig, factor: f64, mut run: impl FnMut(&mut Engine) -> slic_host::Result<T>) -> (T, u64) {
     let mut limit = 1;
-    for _ in 0..3 {
+    for _ in 0..4 {
         let mut engine = rig.builder().memory_limit(limit).build().unwrap();
         let error = match run(&mut engine) {
             Ok(result) => {

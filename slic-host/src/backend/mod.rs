@@ -20,7 +20,7 @@ use slic_kernels::device::warp::LANES;
 use slic_kernels::rank::{CHUNK, Choice, Rank, Scan};
 use slic_kernels::{Buf, Grid, Kernel, Map};
 
-pub(crate) use cpu::{Cpu, OnCpu};
+pub(crate) use cpu::{Cpu, OnCpu, Vectors};
 pub(crate) use pool::{Block, DeviceSpan};
 
 use crate::{Device, Error, ErrorKind, Result};
@@ -108,7 +108,8 @@ impl Queue {
 
     /// Runs a kernel whose items are independent.
     pub fn map<K: Map>(&self, kernel: K) -> Result<()> {
-        self.launch_or(kernel, |cpu| cpu.each_range(kernel.items(), 1024, |items| kernel.map(items)))
+        // A thread's own copy of the arguments stays in registers.
+        self.launch_or(kernel, |cpu| cpu.each_range(kernel.items(), 1024, |items| { kernel }.map(items)))
     }
 
     /// Runs a kernel, or on the CPU its twin.

@@ -13,6 +13,7 @@ use slic_kernels::update::{Link, Sums};
 
 use super::Context;
 use super::features::Prepared;
+use crate::backend::Vectors;
 use crate::layout::Scale;
 use crate::{Result, Stage};
 
@@ -46,7 +47,7 @@ pub(super) struct Clusters<'a, M: Metric> {
     tally: Buf<u64>,
 }
 
-impl<'a, M: Metric> Clusters<'a, M> {
+impl<'a, M: Metric<T: Vectors>> Clusters<'a, M> {
     /// `unit_offset` is the offset along each axis whose spatial distance is 1.
     pub fn new(context: Context<'a>, metric: M, unit_offset: [f64; 3], colour_scale: ColourScale) -> Result<Self> {
         let Context { queue, task, layout, .. } = context;
@@ -107,10 +108,15 @@ impl<'a, M: Metric> Clusters<'a, M> {
         let job =
             Assignment { metric: *metric, search: *search, centres: *centres, slab, features, mask, labels, sums };
         let queue = self.context.queue;
-        match features.channels {
-            1 => queue.run(Assign::<M, 1>::new(job)),
-            3 => queue.run(Assign::<M, 3>::new(job)),
-            _ => queue.run(Assign::<M, 0>::new(job)),
+        // Single precision is rare in exact mode, and not worth the time that its own copies take to compile.
+        if const { M::EXACT && <M::T as Real>::SINGLE } {
+            queue.run(Assign::<M, 0>::new(job))
+        } else {
+            match features.channels {
+                1 => queue.run(Assign::<M, 1>::new(job)),
+                3 => queue.run(Assign::<M, 3>::new(job)),
+                _ => queue.run(Assign::<M, 0>::new(job)),
+            }
         }
     }
 

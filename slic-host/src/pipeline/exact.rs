@@ -16,6 +16,7 @@ use super::store::Store;
 use super::survey::Survey;
 use super::windows::{Labeller, Windows};
 use super::{Context, connect, exact_seeds};
+use crate::backend::Vectors;
 use crate::layout::{Scale, Seeding};
 use crate::{Result, Stage};
 
@@ -27,7 +28,7 @@ fn rescale<T: Real>(context: Context<'_>, survey: &Survey, ratio: T) -> Rescale<
     Rescale { low, span: if high == low { T::ONE } else { high - low }, ..raw }
 }
 
-pub(super) fn segment<'a, T: Real>(
+pub(super) fn segment<'a, T: Vectors>(
     context: Context<'a>,
     feed: Feed<'a>,
     survey: &Survey,
@@ -77,7 +78,7 @@ struct Run<'a, T: Real> {
     labels: Buf<u32>,
 }
 
-impl<T: Real> Run<'_, T> {
+impl<T: Vectors> Run<'_, T> {
     /// Starts with no voxel labelled.
     fn iterate(&mut self, iterations: usize, use_colour: bool) -> Result<()> {
         self.clusters.metric.use_colour = use_colour;
@@ -103,7 +104,7 @@ impl<T: Real> Run<'_, T> {
     }
 }
 
-impl<T: Real> Labeller for Run<'_, T> {
+impl<T: Vectors> Labeller for Run<'_, T> {
     fn label_count(&self) -> usize {
         self.clusters.centres.records.len()
     }

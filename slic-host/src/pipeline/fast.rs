@@ -132,7 +132,8 @@ impl<'a> Run<'a> {
 
     /// Assigns every voxel and adds it to the sums. For SLICO it then raises the spreads.
     fn accumulate(&mut self, slic_zero: bool) -> Result<()> {
-        let Self { context: Context { queue, task, layout, plan, monitor }, ref clusters, sums, labels, .. } = *self;
+        let Self { context: Context { queue, task, layout, plan, monitor, .. }, ref clusters, sums, labels, .. } =
+            *self;
         let kept = if slic_zero && plan.whole { labels } else { Buf::EMPTY };
         self.features.sweep(task.geometry.planes(), |prepared| {
             clusters.assign(prepared, kept, sums)?;

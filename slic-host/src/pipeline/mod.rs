@@ -65,6 +65,7 @@ struct Context<'a> {
     task: &'a Task<'a>,
     layout: &'a Layout,
     plan: Plan,
+    budget: Budget,
     monitor: &'a Monitor<'a>,
 }
 
@@ -184,7 +185,7 @@ pub(crate) fn segment(
             task.geometry.spatial
         )));
     }
-    if let Target::Sink(sink) = &output.target {
+    if let Target::Sink { sink, .. } = &output.target {
         task.fixed += sink.working_memory() + store::bounce_labels(&task.geometry) as u64 * 4;
     }
     let mut layout = task.layout(None)?;
@@ -197,15 +198,17 @@ pub(crate) fn segment(
     monitor.expect(task.options.max_num_iter * if matches!(layout.seeding, Seeding::Mask) { 2 } else { 1 } + 2);
     Store::open(queue, &task.geometry, resources, (&mut output.target, fresh), |store| {
         let mut feed = Feed::new(queue, &task, &mut request.image, request.mask.as_mut(), plan)?;
-        let survey =
-            survey::survey(Context { queue, task: &task, layout: &layout, plan, monitor: &monitor }, &mut feed)?;
+        let survey = survey::survey(
+            Context { queue, task: &task, layout: &layout, plan, budget, monitor: &monitor },
+            &mut feed,
+        )?;
         if task.masked {
             // A sparse mask can leave fewer seeds, with wider windows.
             layout = task.layout(Some(survey.inside))?;
             plan = if plan.whole { plan } else { task.demand(queue, &layout).plan(budget)? };
             feed.replan(queue, plan);
         }
-        let context = Context { queue, task: &task, layout: &layout, plan, monitor: &monitor };
+        let context = Context { queue, task: &task, layout: &layout, plan, budget, monitor: &monitor };
         let outcome = match (task.options.mode, task.dtype.is_single()) {
             (Mode::Fast, _) => fast::segment(context, feed, &survey, store),
             (Mode::Exact, true) => exact::segment::<f32>(context, feed, &survey, store),

@@ -27,6 +27,7 @@ enum Place<'a> {
     Host(&'a Mutex<Pages<'a>>),
     Sink {
         sink: &'a mut dyn LabelSink,
+        written: &'a mut bool,
         scratch: Option<Scratch>,
     },
 }
@@ -65,7 +66,7 @@ impl Store<'_> {
         match target {
             Target::Host(None) => Err(Error::input("the output array must be contiguous and in C order")),
             Target::Device(span) => run(Place::Near(queue.adopt(*span, geometry.voxels() as usize)?)),
-            Target::Sink(sink) => run(Place::Sink { sink: &mut **sink, scratch: None }),
+            Target::Sink { sink, written } => run(Place::Sink { sink: &mut **sink, written, scratch: None }),
             Target::Host(Some(labels)) => match queue.borrow_mut(labels) {
                 Some(near) => run(Place::Near(near)),
                 None => {
@@ -102,7 +103,8 @@ impl Store<'_> {
                 pages.fresh = false;
                 queue.download(labels.cast(), bytemuck::cast_slice_mut(&mut pages.labels[offset..][..labels.len()]))
             }
-            Place::Sink { sink, .. } => parts(labels, self.bounce_labels).try_for_each(|part| {
+            Place::Sink { sink, written, .. } => parts(labels, self.bounce_labels).try_for_each(|part| {
+                **written = true;
                 queue
                     .view(part, &mut self.bounce, |part| sink.write(part))?
                     .map_err(|error| Error::io("write the labels", error))

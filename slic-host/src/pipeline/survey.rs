@@ -20,7 +20,7 @@ pub(super) fn survey(context: Context<'_>, feed: &mut Feed<'_>) -> Result<Survey
     let Context { queue, task, monitor, .. } = context;
     let found = queue.filled("survey", 3, 0)?;
     feed.sweep(context, task.geometry.planes(), 0, |chunk| {
-        queue.map(Extremes { of: chunk.population(), found })?;
+        queue.run(Extremes { of: chunk.population(), found })?;
         monitor.advance(Stage::Range, chunk.slab.dims.voxels())
     })?;
     let found = queue.read(found)?;

@@ -180,15 +180,26 @@ impl<'a, 's> Windows<'a, 's> {
         self.context.monitor.spent(Stage::Download)
     }
 
+    /// Tables for weak labels. A mask that is mostly specks needs more than the plan could foresee.
+    fn weak_tables(&self, count: usize) -> Result<Weak> {
+        let Context { queue, plan, budget, .. } = self.context;
+        let mut room = self.ids;
+        if room.len() < 2 * count {
+            budget.allow_extra(plan, 12 * count as u64)?;
+            room = queue.buffer("weak labels", 2 * count)?;
+        }
+        let tables = Weak { parents: room.part(0, count), joins: room.part(count, count) };
+        queue.write(&vec![ROOT; count], tables.parents)?;
+        queue.fill(tables.joins, 0xff).map(|()| tables)
+    }
+
     /// Delivers the stashed labels, of which `strong` have their places in `ranks` (or keep them if that is empty) and
     /// `weak` are provisional. It returns the number of labels.
     pub fn finish(&mut self, ranks: Buf<u32>, strong: u32, weak: u32) -> Result<u32> {
         let Context { queue, task, .. } = self.context;
         let (mut tables, mut islands) = (NO_WEAK, 0);
         if weak > 0 {
-            let parents = queue.buffer("weak parents", weak as usize)?;
-            queue.write(&vec![ROOT; parents.len()], parents)?;
-            tables = Weak { parents, joins: queue.filled("weak joins", parents.len(), 0xff)? };
+            tables = self.weak_tables(weak as usize)?;
             self.scan(&mut self.stashed(), 1, Then::Drop, |slab, labels| {
                 queue.map(Touch { labels, dims: slab.dims, weak: tables })
             })?;

@@ -7,14 +7,15 @@ mod components;
 mod flood;
 mod ordered;
 mod rank;
+mod samples;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::Level;
 use rayon::prelude::*;
-use slic_kernels::Map;
-use slic_kernels::features::{Convert, Scaling};
+
+pub(crate) use assign::Vectors;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -30,10 +31,24 @@ pub(crate) struct Cpu {
 }
 
 /// Compiles an expression for each level of vector instructions, and evaluates the copy for this CPU. Only what is
-/// inlined into it gains.
+/// inlined into it gains. The portable copy uses what every CPU of its kind has: SSE2, or NEON.
 macro_rules! vectorised {
     ($cpu:expr, $body:expr) => {
-        fearless_simd::dispatch!($cpu.level, _simd => $body)
+        match $cpu.level {
+            #[cfg(target_arch = "x86_64")]
+            fearless_simd::Level::Avx512(simd) => fearless_simd::Simd::vectorize(
+                simd,
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            fearless_simd::Level::Avx2(simd) => fearless_simd::Simd::vectorize(
+                simd,
+                #[inline(always)]
+                || $body,
+            ),
+            _ => $body,
+        }
     };
 }
 use vectorised;
@@ -50,9 +65,15 @@ impl Cpu {
     }
 
     pub fn name(&self) -> String {
-        let level = format!("{:?}", self.level);
-        let plural = if self.threads() == 1 { "" } else { "s" };
-        format!("{} thread{plural}, {}", self.threads(), level.split('(').next().unwrap_or("").to_uppercase())
+        let vectors = match self.level {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(_) => "AVX-512",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2(_) => "AVX2",
+            _ if cfg!(target_arch = "aarch64") => "NEON",
+            _ => "portable",
+        };
+        format!("{} thread{}, {vectors}", self.threads(), if self.threads() == 1 { "" } else { "s" })
     }
 
     /// Runs `work` where rayon's parallel iterators use this CPU's threads.
@@ -76,11 +97,5 @@ impl Cpu {
         }
         let range = |part: usize| part * size..items.min((part + 1) * size);
         self.install(|| (0..items.div_ceil(size)).into_par_iter().with_max_len(1).for_each(|part| work(range(part))));
-    }
-}
-
-impl<S: Scaling, const LAB: bool> OnCpu for Convert<S, LAB> {
-    fn on_cpu(&self, cpu: &Cpu) {
-        cpu.each_range(self.items(), 4096, |voxels| vectorised!(cpu, self.map(voxels)));
     }
 }
