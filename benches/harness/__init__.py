@@ -1,0 +1,1 @@
+"""Measures the `slic` binary against scikit-image and other SLIC tools."""
