@@ -1,0 +1,59 @@
+//! The flags that say where to run, and with what resources.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use slic_host::{Device, Engine, EngineBuilder};
+
+use super::values;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Resources")]
+pub struct DeviceArgs {
+    /// Where to run. `auto` takes the first GPU if it can be used, and otherwise the CPU
+    #[arg(long, value_name = "auto|cpu|cuda[:N]", default_value = "auto")]
+    device: Device,
+
+    /// CPU threads, for reading and writing too [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024), allow_hyphen_values = true)]
+    threads: Option<u16>,
+}
+
+impl DeviceArgs {
+    /// Starts the process's one thread pool, which the engine shares with the readers and writers.
+    pub fn builder(&self) -> Result<EngineBuilder> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from));
+        pool.build_global().context("cannot start the threads")?;
+        Ok(Engine::builder().device(self.device))
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Resources")]
+pub struct EngineArgs {
+    #[command(flatten)]
+    device: DeviceArgs,
+
+    /// The most memory to use on the host and on the GPU, such as 192MiB or 8GiB. A larger job runs by slabs, with the
+    /// same labels
+    #[arg(long, value_name = "SIZE", value_parser = values::size, allow_hyphen_values = true)]
+    pub memory_limit: Option<u64>,
+
+    /// Where a job that runs by slabs may keep a scratch file of 4 bytes a voxel [default: the temporary folder]
+    #[arg(long, value_name = "DIR")]
+    scratch_dir: Option<PathBuf>,
+}
+
+impl EngineArgs {
+    pub fn engine(&self) -> Result<Engine> {
+        let mut builder = self.device.builder()?;
+        if let Some(bytes) = self.memory_limit {
+            builder = builder.memory_limit(bytes);
+        }
+        if let Some(folder) = &self.scratch_dir {
+            ensure!(folder.is_dir(), "{}: the scratch folder does not exist", folder.display());
+            builder = builder.scratch_dir(folder);
+        }
+        Ok(builder.build()?)
+    }
+}

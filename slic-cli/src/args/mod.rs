@@ -1,0 +1,45 @@
+//! The flags that subcommands share.
+
+mod engine;
+mod options;
+mod values;
+
+use std::path::PathBuf;
+
+pub use engine::EngineArgs;
+pub use options::OptionArgs;
+pub use values::ChannelAxis;
+
+/// Every flag of `segment` but its inputs and `--output`. `bench` takes them too.
+#[derive(clap::Args)]
+pub struct JobArgs {
+    #[command(flatten)]
+    pub output: OutputArgs,
+    #[command(flatten)]
+    pub options: OptionArgs,
+    #[command(flatten)]
+    pub engine: EngineArgs,
+}
+
+#[derive(clap::Args)]
+pub struct OutputArgs {
+    /// The format of the labels in an output folder [default: npy]
+    #[arg(long, value_parser = ["npy", "tif", "h5", "zarr"], requires = "output")]
+    pub format: Option<String>,
+
+    /// Draw the boundaries on the image, or on a volume's three middle slices: a .png or .tif, or a folder
+    #[arg(long, value_name = "PATH")]
+    pub overlay: Option<PathBuf>,
+
+    /// Write the final centres, a row of coordinates for each: a .npy, or a folder
+    #[arg(long, value_name = "PATH")]
+    pub centres: Option<PathBuf>,
+
+    /// Print one line of JSON for each input, instead of the summary
+    #[arg(long)]
+    pub json: bool,
+
+    /// Print no summary and no progress bar. Warnings and errors still appear
+    #[arg(short, long)]
+    pub quiet: bool,
+}

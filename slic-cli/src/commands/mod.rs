@@ -1,0 +1,5 @@
+//! One module for each subcommand, with its `Args` and `run`.
+
+pub mod bench;
+pub mod devices;
+pub mod segment;

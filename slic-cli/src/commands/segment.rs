@@ -1,0 +1,106 @@
+//! `slic segment`: files to labels.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use slic_host::{Engine, ErrorKind, Output, Summary};
+
+use crate::args::JobArgs;
+use crate::outputs::Outputs;
+use crate::progress::ProgressBar;
+use crate::report::Report;
+use crate::targets::{self, Target};
+use crate::task::Task;
+use crate::{console, failure, memory};
+
+const EXAMPLES: &str = "\
+Examples:
+  A photograph, with a picture of the result:
+    slic segment photo.jpg -o labels.npy --n-segments 400 --overlay boundaries.png
+  The very labels that scikit-image gives:
+    slic segment photo.png -o labels.npy --mode exact --n-segments 400 --compactness 10
+  A noisy scan with hot pixels, larger than memory:
+    slic segment scan.nxs:/entry/data/data -o labels.zarr --segment-size 10 \\
+        --merge similar --range p0.1,p99.9 --memory-limit 8GiB
+  Stacks with thick slices, into a folder:
+    slic segment stacks/*.tif -o labels/ --format tif --segment-size 2,10,10 --spacing file";
+
+/// What is taken to be free where the system does not say.
+const ASSUMED_MEMORY: u64 = 4 << 30;
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// NPY, TIFF, HDF5, MRC, Zarr, PNG or JPEG, or a folder of slices. A dataset follows a colon: scan.h5:/data
+    #[arg(value_name = "INPUT", required = true)]
+    inputs: Vec<PathBuf>,
+
+    /// The labels: a .npy, .tif, .h5 or .zarr, or a folder, which several inputs need
+    #[arg(short, long, value_name = "PATH")]
+    output: PathBuf,
+
+    #[command(flatten)]
+    job: JobArgs,
+}
+
+#[derive(Serialize)]
+struct Timed {
+    #[serde(flatten)]
+    report: Report,
+    elapsed_ms: f64,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    args.job.options.validate()?;
+    let targets = targets::plan(&args.inputs, Some(&args.output), &args.job.output)?;
+    let mut engine = args.job.engine.engine()?;
+    if let [target] = &targets[..] {
+        return segment(target, &args.job, &mut engine);
+    }
+    let errors = targets.iter().filter_map(|target| segment(target, &args.job, &mut engine).err());
+    let failed = errors.inspect(console::error).count();
+    ensure!(failed == 0, "{failed} of {} inputs failed", targets.len());
+    Ok(())
+}
+
+fn segment(target: &Target, args: &JobArgs, engine: &mut Engine) -> Result<()> {
+    let start = Instant::now();
+    let mut task = Task::open(target, args)?;
+    let mut outputs = Outputs::create(target, &task, args.options.outside_label())?;
+
+    // A job that runs by slabs sweeps its input many times, so the samples are held if they leave it ample room.
+    let memory = args.engine.memory_limit.or_else(memory::available).unwrap_or(ASSUMED_MEMORY);
+    let hold =
+        args.engine.memory_limit.is_none() && task.images().map(|input| input.bytes()).sum::<u64>() <= memory / 4;
+    if hold {
+        task.images().try_for_each(|input| input.load())?;
+    }
+    let mut attempt = |read_ahead, outputs: &mut Outputs| -> Result<Summary> {
+        task.images().for_each(|input| input.image.set_memory_budget(read_ahead));
+        let mut bar = ProgressBar::new(args.output.quiet);
+        let job = task.job(engine)?.on_progress(move |progress| {
+            bar.show(progress.fraction());
+            ControlFlow::Continue(())
+        });
+        job.run_into(Output::from_sink(outputs)).with_context(|| target.input.display().to_string())
+    };
+    let summary = match attempt(memory / 8, &mut outputs) {
+        // Reading ahead only saves time, so it must not decide whether the job fits.
+        Err(error) if !hold && failure::kind(&error) == Some(ErrorKind::OutOfMemory) && outputs.is_untouched() => {
+            attempt(0, &mut outputs)
+        }
+        outcome => outcome,
+    }?;
+    outputs.finish(&mut task.input, &summary)?;
+
+    let (report, seconds) = (Report::new(target, &task, engine, &summary), start.elapsed().as_secs_f64());
+    report.print_warnings();
+    match (args.output.json, args.output.quiet) {
+        (true, _) => console::print_json(&Timed { report, elapsed_ms: 1000.0 * seconds }),
+        (false, false) => console::print(format_args!("{report} after {seconds:.2} s")),
+        (false, true) => Ok(()),
+    }
+}

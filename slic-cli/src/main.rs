@@ -1,0 +1,71 @@
+//! The `slic` command.
+
+mod args;
+mod checksum;
+mod commands;
+mod console;
+mod failure;
+mod input;
+mod interrupt;
+mod memory;
+mod outputs;
+mod overlay;
+mod progress;
+mod report;
+mod samples;
+mod targets;
+mod task;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::{bench, devices, segment};
+
+const EXAMPLES: &str = "\
+Examples:
+  slic segment photo.jpg -o labels.npy --n-segments 400 --overlay boundaries.png
+  slic segment scan.nxs:/entry/data/data -o labels.h5 --segment-size 10
+  slic devices";
+
+/// SLIC superpixels and supervoxels with scikit-image's labels, on the GPU or the CPU
+#[derive(Parser)]
+#[command(name = "slic", version, after_help = EXAMPLES, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Segment images or volumes, and write their labels
+    Segment(Box<segment::Args>),
+    /// Time a segmentation, and print the figures as JSON
+    Bench(Box<bench::Args>),
+    /// List the devices, and test each GPU
+    Devices(devices::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(slic completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+fn run(command: Command) -> Result<()> {
+    interrupt::watch()?;
+    match command {
+        Command::Segment(args) => segment::run(&args),
+        Command::Bench(args) => bench::run(&args),
+        Command::Devices(args) => devices::run(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "slic", &mut script);
+            console::print(String::from_utf8(script)?.trim_end())
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run(Cli::parse().command) else { return ExitCode::SUCCESS };
+    console::error(&error);
+    ExitCode::from(failure::exit_status(&error))
+}

@@ -1,0 +1,139 @@
+//! Which files the results of each input go to.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::fs;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use slic_io::Format;
+
+use crate::args::OutputArgs;
+use crate::failure::WrongCall;
+
+/// One input and its outputs.
+pub struct Target {
+    pub input: PathBuf,
+    pub labels: Option<PathBuf>,
+    pub overlay: Option<PathBuf>,
+    pub centres: Option<PathBuf>,
+}
+
+impl Target {
+    pub fn outputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.labels.iter().chain(&self.overlay).chain(&self.centres)
+    }
+}
+
+/// Names every output, checks that none is an input or another output, and makes the output folders.
+pub fn plan(inputs: &[PathBuf], labels: Option<&Path>, args: &OutputArgs) -> Result<Vec<Target>> {
+    let several = inputs.len() > 1;
+    let extension = args.format.as_deref().unwrap_or("npy");
+    let place = |flag, path, extension, allowed| Place::new(flag, path, several, extension, allowed);
+    let labels =
+        labels.map(|path| place("--output", path, extension, &["npy", "tif", "h5", "zarr"][..])).transpose()?;
+    let overlay = args.overlay.as_deref().map(|path| place("--overlay", path, "png", &["png", "tif"])).transpose()?;
+    let centres = args.centres.as_deref().map(|path| place("--centres", path, "npy", &["npy"])).transpose()?;
+    if let (Some(Place::File(path)), Some(asked)) = (labels, &args.format)
+        && !has_format(path, asked)
+    {
+        bail!(WrongCall(format!("--format {asked} contradicts the extension of {}", path.display())));
+    }
+
+    let target = |input: &PathBuf| Target {
+        input: input.clone(),
+        labels: labels.map(|place| place.file_for(input)),
+        overlay: overlay.map(|place| place.file_for(input)),
+        centres: centres.map(|place| place.file_for(input)),
+    };
+    let targets: Vec<_> = inputs.iter().map(target).collect();
+    check_distinct(&targets)?;
+    for place in labels.into_iter().chain(overlay).chain(centres) {
+        if let Place::Folder(folder, _) = place {
+            fs::create_dir_all(folder).with_context(|| format!("{}: cannot make the folder", folder.display()))?;
+        }
+    }
+    Ok(targets)
+}
+
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    File(&'a Path),
+    /// A folder, and the extension of the files in it.
+    Folder(&'a Path, &'a str),
+}
+
+impl<'a> Place<'a> {
+    /// `extension` is that of the files in a folder, and `allowed` are those that a file may have.
+    fn new(flag: &str, path: &'a Path, several_inputs: bool, extension: &'a str, allowed: &[&str]) -> Result<Self> {
+        let names_a_file = Format::from_extension(path).is_some();
+        if names_a_file && several_inputs {
+            bail!(WrongCall(format!("with several inputs {flag} takes a folder, not {}", path.display())));
+        }
+        let is_folder = several_inputs || path.is_dir() || path.to_string_lossy().ends_with(path::is_separator);
+        if is_folder && !names_a_file {
+            return Ok(Self::Folder(path, extension));
+        }
+        if !allowed.iter().any(|extension| has_format(path, extension)) {
+            let (path, allowed) = (path.display(), allowed.join(", ."));
+            bail!(WrongCall(format!("{path}: {flag} takes a name that ends in .{allowed}, or a folder")));
+        }
+        Ok(Self::File(path))
+    }
+
+    fn file_for(self, input: &Path) -> PathBuf {
+        match self {
+            Self::File(path) => path.to_owned(),
+            Self::Folder(folder, extension) => folder.join(stem(input)).with_added_extension(extension),
+        }
+    }
+}
+
+fn has_format(path: &Path, extension: &str) -> bool {
+    Format::from_extension(path) == Format::from_extension(path.with_extension(extension))
+}
+
+/// Splits `scan.nxs:/entry/data` into the file and the dataset.
+fn split_dataset(input: &Path) -> (&Path, &str) {
+    let text = input.to_str().filter(|_| !input.exists()).unwrap_or_default();
+    let mut splits = text.match_indices(':').map(|(colon, _)| (Path::new(&text[..colon]), &text[colon + 1..]));
+    splits.find(|(file, _)| file.exists()).unwrap_or((input, ""))
+}
+
+/// `scan` for `in/scan.tif`, and `scan-entry-data` for `scan.nxs:/entry/data`.
+fn stem(input: &Path) -> OsString {
+    let (file, dataset) = split_dataset(input);
+    let name = if Format::from_extension(file).is_some() { file.file_stem() } else { file.file_name() };
+    let mut stem = name.unwrap_or("labels".as_ref()).to_owned();
+    dataset.split('/').filter(|part| !part.is_empty()).for_each(|part| stem.push(format!("-{part}")));
+    stem
+}
+
+/// A name that is the same for every way to spell a path, whether or not the file exists yet.
+fn identity(path: &Path) -> PathBuf {
+    let absolute = path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let in_real_folder = || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
+    absolute.canonicalize().ok().or_else(in_real_folder).unwrap_or(absolute)
+}
+
+fn check_distinct(targets: &[Target]) -> Result<()> {
+    let inputs: HashSet<_> = targets.iter().map(|target| identity(split_dataset(&target.input).0)).collect();
+    let mut writers = HashMap::new();
+    for target in targets {
+        for output in target.outputs() {
+            let name = identity(output);
+            if inputs.contains(&name) {
+                bail!(would_overwrite(output));
+            }
+            if let Some(other) = writers.insert(name, &target.input) {
+                let (first, second, output) = (other.display(), target.input.display(), output.display());
+                bail!(WrongCall(format!("results of {first} and of {second} would both be written to {output}")));
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn would_overwrite(output: &Path) -> WrongCall {
+    WrongCall(format!("{}: this would overwrite an input; choose another output", output.display()))
+}
