@@ -1,0 +1,48 @@
+//! File to file under `--memory-limit`.
+
+use std::fs;
+
+use ndarray::Axis;
+
+use crate::sandbox::{Sandbox, scan};
+
+/// Follows the advice of a refusal, and compares the result with that of an unlimited run.
+fn smallest_limit_changes_nothing(sandbox: &Sandbox, arguments: &str) {
+    let (whole, _) = sandbox.segment(&format!("{arguments} --overlay whole.png"));
+    fs::create_dir(sandbox.path("scratch")).unwrap();
+    let limited = format!("{arguments} --overlay slabs.png --scratch-dir scratch --memory-limit");
+    let refusal = sandbox.refuses(&format!("segment -o labels.npy {limited} 1KiB"), 1, &["too small"]);
+    let smallest = refusal.split("would do is ").nth(1).unwrap().split(' ').next().unwrap();
+    let (labels, report) = sandbox.segment(&format!("{limited} {smallest}"));
+    assert!(report["slabs"].as_u64().unwrap() > 1, "{report}");
+    assert_eq!(labels, whole);
+    assert_eq!(sandbox.load::<u8>("slabs.png"), sandbox.load::<u8>("whole.png"));
+    assert!(sandbox.list("scratch").is_empty());
+}
+
+#[test]
+fn a_masked_volume_runs_under_the_smallest_limit() {
+    let (sandbox, volume) = (Sandbox::new(), scan((150, 24, 28)));
+    sandbox.save("deep.npy", &volume);
+    sandbox.save("mask.npy", &volume.mapv(|value| value < 2000));
+    smallest_limit_changes_nothing(&sandbox, "deep.npy --segment-size 5 --mask mask.npy --sigma 1 --merge similar");
+}
+
+#[test]
+fn a_png_runs_under_the_smallest_limit() {
+    let sandbox = Sandbox::new();
+    sandbox.save("tall.png", &scan((1, 900, 120)).index_axis_move(Axis(0), 0));
+    smallest_limit_changes_nothing(&sandbox, "tall.png --segment-size 8");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_process_stays_within_a_limit_a_fifth_of_its_data() {
+    const LIMIT: u64 = 32 << 20;
+    let (sandbox, volume) = (Sandbox::new(), scan((1720, 128, 128)));
+    assert!(volume.len() as u64 * (2 + 4) >= 5 * LIMIT);
+    sandbox.save("large.npy", &volume);
+    let flags = "--segment-size 8 --max-num-iter 1 --device cpu --threads 2 --overlay out.png";
+    let report = sandbox.json(&format!("segment large.npy -o out.npy {flags} --memory-limit {LIMIT}"));
+    assert!(report["peak_host_bytes"].as_u64().unwrap() <= LIMIT + LIMIT / 4, "{report}");
+}
