@@ -1,6 +1,7 @@
 """Draw the pictures of the documentation, from scikit-image's freely licensed samples and synthetic scans."""
 
 import argparse
+from pathlib import Path
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -14,7 +15,7 @@ from harness.real import bundled, read
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(out=ROOT / "docs" / "images")
+    parser.add_argument("folder", type=Path, nargs="?", default=ROOT / "docs" / "images", help="(default: docs/images)")
 
 
 def hot_pixel() -> np.ndarray:
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace, slic: Slic) -> list[str]:
         "slices": [panel(thick_slices(), options) for options in slices],
     }
     for name, panels in sheets.items():
-        figures.save_panels(args.out / f"{name}.jpg", [panels])
-    slic.labels("segment", ROOT / "assets" / "cat.png", n_segments=300, overlay=args.out / "cat-boundaries.png")
-    print(f"Saved {len(sheets) + 1} pictures in {args.out}")
+        figures.save_panels(args.folder / f"{name}.jpg", [panels])
+    slic.labels("segment", ROOT / "assets" / "cat.png", n_segments=300, overlay=args.folder / "cat-boundaries.png")
+    print(f"Saved {len(sheets) + 1} pictures in {args.folder}")
     return []
