@@ -85,3 +85,21 @@ pub(crate) fn unsupported(what: impl fmt::Display) -> io::Error {
 pub(crate) fn invalid(cause: impl fmt::Display) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, cause.to_string())
 }
+
+pub(crate) fn left_out(what: impl fmt::Display) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, format!("this build leaves out the cargo feature for {what}"))
+}
+
+/// The cause of an error of the HDF5 library.
+#[cfg(feature = "hdf5")]
+pub(crate) fn hdf5(error: rust_hdf5::Hdf5Error) -> io::Error {
+    use rust_hdf5::Hdf5Error;
+    match error {
+        Hdf5Error::Io(error) if error.raw_os_error().is_some() => error,
+        Hdf5Error::Unsupported(_) => io::Error::new(io::ErrorKind::Unsupported, error.to_string()),
+        Hdf5Error::DanglingLink { .. } | Hdf5Error::ExternalFileNotFound { .. } => {
+            io::Error::new(io::ErrorKind::NotFound, error.to_string())
+        }
+        _ => corrupt(format!("truncated or damaged HDF5: {error}")),
+    }
+}

@@ -22,6 +22,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// Helpers that several formats share go unused when features leave all of those out.
+#![cfg_attr(not(all(feature = "hdf5", feature = "zarr")), allow(dead_code))]
+
+mod codec;
 mod error;
 mod format;
 mod image;
@@ -29,6 +33,7 @@ mod metadata;
 mod numpy;
 mod pixels;
 mod read;
+mod tiff_tag;
 mod write;
 
 pub use error::{Error, ErrorKind, Result};

@@ -19,10 +19,24 @@ impl Channels {
     pub(crate) fn of(axes: &str) -> Self {
         match axes.find('C') {
             Some(axis) => Self::Axis(axis),
-            None if axes.contains('Q') => Self::Unknown,
+            // One unnamed axis before Y and X is a stack of slices.
+            None if axes.contains('Q') && !matches!(axes, "QYX" | "QXY") => Self::Unknown,
             None => Self::None,
         }
     }
+}
+
+/// The letters for axis names such as `z` and `channel`.
+pub(crate) fn axis_letters<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    let letter = |name: S| match name.as_ref().trim().to_ascii_lowercase().as_str() {
+        "x" => 'X',
+        "y" => 'Y',
+        "z" => 'Z',
+        "t" | "time" => 'T',
+        "c" | "s" | "channel" | "channels" | "color" | "colour" | "rgb" | "band" => 'C',
+        _ => 'Q',
+    };
+    names.into_iter().map(letter).collect()
 }
 
 /// The distance between samples along each axis but the channel axis.
@@ -40,6 +54,30 @@ impl VoxelSize {
         let unit = unit.map(|unit| known_unit(unit).map_or(unit, |(symbol, _)| symbol).to_owned());
         let valid = !lengths.is_empty() && lengths.iter().all(|length| length.is_finite() && *length > 0.0);
         valid.then(|| Self { lengths: lengths.to_vec(), unit })
+    }
+
+    /// Joins a length and a unit for each axis, in the unit of the last. `None` if one is missing or will not convert.
+    pub(crate) fn from_steps<S: AsRef<str>>(steps: impl Iterator<Item = Option<(f64, Option<S>)>>) -> Option<Self> {
+        let steps = steps.map(|step| step.and_then(|(len, unit)| Self::new(&[len], unit.as_ref().map(S::as_ref))));
+        let steps: Vec<_> = steps.collect::<Option<_>>()?;
+        let last = steps.last()?;
+        let convert = |step: &Self| match step.unit == last.unit {
+            true => Some(step.lengths[0]),
+            false => Some(step.micrometres()?[0] / known_unit(last.unit()?)?.1),
+        };
+        Self::new(&steps.iter().map(convert).collect::<Option<Vec<_>>>()?, last.unit())
+    }
+
+    /// Reads the keys `voxel_size` and `unit`, as the writers record them.
+    pub(crate) fn from_json(object: &serde_json::Value) -> Option<Self> {
+        let lengths = object["voxel_size"].as_array()?.iter().map(serde_json::Value::as_f64);
+        Self::new(&lengths.collect::<Option<Vec<_>>>()?, object["unit"].as_str())
+    }
+
+    /// The lengths in micrometres, if the unit is a known one.
+    pub(crate) fn micrometres(&self) -> Option<Vec<f64>> {
+        let (_, scale) = known_unit(self.unit()?)?;
+        Some(self.lengths.iter().map(|length| length * scale).collect())
     }
 
     /// One length for each axis but the channel axis, in the order of the image's shape.

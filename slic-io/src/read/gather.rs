@@ -87,7 +87,9 @@ pub(crate) fn copy(mut from: ArrayViewD<'_, u8>, mut to: ArrayViewMutD<'_, u8>) 
     // Fold into the last axis every axis that continues it on both sides, so that it is the longest common run.
     let last = Axis(from.ndim() - 1);
     for axis in (0..last.0).rev().map(Axis) {
-        if from.clone().merge_axes(axis, last) && to.merge_axes(axis, last) {
+        let run = from.len_of(last) as isize;
+        if from.stride_of(axis) == run && to.stride_of(axis) == run {
+            to.merge_axes(axis, last);
             from.merge_axes(axis, last);
         }
     }

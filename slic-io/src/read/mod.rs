@@ -1,19 +1,28 @@
 //! The readers. Each parses a header into an [`Opened`], whose [`Store`] decodes one block at a time; `gather` and
 //! `window` assemble blocks into slabs for all of them.
 
+mod candidates;
 mod detect;
 mod file;
 mod gather;
+#[cfg(feature = "hdf5")]
+mod hdf5;
 mod jpeg;
+mod mrc;
 mod npy;
 mod opened;
 mod png;
 mod raw;
+mod slices;
 mod store;
+mod tiff;
 mod window;
+#[cfg(feature = "zarr")]
+mod zarr;
 
 pub(crate) use detect::open;
+pub(crate) use gather::{copy, view};
 pub(crate) use opened::Opened;
 use store::{Region, Store};
-pub(crate) use store::{checked_bytes, to_native};
+pub(crate) use store::{checked_bytes, contiguous_block, to_native};
 pub(crate) use window::Window;

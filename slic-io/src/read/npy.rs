@@ -35,7 +35,8 @@ pub(crate) fn open(file: SharedFile) -> io::Result<Opened> {
     }
     let stored: Vec<_> = order.iter().map(|&axis| shape[axis]).collect();
     let raw = Raw::new(Arc::new(file), offset + len, &stored, dtype.size(), big_endian)?;
-    Ok(Opened { order, ..Opened::new(Format::Npy, shape, dtype, if fortran { raw.transposed() } else { raw }) })
+    let store = Box::new(if fortran { raw.transposed() } else { raw });
+    Ok(Opened { order: order.into_iter().map(Some).collect(), ..Opened::new(Format::Npy, shape, dtype, store) })
 }
 
 struct Header {

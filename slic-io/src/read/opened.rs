@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use ndarray::ArrayViewMutD;
+use ndarray::{ArrayViewMutD, Axis};
 use slic_host::DType;
 
 use super::gather::{gather, permuted, view};
@@ -23,13 +23,13 @@ pub(crate) struct Opened {
     pub dataset: Option<String>,
     pub sources: Vec<PathBuf>,
     pub store: Box<dyn Store>,
-    /// For each axis of the store, the axis of `shape` that it is. Further axes of the store are read at index 0.
-    pub order: Vec<usize>,
+    /// For each axis of the store, the axis of `shape` that it is, or `None` if it is hidden and read at index 0.
+    pub order: Vec<Option<usize>>,
 }
 
 impl Opened {
     /// A bare array in C order. `shape` has passed `checked_bytes`.
-    pub(crate) fn new(format: Format, shape: Vec<usize>, dtype: DType, store: impl Store + 'static) -> Self {
+    pub(crate) fn new(format: Format, shape: Vec<usize>, dtype: DType, store: Box<dyn Store>) -> Self {
         Self {
             format,
             dtype,
@@ -38,8 +38,8 @@ impl Opened {
             alpha_dropped: false,
             dataset: None,
             sources: Vec::new(),
-            store: Box::new(store),
-            order: (0..shape.len()).collect(),
+            store,
+            order: (0..shape.len()).map(Some).collect(),
             shape,
         }
     }
@@ -47,9 +47,28 @@ impl Opened {
     /// A picture whose store has the axes Y, X and samples, of which the first `colours` are kept.
     pub(crate) fn picture(format: Format, colours: usize, dtype: DType, store: impl Store + 'static) -> Self {
         let [height, width, samples] = store.block().try_into().expect("a picture is one block with three axes");
-        let (shape, axes) =
-            if colours == 1 { (vec![height, width], "YX") } else { (vec![height, width, colours], "YXC") };
-        Self { axes: axes.into(), alpha_dropped: colours < samples, ..Self::new(format, shape, dtype, store) }
+        let image = Self::new(format, vec![height, width, colours], dtype, Box::new(store));
+        Self { alpha_dropped: colours < samples, ..image }.with_axes("YXC", None)
+    }
+
+    /// Takes axis letters and a voxel size from a file's metadata, each only if it suits the shape. Then hides time and
+    /// channel axes of length 1.
+    pub(crate) fn with_axes(mut self, axes: &str, voxel_size: Option<VoxelSize>) -> Self {
+        if axes.len() == self.shape.len() && axes.matches('C').count() <= 1 {
+            self.axes = axes.into();
+        }
+        for axis in (0..self.shape.len()).rev() {
+            if self.shape[axis] == 1 && self.shape.len() > 2 && matches!(&self.axes[axis..=axis], "T" | "C") {
+                self.shape.remove(axis);
+                self.axes.remove(axis);
+                for shown in &mut self.order {
+                    *shown = shown.filter(|&shown| shown != axis).map(|shown| shown - usize::from(shown > axis));
+                }
+            }
+        }
+        let spatial = self.axes.chars().filter(|&letter| letter != 'C').count();
+        self.voxel_size = voxel_size.filter(|size| size.lengths().len() == spatial);
+        self
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -73,7 +92,7 @@ impl Opened {
 
     /// See [`Store::grain`]; `axis` is one of `shape`.
     pub(crate) fn grain(&self, axis: usize) -> usize {
-        self.order.iter().position(|&shown| shown == axis).map_or(1, |stored| self.store.grain(stored))
+        self.order.iter().position(|&shown| shown == Some(axis)).map_or(1, |stored| self.store.grain(stored))
     }
 
     pub(crate) fn read_all(&self, out: &mut [u8], workers: usize) -> io::Result<()> {
@@ -90,11 +109,10 @@ impl Opened {
     ) -> io::Result<()> {
         let mut shown = whole(&self.shape);
         shown[axis] = range;
-        let mut region: Vec<_> = self.order.iter().map(|&axis| shown[axis].clone()).collect();
-        let mut stored = permuted(out.view_mut(), &self.order);
-        while region.len() < self.store.block().len() {
-            stored.insert_axis_inplace(ndarray::Axis(region.len()));
-            region.push(0..1);
+        let region = self.order.iter().map(|axis| axis.map_or(0..1, |axis| shown[axis].clone())).collect();
+        let mut stored = permuted(out.view_mut(), &self.order.iter().flatten().copied().collect::<Vec<_>>());
+        for hidden in (0..self.order.len()).filter(|&axis| self.order[axis].is_none()) {
+            stored.insert_axis_inplace(Axis(hidden));
         }
         gather(&*self.store, region, stored, workers)?;
         if self.dtype == DType::Bool {

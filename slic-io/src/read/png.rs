@@ -10,10 +10,8 @@ use slic_host::DType;
 use super::store::{checked_bytes, to_native};
 use super::{Opened, Region, Store};
 use crate::Format;
+use crate::codec::Codec;
 use crate::error::corrupt;
-
-/// The most that deflate can expand its input.
-const MAX_RATIO: u64 = 1032;
 
 struct Png {
     path: PathBuf,
@@ -25,7 +23,7 @@ pub(crate) fn open(path: &Path, file_len: u64) -> io::Result<Opened> {
     let (reader, png) = start(path)?;
     checked_bytes(&png.shape, png.dtype.size())?;
     let [height, width, samples] = png.shape;
-    if (height * width * reader.info().bits_per_pixel() / 8) as u64 / MAX_RATIO > file_len {
+    if (height * width * reader.info().bits_per_pixel() / 8) as u64 / Codec::Zlib.max_ratio() > file_len {
         return Err(corrupt(format!("the header claims {width}x{height} pixels, too many for {file_len} bytes")));
     }
     Ok(Opened::picture(Format::Png, if samples < 3 { 1 } else { 3 }, png.dtype, png))

@@ -7,7 +7,7 @@ use crate::error::corrupt;
 
 /// A header that claims more than this is taken for damaged: 16 TiB.
 const MAX_BYTES: u64 = 1 << 44;
-const MAX_AXES: usize = 8;
+const MAX_AXES: usize = 12;
 
 /// A box within an array: one range of indices for each axis.
 pub(crate) type Region = Vec<Range<usize>>;

@@ -1,6 +1,9 @@
 //! The writers. Each is an [`Encoder`], which `stream` feeds with bands of an array and `staged` gives a temporary name.
 
 mod atomic_file;
+mod chunks;
+#[cfg(feature = "hdf5")]
+mod hdf5;
 mod image;
 mod labels;
 mod npy;
@@ -8,6 +11,9 @@ mod options;
 mod png;
 mod staged;
 mod stream;
+mod tiff;
+#[cfg(feature = "zarr")]
+mod zarr;
 
 pub use atomic_file::AtomicFile;
 pub use image::ImageWriter;

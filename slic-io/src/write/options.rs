@@ -11,6 +11,10 @@ use super::{ImageWriter, LabelWriter, Layout};
 use crate::error::{Result, about, invalid};
 use crate::{Format, Sample, VoxelSize};
 
+/// Keys by which the formats describe the array itself.
+const RESERVED_KEYS: &str =
+    "ImageJ axes channels element_size_um frames images shape slices spacing truncated unit voxel_size";
+
 /// How labels and images are written. The format follows the extension, in any letter case.
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -28,6 +32,9 @@ impl WriteOptions {
     }
 
     /// Records text under `key`, in every format but NPY. It replaces an earlier value for that key.
+    ///
+    /// A key is 1 to 64 ASCII letters, digits, `_`, `-` or `.`, and not one that describes the array itself, such as
+    /// `shape`, `axes`, `spacing` or `unit`. Any other is an error when the output is made.
     pub fn attribute(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         let key = key.into();
         self.attributes.retain(|(earlier, _)| *earlier != key);
@@ -93,7 +100,17 @@ impl WriteOptions {
         if let Some(size) = self.voxel_size.as_ref().filter(|size| size.lengths().len() != spatial) {
             return Err(invalid(format!("the voxel size {size} does not suit the shape {shape:?}")));
         }
+        let is_plain = |key: &str| key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+        for (key, _) in &self.attributes {
+            if !(1..=64).contains(&key.len()) || !is_plain(key) || RESERVED_KEYS.split(' ').any(|word| word == key) {
+                return Err(invalid(format!("{key:?} cannot be the key of an attribute")));
+            }
+        }
         let (voxel_size, attributes) = (self.voxel_size.clone(), self.attributes.clone());
-        Stream::create(path, format, &Layout { shape: shape.to_vec(), dtype, has_channels, voxel_size, attributes })
+        Stream::create(
+            path,
+            format,
+            &Layout { shape: shape.to_vec(), dtype, has_channels, is_labels, voxel_size, attributes },
+        )
     }
 }

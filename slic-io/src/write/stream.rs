@@ -3,12 +3,16 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use slic_host::DType;
 
 use super::staged::Staged;
-use super::{npy, png};
-use crate::error::{Result, about, invalid};
+use super::{npy, png, tiff};
+use crate::error::{Result, about, invalid, left_out};
 use crate::{Format, VoxelSize};
+
+/// Names, metadata and the bookkeeping of a write.
+const OVERHEAD: u64 = 64 << 10;
 
 /// An array to be written, and what is recorded with it.
 #[derive(Clone)]
@@ -17,6 +21,7 @@ pub(crate) struct Layout {
     pub dtype: DType,
     /// Whether the last axis holds channels.
     pub has_channels: bool,
+    pub is_labels: bool,
     pub voxel_size: Option<VoxelSize>,
     pub attributes: Vec<(String, String)>,
 }
@@ -28,6 +33,21 @@ impl Layout {
 
     pub(crate) fn spatial_shape(&self) -> &[usize] {
         &self.shape[..self.shape.len() - usize::from(self.has_channels)]
+    }
+
+    /// One letter for each axis.
+    pub(crate) fn axes(&self) -> &'static str {
+        &"ZYXC"[3 - self.spatial_shape().len()..3 + usize::from(self.has_channels)]
+    }
+
+    /// The attributes, with the voxel size under `voxel_size` and `unit`.
+    pub(crate) fn json(&self) -> Value {
+        let mut object: Value = self.attributes.iter().cloned().collect();
+        if let Some(size) = &self.voxel_size {
+            object["voxel_size"] = size.lengths().into();
+            size.unit().into_iter().for_each(|unit| object["unit"] = unit.into());
+        }
+        object
     }
 
     pub(crate) fn channels(&self) -> usize {
@@ -67,7 +87,12 @@ impl Stream {
         let encoder = match format {
             Format::Npy => npy::create(staged.open()?, layout),
             Format::Png => png::create(staged.open()?, layout),
-            _ => Err(invalid(format!("{format} cannot be written"))),
+            Format::Tiff => tiff::create(staged.open()?, layout),
+            #[cfg(feature = "hdf5")]
+            Format::Hdf5 => super::hdf5::create(staged.path(), layout),
+            #[cfg(feature = "zarr")]
+            Format::Zarr => super::zarr::create(staged.path(), layout),
+            _ => Err(left_out(format)),
         }?;
         let largest_band = encoder.next_band().unwrap_or(0);
         let (path, missing) = (path.to_owned(), layout.bytes());
@@ -83,7 +108,7 @@ impl Stream {
     }
 
     pub(crate) fn memory(&self) -> u64 {
-        self.largest_band as u64 + self.encoder.memory()
+        self.largest_band as u64 + self.encoder.memory() + OVERHEAD
     }
 
     pub(crate) fn write(&mut self, mut bytes: &[u8]) -> Result<()> {

@@ -1,0 +1,125 @@
+//! Cuts an array into chunks, a band at a time, for HDF5 and Zarr. The cuts depend on the shape alone, so a file is the
+//! same however its samples arrived.
+
+use std::io;
+
+use ndarray::{ArrayViewD, Slice};
+use rayon::prelude::*;
+
+use super::Layout;
+use crate::codec::STATE_BYTES;
+use crate::read::{contiguous_block, copy, view};
+
+/// The most that is buffered and compressed at a time, unless one row is longer.
+pub(super) const BAND_BYTES: usize = 8 << 20;
+/// The most that the threads' own buffers take.
+const WORKERS_BYTES: u64 = 16 << 20;
+
+/// Maps `0..count` in order, on as many threads as may each use `each` bytes.
+pub(super) fn in_parallel<T: Send>(
+    count: usize,
+    each: u64,
+    work: impl Fn(usize) -> io::Result<T> + Send + Sync,
+) -> io::Result<Vec<T>> {
+    let workers = workers(each) as usize;
+    let share = if workers < rayon::current_num_threads() { count.div_ceil(workers) } else { 1 };
+    let groups = (0..count.div_ceil(share)).into_par_iter();
+    groups.flat_map_iter(|group| (group * share..count.min((group + 1) * share)).map(&work)).collect()
+}
+
+/// The most threads that `in_parallel` keeps busy.
+pub(super) fn workers(each: u64) -> u64 {
+    (WORKERS_BYTES / each).clamp(1, rayon::current_num_threads() as u64)
+}
+
+pub(super) struct Chunker {
+    shape: Vec<usize>,
+    size: usize,
+    pub chunk: Vec<usize>,
+    /// A band is one index along the axes before this one, whole chunks along it, and whole along those after it.
+    axis: usize,
+    /// Where the next band starts.
+    start: Vec<usize>,
+}
+
+impl Chunker {
+    pub(super) fn new(layout: &Layout, chunk_bytes: usize) -> Self {
+        let (shape, size, rank) = (layout.shape.clone(), layout.dtype.size(), layout.spatial_shape().len());
+        let pixel = size * layout.channels();
+        let mut chunk = contiguous_block(&shape[..rank], pixel, BAND_BYTES);
+        let axis = (0..rank).rfind(|&axis| chunk[axis] < shape[axis]).unwrap_or(0);
+        chunk[axis] = if chunk[axis] < shape[axis] { 1 << chunk[axis].ilog2() } else { chunk[axis] };
+        // Halve the longest side until a chunk is small enough, which keeps it near a cube.
+        while chunk.iter().product::<usize>() > (chunk_bytes / pixel).max(1) {
+            let longest = chunk.iter_mut().rev().max_by_key(|len| **len).expect("an image has axes");
+            *longest = longest.div_ceil(2);
+        }
+        chunk.extend(&shape[rank..]);
+        Self { start: vec![0; shape.len()], shape, size, chunk, axis }
+    }
+
+    /// The chunks along `axis` that one band holds. More than one keeps the threads busy where planes are small.
+    fn depth(&self) -> usize {
+        let layer = self.chunk[self.axis] * self.shape[self.axis + 1..].iter().product::<usize>() * self.size;
+        (BAND_BYTES / layer).max(1)
+    }
+
+    fn band_shape(&self) -> Vec<usize> {
+        let mut shape = self.shape.clone();
+        shape[..self.axis].fill(1);
+        shape[self.axis] = (self.depth() * self.chunk[self.axis]).min(self.shape[self.axis] - self.start[self.axis]);
+        shape
+    }
+
+    pub(super) fn next_band(&self) -> usize {
+        self.band_shape().iter().product::<usize>() * self.size
+    }
+
+    pub(super) fn chunk_bytes(&self) -> usize {
+        self.chunk.iter().product::<usize>() * self.size
+    }
+
+    /// What one thread uses: a chunk, its compressed form as it grows, and the codec.
+    fn worker_bytes(&self) -> u64 {
+        3 * self.chunk_bytes() as u64 + STATE_BYTES
+    }
+
+    pub(super) fn memory(&self) -> u64 {
+        workers(self.worker_bytes()) * self.worker_bytes()
+    }
+
+    /// Calls `store` with the grid position and the samples of each chunk of the next band, on several threads. Chunks
+    /// at the edge are padded with zeros.
+    pub(super) fn cut<T: Send>(
+        &mut self,
+        band: &[u8],
+        store: impl Fn(Vec<u64>, &[u8]) -> io::Result<T> + Sync,
+    ) -> io::Result<Vec<T>> {
+        let shape = self.band_shape();
+        let band =
+            ArrayViewD::from_shape([&shape[..], &[self.size]].concat(), band).expect("the band has the size asked for");
+        let grid: Vec<_> = shape.iter().zip(&self.chunk).map(|(len, &chunk)| len.div_ceil(chunk)).collect();
+        let stored = in_parallel(grid.iter().product(), self.worker_bytes(), |mut index| {
+            let mut samples = vec![0; self.chunk_bytes()];
+            let (mut from, mut to) = (band.view(), view(&mut samples, &self.chunk, self.size));
+            let mut position = vec![0; grid.len()];
+            for axis in (0..grid.len()).rev() {
+                let start = index % grid[axis] * self.chunk[axis];
+                let len = self.chunk[axis].min(shape[axis] - start);
+                from.slice_axis_inplace(ndarray::Axis(axis), Slice::from(start..start + len));
+                to.slice_axis_inplace(ndarray::Axis(axis), Slice::from(..len));
+                position[axis] = ((self.start[axis] + start) / self.chunk[axis]) as u64;
+                index /= grid[axis];
+            }
+            copy(from, to);
+            store(position, &samples)
+        })?;
+        for axis in (0..=self.axis).rev() {
+            self.start[axis] = (self.start[axis] + shape[axis]) % self.shape[axis];
+            if self.start[axis] > 0 {
+                break;
+            }
+        }
+        Ok(stored)
+    }
+}

@@ -1,0 +1,91 @@
+//! Writes HDF5: one chunked dataset with gzip, which every HDF5 reader has.
+
+use std::io;
+use std::path::Path;
+
+use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, VarLenUnicode};
+use slic_host::DType;
+
+use super::chunks::{BAND_BYTES, Chunker};
+use super::{Encoder, Layout};
+use crate::codec::{DEFLATE_LEVEL, deflate};
+use crate::error::{hdf5, unsupported};
+
+/// Several fit in the 1 MiB chunk cache that HDF5 gives a reader.
+const CHUNK_BYTES: usize = 256 << 10;
+/// An allowance for each entry of the chunk index, which the library holds until the file is closed.
+const INDEX_ENTRY_BYTES: usize = 128;
+
+struct Hdf5 {
+    dataset: H5Dataset,
+    file: H5File,
+    chunker: Chunker,
+    memory: u64,
+}
+
+pub(crate) fn create(path: &Path, layout: &Layout) -> io::Result<Box<dyn Encoder>> {
+    let chunker = Chunker::new(layout, CHUNK_BYTES);
+    let wide = |lengths: &[usize]| lengths.iter().map(|&len| len as u64).collect::<Vec<_>>();
+    let file = H5File::options().no_locking().create(path).map_err(hdf5)?;
+    let builder = file.new_dataset::<u8>().datatype(datatype(layout.dtype)?).shape(wide(&layout.shape));
+    let builder = builder.chunk(&wide(&chunker.chunk)).deflate(DEFLATE_LEVEL);
+    let dataset = builder.create(if layout.is_labels { "labels" } else { "image" }).map_err(hdf5)?;
+    describe(&dataset, layout).map_err(hdf5)?;
+    let index = (layout.bytes() / chunker.chunk_bytes() + 1) * 2 * INDEX_ENTRY_BYTES;
+    let memory = chunker.memory() + (layout.bytes().min(BAND_BYTES) * 9 / 8 + index) as u64;
+    Ok(Box::new(Hdf5 { dataset, file, chunker, memory }))
+}
+
+fn describe(dataset: &H5Dataset, layout: &Layout) -> rust_hdf5::Result<()> {
+    let text = |key: &str, value: &str| dataset.new_attr::<VarLenUnicode>().shape(()).create(key)?.write_string(value);
+    let numbers =
+        |key, values: &[f64]| dataset.new_attr::<f64>().shape([values.len() as u64]).create(key)?.write_array(values);
+    text("axes", &layout.axes().to_lowercase())?;
+    if let Some(size) = &layout.voxel_size {
+        numbers("voxel_size", size.lengths())?;
+        size.unit().map_or(Ok(()), |unit| text("unit", unit))?;
+        size.micrometres().map_or(Ok(()), |lengths| numbers("element_size_um", &lengths))?;
+    }
+    layout.attributes.iter().try_for_each(|(key, value)| text(key, value))
+}
+
+fn datatype(dtype: DType) -> io::Result<DatatypeMessage> {
+    Ok(match dtype {
+        DType::Bool => DatatypeMessage::bool_type(),
+        DType::U8 => DatatypeMessage::u8_type(),
+        DType::I8 => DatatypeMessage::i8_type(),
+        DType::U16 => DatatypeMessage::u16_type(),
+        DType::I16 => DatatypeMessage::i16_type(),
+        DType::U32 => DatatypeMessage::u32_type(),
+        DType::I32 => DatatypeMessage::i32_type(),
+        DType::U64 => DatatypeMessage::u64_type(),
+        DType::I64 => DatatypeMessage::i64_type(),
+        DType::F16 => DatatypeMessage::f16_type(),
+        DType::F32 => DatatypeMessage::f32_type(),
+        DType::F64 => DatatypeMessage::f64_type(),
+        _ => return Err(unsupported(format!("writing {dtype}"))),
+    })
+}
+
+impl Encoder for Hdf5 {
+    fn next_band(&self) -> Option<usize> {
+        Some(self.chunker.next_band())
+    }
+
+    fn encode(&mut self, band: &[u8]) -> io::Result<()> {
+        let chunks = self.chunker.cut(band, |position, samples| Ok((position, deflate(samples)?)))?;
+        chunks
+            .iter()
+            .try_for_each(|(position, stored)| self.dataset.write_chunk_raw_at(position, stored, 0))
+            .map_err(hdf5)
+    }
+
+    fn finish(self: Box<Self>) -> io::Result<()> {
+        drop(self.dataset);
+        self.file.close_no_sync().map_err(hdf5)
+    }
+
+    fn memory(&self) -> u64 {
+        self.memory
+    }
+}

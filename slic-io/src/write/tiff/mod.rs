@@ -1,0 +1,193 @@
+//! Writes TIFF: one page for each slice, in deflated strips. The directories come last, so the choice between TIFF and
+//! BigTIFF is made when the size is known.
+
+mod description;
+mod directory;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+
+use directory::{Field, Flavour};
+
+use super::chunks::{BAND_BYTES, in_parallel, workers};
+use super::{Encoder, Layout};
+use crate::codec::{STATE_BYTES, deflate};
+use crate::error::invalid;
+use crate::numpy::type_names;
+use crate::tiff_tag as tag;
+
+const STRIP_BYTES: usize = 256 << 10;
+/// Room for the header of either flavour.
+const HEADER_BYTES: u64 = 16;
+
+struct Tiff {
+    file: BufWriter<File>,
+    /// The fields of every page but its strip tables, and those that only the first has.
+    fields: Vec<Field>,
+    first_fields: Vec<Field>,
+    height: usize,
+    row_bytes: usize,
+    rows_per_strip: usize,
+    strips: usize,
+    /// Where each strip so far starts, and where the last ends.
+    offsets: Vec<u64>,
+    /// The largest file that is written as classic TIFF.
+    classic_limit: u64,
+}
+
+pub(crate) fn create(file: File, layout: &Layout) -> io::Result<Box<dyn Encoder>> {
+    Ok(Box::new(Tiff::new(file, layout)?))
+}
+
+impl Tiff {
+    fn new(file: File, layout: &Layout) -> io::Result<Self> {
+        let (channels, size) = (layout.channels(), layout.dtype.size());
+        let &[.., height, width] = layout.spatial_shape() else { unreachable!("an image has two axes") };
+        if height.max(width) > u32::MAX as usize || channels > u16::MAX.into() {
+            return Err(invalid(format!("TIFF cannot hold the shape {:?}", layout.shape)));
+        }
+        let row_bytes = width * channels * size;
+        let rows_per_strip = (STRIP_BYTES / row_bytes).clamp(1, height);
+        let strips = layout.bytes() / row_bytes / height * height.div_ceil(rows_per_strip);
+        let format = match &type_names(layout.dtype)?.0[..1] {
+            "i" => 2,
+            "f" => 3,
+            _ => 1,
+        };
+        let is_rgb = channels == 3;
+        let mut fields = vec![
+            Field::long(tag::WIDTH, width),
+            Field::long(tag::HEIGHT, height),
+            Field::shorts(tag::BITS, 8 * size, channels),
+            Field::shorts(tag::COMPRESSION, 8, 1),
+            Field::shorts(tag::PHOTOMETRIC, if is_rgb { 2 } else { 1 }, 1),
+            Field::shorts(tag::SAMPLES, channels, 1),
+            Field::long(tag::ROWS_PER_STRIP, rows_per_strip),
+            Field::shorts(tag::PLANAR, 1, 1),
+            Field::shorts(tag::RESOLUTION_UNIT, 1, 1),
+            Field::shorts(tag::SAMPLE_FORMAT, format, channels),
+        ];
+        let mut steps = layout.voxel_size.iter().flat_map(|size| size.lengths().iter().rev());
+        fields.extend(
+            [tag::X_RESOLUTION, tag::Y_RESOLUTION]
+                .map(|tag| Field::fraction(tag, steps.next().unwrap_or(&1.0).recip())),
+        );
+        if !is_rgb && channels > 1 {
+            fields.push(Field::shorts(tag::EXTRA_SAMPLES, 0, channels - 1));
+        }
+        let first_fields = vec![Field::text(tag::DESCRIPTION, &description::of(layout))];
+        let mut file = BufWriter::new(file);
+        file.write_all(&[0; HEADER_BYTES as usize])?;
+        let mut offsets = Vec::with_capacity(strips + 1);
+        offsets.push(HEADER_BYTES);
+        let classic_limit = u32::MAX.into();
+        Ok(Self { file, fields, first_fields, height, row_bytes, rows_per_strip, strips, offsets, classic_limit })
+    }
+
+    fn strips_in_page(&self) -> usize {
+        self.height.div_ceil(self.rows_per_strip)
+    }
+
+    /// The bytes of the array that come before strip number `strip`.
+    fn bytes_before(&self, strip: usize) -> usize {
+        let (page, strip) = (strip / self.strips_in_page(), strip % self.strips_in_page());
+        (page * self.height + strip * self.rows_per_strip) * self.row_bytes
+    }
+
+    fn strip_bytes(&self) -> usize {
+        self.rows_per_strip * self.row_bytes
+    }
+
+    /// The strips of the next band.
+    fn band(&self) -> std::ops::Range<usize> {
+        let done = self.offsets.len() - 1;
+        // Of all runs of this many strips, the one that starts a page has the fewest short ones.
+        done..self.strips.min(done + (BAND_BYTES / self.strip_bytes()).clamp(1, 4096))
+    }
+
+    fn worker_bytes(&self) -> u64 {
+        2 * self.strip_bytes() as u64 + STATE_BYTES
+    }
+
+    /// Passes each page's directory to `emit`, the first of them to be placed at `at`. Returns where the last ends.
+    fn directories(
+        &self,
+        flavour: Flavour,
+        mut at: u64,
+        mut emit: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<u64> {
+        let count = self.strips_in_page();
+        for first in (0..self.strips).step_by(count) {
+            let offsets = &self.offsets[first..=first + count];
+            let tables = [
+                flavour.words(tag::STRIP_OFFSETS, offsets[..count].iter().copied()),
+                flavour.words(tag::STRIP_BYTES, offsets.windows(2).map(|pair| pair[1] - pair[0])),
+            ];
+            let fields = self.fields.iter().chain(&tables).chain(self.first_fields.iter().filter(|_| first == 0));
+            let bytes = flavour.directory(fields.collect(), at, first + count == self.strips);
+            emit(&bytes)?;
+            at += bytes.len() as u64;
+        }
+        Ok(at)
+    }
+}
+
+impl Encoder for Tiff {
+    fn next_band(&self) -> Option<usize> {
+        Some(self.bytes_before(self.band().end) - self.bytes_before(self.band().start))
+    }
+
+    fn encode(&mut self, band: &[u8]) -> io::Result<()> {
+        let strips = self.band();
+        let start = |index| self.bytes_before(strips.start + index) - self.bytes_before(strips.start);
+        for stored in
+            in_parallel(strips.len(), self.worker_bytes(), |index| deflate(&band[start(index)..start(index + 1)]))?
+        {
+            self.file.write_all(&stored)?;
+            self.offsets.push(self.offsets[self.offsets.len() - 1] + stored.len() as u64);
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        let end = self.offsets[self.strips];
+        let at = end.next_multiple_of(2);
+        self.file.write_all(&[0][..(at - end) as usize])?;
+        self.file.flush()?;
+        let fits = self.directories(Flavour::Classic, at, |_| Ok(()))? <= self.classic_limit;
+        let flavour = if fits { Flavour::Classic } else { Flavour::Big };
+        let mut file = BufWriter::new(self.file.get_ref());
+        self.directories(flavour, at, |bytes| file.write_all(bytes))?;
+        file.rewind()?;
+        file.write_all(&flavour.header(at))?;
+        file.flush()
+    }
+
+    fn memory(&self) -> u64 {
+        let stored = self.bytes_before(self.strips).min(BAND_BYTES.max(self.strip_bytes())) * 9 / 8;
+        let tables = 8 * self.strips + 32 * self.strips_in_page();
+        workers(self.worker_bytes()) * self.worker_bytes() + (stored + tables) as u64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use slic_host::DType;
+
+    use super::*;
+
+    #[test]
+    fn a_file_past_the_classic_limit_is_bigtiff() {
+        let samples: Vec<u32> = (0..3 * 300 * 400).collect();
+        let (shape, attributes) = (vec![3, 300, 400], Vec::new());
+        let layout =
+            Layout { shape, dtype: DType::U32, has_channels: false, is_labels: true, voxel_size: None, attributes };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut tiff = Tiff { classic_limit: 1000, ..Tiff::new(file.reopen().unwrap(), &layout).unwrap() };
+        tiff.encode(bytemuck::cast_slice(&samples)).unwrap();
+        Box::new(tiff).finish().unwrap();
+
+        assert!(std::fs::read(&file).unwrap()[2..4].contains(&43));
+        assert_eq!(crate::open(&file).unwrap().read_all().unwrap().as_slice(), Some(&samples[..]));
+    }
+}
