@@ -32,7 +32,9 @@ def pattern(shape: tuple[int, ...], dtype: DTypeLike = "u2") -> Array:
         return np.asarray(values % 3 == 0)
     if kind.kind == "f":
         return np.asarray((values - 100) / 8, kind)
-    return (values * (2 ** (8 * kind.itemsize - 8) + 3)).astype(kind) if kind.itemsize < 8 else values.astype(kind) << 50
+    return (
+        (values * (2 ** (8 * kind.itemsize - 8) + 3)).astype(kind) if kind.itemsize < 8 else values.astype(kind) << 50
+    )
 
 
 VOLUME = pattern((5, 7, 9))
@@ -111,7 +113,12 @@ def plain_tiffs() -> None:
     tiff("truncated_form.tif", VOLUME, "ZYX", truncate=True)
     rgba = np.dstack([PICTURE, ALPHA])
     tifffile.imwrite(expect("rgba.tif", PICTURE, "YXC", alpha=True), rgba, photometric="rgb")
-    tifffile.imwrite(expect("planar_rgba.tif", PICTURE.transpose(2, 0, 1), "CYX", alpha=True), rgba.transpose(2, 0, 1), photometric="rgb", planarconfig="separate")
+    tifffile.imwrite(
+        expect("planar_rgba.tif", PICTURE.transpose(2, 0, 1), "CYX", alpha=True),
+        rgba.transpose(2, 0, 1),
+        photometric="rgb",
+        planarconfig="separate",
+    )
     path = expect("grey_alpha.tif", PICTURE[..., 0], "YX", alpha=True)
     tifffile.imwrite(path, rgba[..., ::3], photometric="minisblack", extrasamples=["unassalpha"])
     path = expect("centimetres.tif", VOLUME[0], "YX", voxel="0.25 x 0.5 cm")
@@ -134,7 +141,9 @@ def described_tiffs() -> None:
     path = expect("imagej_one_directory.tif", VOLUME, "ZYX", voxel=size)
     tifffile.imwrite(path, VOLUME, metadata=volume, truncate=True, byteorder=">", **scale)
     hyper = pattern((3, 2, 4, 5), "f4")
-    tifffile.imwrite(expect("hyperstack.tif", hyper, "ZCYX", voxel=size), hyper, metadata={**volume, "axes": "ZCYX"}, **scale)
+    tifffile.imwrite(
+        expect("hyperstack.tif", hyper, "ZCYX", voxel=size), hyper, metadata={**volume, "axes": "ZCYX"}, **scale
+    )
     grey, colours = PICTURE[..., 0], PALETTE.T.astype("u2") * 256
     tifffile.imwrite(expect("imagej_lut.tif", grey, "YX"), grey, imagej=True, colormap=colours)
     sizes = {"PhysicalSizeX": 0.25, "PhysicalSizeY": 0.5, "PhysicalSizeZ": 3000, "PhysicalSizeZUnit": "nm"}
@@ -264,7 +273,10 @@ def zarrs() -> None:
 
     axes = [{"name": "t", "type": "time"}, {"name": "c", "type": "channel"}]
     axes += [{"name": name, "type": "space", "unit": "nanometer"} for name in "zyx"]
-    levels = [{"path": f"{n}", "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 9, 2 << n, 2 << n]}]} for n in range(2)]
+    levels = [
+        {"path": f"{n}", "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 9, 2 << n, 2 << n]}]}
+        for n in range(2)
+    ]
     group = zarr.open_group(expect("pyramid.ome.zarr", VOLUME, "ZYX", voxel="9 x 2 x 2 nm"))
     group.attrs["ome"] = json.loads(json.dumps({"version": "0.5", "multiscales": [{"axes": axes, "datasets": levels}]}))
     group.create_array("0", data=VOLUME[None, None])

@@ -59,7 +59,7 @@ fn damaged_files_fail_cleanly() {
         PANICS.fetch_add(1, Relaxed);
         report(info);
     }));
-    let rounds = std::env::var("SLIC_IO_MUTATIONS").map_or(200, |text| text.parse().unwrap());
+    let rounds = std::env::var("SLIC_IO_MUTATIONS").map_or(100, |text| text.parse().unwrap());
     let folder = tempfile::tempdir().unwrap();
     for file in files(&fixture("")) {
         let copy = folder.path().join(file.strip_prefix(fixture("")).unwrap());

@@ -47,6 +47,19 @@ fn labels_in_pieces_of_any_size_read_back_equal() {
 }
 
 #[test]
+fn the_budget_does_not_change_the_output() {
+    let (folder, shape) = (tempfile::tempdir().unwrap(), [37, 251, 263]);
+    for extension in extensions() {
+        let [small, large] = [0, u64::MAX].map(|budget| {
+            let path = folder.path().join(format!("{budget}.{extension}"));
+            write(&WriteOptions::new().memory_budget(budget), &path, &shape, &labels(&shape));
+            files(&path).iter().map(|file| fs::read(file).unwrap()).collect::<Vec<_>>()
+        });
+        assert!(small == large, "{extension}");
+    }
+}
+
+#[test]
 fn signed_labels_turn_the_largest_into_minus_one() {
     let folder = tempfile::tempdir().unwrap();
     for extension in extensions() {

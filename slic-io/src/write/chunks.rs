@@ -4,33 +4,13 @@
 use std::io;
 
 use ndarray::{ArrayViewD, Slice};
-use rayon::prelude::*;
 
-use super::Layout;
+use super::{Budget, Layout};
 use crate::codec::STATE_BYTES;
 use crate::read::{contiguous_block, copy, view};
 
-/// The most that is buffered and compressed at a time, unless one row is longer.
-pub(super) const BAND_BYTES: usize = 8 << 20;
-/// The most that the threads' own buffers take.
-const WORKERS_BYTES: u64 = 16 << 20;
-
-/// Maps `0..count` in order, on as many threads as may each use `each` bytes.
-pub(super) fn in_parallel<T: Send>(
-    count: usize,
-    each: u64,
-    work: impl Fn(usize) -> io::Result<T> + Send + Sync,
-) -> io::Result<Vec<T>> {
-    let workers = workers(each) as usize;
-    let share = if workers < rayon::current_num_threads() { count.div_ceil(workers) } else { 1 };
-    let groups = (0..count.div_ceil(share)).into_par_iter();
-    groups.flat_map_iter(|group| (group * share..count.min((group + 1) * share)).map(&work)).collect()
-}
-
-/// The most threads that `in_parallel` keeps busy.
-pub(super) fn workers(each: u64) -> u64 {
-    (WORKERS_BYTES / each).clamp(1, rayon::current_num_threads() as u64)
-}
+/// The most that one layer of chunks takes, which is the least that must be buffered.
+const LAYER_BYTES: usize = 8 << 20;
 
 pub(super) struct Chunker {
     shape: Vec<usize>,
@@ -40,13 +20,14 @@ pub(super) struct Chunker {
     axis: usize,
     /// Where the next band starts.
     start: Vec<usize>,
+    budget: Budget,
 }
 
 impl Chunker {
     pub(super) fn new(layout: &Layout, chunk_bytes: usize) -> Self {
         let (shape, size, rank) = (layout.shape.clone(), layout.dtype.size(), layout.spatial_shape().len());
         let pixel = size * layout.channels();
-        let mut chunk = contiguous_block(&shape[..rank], pixel, BAND_BYTES);
+        let mut chunk = contiguous_block(&shape[..rank], pixel, LAYER_BYTES);
         let axis = (0..rank).rfind(|&axis| chunk[axis] < shape[axis]).unwrap_or(0);
         chunk[axis] = if chunk[axis] < shape[axis] { 1 << chunk[axis].ilog2() } else { chunk[axis] };
         // Halve the longest side until a chunk is small enough, which keeps it near a cube.
@@ -55,13 +36,13 @@ impl Chunker {
             *longest = longest.div_ceil(2);
         }
         chunk.extend(&shape[rank..]);
-        Self { start: vec![0; shape.len()], shape, size, chunk, axis }
+        Self { start: vec![0; shape.len()], shape, size, chunk, axis, budget: layout.budget }
     }
 
     /// The chunks along `axis` that one band holds. More than one keeps the threads busy where planes are small.
     fn depth(&self) -> usize {
         let layer = self.chunk[self.axis] * self.shape[self.axis + 1..].iter().product::<usize>() * self.size;
-        (BAND_BYTES / layer).max(1)
+        (self.budget.band_bytes() / layer).max(1)
     }
 
     fn band_shape(&self) -> Vec<usize> {
@@ -85,7 +66,7 @@ impl Chunker {
     }
 
     pub(super) fn memory(&self) -> u64 {
-        workers(self.worker_bytes()) * self.worker_bytes()
+        self.budget.workers_bytes(self.worker_bytes())
     }
 
     /// Calls `store` with the grid position and the samples of each chunk of the next band, on several threads. Chunks
@@ -99,7 +80,7 @@ impl Chunker {
         let band =
             ArrayViewD::from_shape([&shape[..], &[self.size]].concat(), band).expect("the band has the size asked for");
         let grid: Vec<_> = shape.iter().zip(&self.chunk).map(|(len, &chunk)| len.div_ceil(chunk)).collect();
-        let stored = in_parallel(grid.iter().product(), self.worker_bytes(), |mut index| {
+        let stored = self.budget.in_parallel(grid.iter().product(), self.worker_bytes(), |mut index| {
             let mut samples = vec![0; self.chunk_bytes()];
             let (mut from, mut to) = (band.view(), view(&mut samples, &self.chunk, self.size));
             let mut position = vec![0; grid.len()];

@@ -6,7 +6,7 @@ use std::path::Path;
 use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, VarLenUnicode};
 use slic_host::DType;
 
-use super::chunks::{BAND_BYTES, Chunker};
+use super::chunks::Chunker;
 use super::{Encoder, Layout};
 use crate::codec::{DEFLATE_LEVEL, deflate};
 use crate::error::{hdf5, unsupported};
@@ -32,7 +32,8 @@ pub(crate) fn create(path: &Path, layout: &Layout) -> io::Result<Box<dyn Encoder
     let dataset = builder.create(if layout.is_labels { "labels" } else { "image" }).map_err(hdf5)?;
     describe(&dataset, layout).map_err(hdf5)?;
     let index = (layout.bytes() / chunker.chunk_bytes() + 1) * 2 * INDEX_ENTRY_BYTES;
-    let memory = chunker.memory() + (layout.bytes().min(BAND_BYTES) * 9 / 8 + index) as u64;
+    // The chunks of a band wait, compressed, for their turn to be written.
+    let memory = chunker.memory() + (chunker.next_band() * 9 / 8 + index) as u64;
     Ok(Box::new(Hdf5 { dataset, file, chunker, memory }))
 }
 

@@ -1,6 +1,7 @@
 //! The writers. Each is an [`Encoder`], which `stream` feeds with bands of an array and `staged` gives a temporary name.
 
 mod atomic_file;
+mod budget;
 mod chunks;
 #[cfg(feature = "hdf5")]
 mod hdf5;
@@ -16,6 +17,7 @@ mod tiff;
 mod zarr;
 
 pub use atomic_file::AtomicFile;
+use budget::Budget;
 pub use image::ImageWriter;
 pub use labels::LabelWriter;
 pub use options::WriteOptions;

@@ -7,7 +7,7 @@ use ndarray::{ArrayView, Dimension};
 use slic_host::DType;
 
 use super::stream::Stream;
-use super::{ImageWriter, LabelWriter, Layout};
+use super::{Budget, ImageWriter, LabelWriter, Layout};
 use crate::error::{Result, about, invalid};
 use crate::{Format, Sample, VoxelSize};
 
@@ -23,6 +23,7 @@ pub struct WriteOptions {
     voxel_size: Option<VoxelSize>,
     signed: bool,
     channels_last: bool,
+    budget: Budget,
 }
 
 impl WriteOptions {
@@ -57,6 +58,15 @@ impl WriteOptions {
     /// Says that the last axis of an image holds channels. It has no bearing on labels.
     pub fn channels_last(mut self, channels_last: bool) -> Self {
         self.channels_last = channels_last;
+        self
+    }
+
+    /// Sets how many bytes a writer may use for buffering and compressing: 32 MiB unless set.
+    ///
+    /// 8 MiB for each thread keeps all of them busy. The output is the same whatever the budget. HDF5 and Zarr always
+    /// buffer one layer of chunks; [`LabelSink::working_memory`](slic_host::LabelSink::working_memory) gives the outcome.
+    pub fn memory_budget(mut self, bytes: u64) -> Self {
+        self.budget = Budget::new(bytes);
         self
     }
 
@@ -110,7 +120,15 @@ impl WriteOptions {
         Stream::create(
             path,
             format,
-            &Layout { shape: shape.to_vec(), dtype, has_channels, is_labels, voxel_size, attributes },
+            &Layout {
+                shape: shape.to_vec(),
+                dtype,
+                has_channels,
+                is_labels,
+                voxel_size,
+                attributes,
+                budget: self.budget,
+            },
         )
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use slic_host::DType;
 
 use super::staged::Staged;
-use super::{npy, png, tiff};
+use super::{Budget, npy, png, tiff};
 use crate::error::{Result, about, invalid, left_out};
 use crate::{Format, VoxelSize};
 
@@ -24,6 +24,7 @@ pub(crate) struct Layout {
     pub is_labels: bool,
     pub voxel_size: Option<VoxelSize>,
     pub attributes: Vec<(String, String)>,
+    pub budget: Budget,
 }
 
 impl Layout {

@@ -9,8 +9,7 @@ use std::io::{self, BufWriter, Seek, Write};
 
 use directory::{Field, Flavour};
 
-use super::chunks::{BAND_BYTES, in_parallel, workers};
-use super::{Encoder, Layout};
+use super::{Budget, Encoder, Layout};
 use crate::codec::{STATE_BYTES, deflate};
 use crate::error::invalid;
 use crate::numpy::type_names;
@@ -33,6 +32,7 @@ struct Tiff {
     offsets: Vec<u64>,
     /// The largest file that is written as classic TIFF.
     classic_limit: u64,
+    budget: Budget,
 }
 
 pub(crate) fn create(file: File, layout: &Layout) -> io::Result<Box<dyn Encoder>> {
@@ -80,8 +80,19 @@ impl Tiff {
         file.write_all(&[0; HEADER_BYTES as usize])?;
         let mut offsets = Vec::with_capacity(strips + 1);
         offsets.push(HEADER_BYTES);
-        let classic_limit = u32::MAX.into();
-        Ok(Self { file, fields, first_fields, height, row_bytes, rows_per_strip, strips, offsets, classic_limit })
+        let (classic_limit, budget) = (u32::MAX.into(), layout.budget);
+        Ok(Self {
+            file,
+            fields,
+            first_fields,
+            height,
+            row_bytes,
+            rows_per_strip,
+            strips,
+            offsets,
+            classic_limit,
+            budget,
+        })
     }
 
     fn strips_in_page(&self) -> usize {
@@ -102,7 +113,7 @@ impl Tiff {
     fn band(&self) -> std::ops::Range<usize> {
         let done = self.offsets.len() - 1;
         // Of all runs of this many strips, the one that starts a page has the fewest short ones.
-        done..self.strips.min(done + (BAND_BYTES / self.strip_bytes()).clamp(1, 4096))
+        done..self.strips.min(done + (self.budget.band_bytes() / self.strip_bytes()).clamp(1, 4096))
     }
 
     fn worker_bytes(&self) -> u64 {
@@ -140,9 +151,8 @@ impl Encoder for Tiff {
     fn encode(&mut self, band: &[u8]) -> io::Result<()> {
         let strips = self.band();
         let start = |index| self.bytes_before(strips.start + index) - self.bytes_before(strips.start);
-        for stored in
-            in_parallel(strips.len(), self.worker_bytes(), |index| deflate(&band[start(index)..start(index + 1)]))?
-        {
+        let compress = |index| deflate(&band[start(index)..start(index + 1)]);
+        for stored in self.budget.in_parallel(strips.len(), self.worker_bytes(), compress)? {
             self.file.write_all(&stored)?;
             self.offsets.push(self.offsets[self.offsets.len() - 1] + stored.len() as u64);
         }
@@ -164,9 +174,9 @@ impl Encoder for Tiff {
     }
 
     fn memory(&self) -> u64 {
-        let stored = self.bytes_before(self.strips).min(BAND_BYTES.max(self.strip_bytes())) * 9 / 8;
+        let stored = self.bytes_before(self.strips).min(self.budget.band_bytes().max(self.strip_bytes())) * 9 / 8;
         let tables = 8 * self.strips + 32 * self.strips_in_page();
-        workers(self.worker_bytes()) * self.worker_bytes() + (stored + tables) as u64
+        self.budget.workers_bytes(self.worker_bytes()) + (stored + tables) as u64
     }
 }
 
@@ -180,8 +190,15 @@ mod tests {
     fn a_file_past_the_classic_limit_is_bigtiff() {
         let samples: Vec<u32> = (0..3 * 300 * 400).collect();
         let (shape, attributes) = (vec![3, 300, 400], Vec::new());
-        let layout =
-            Layout { shape, dtype: DType::U32, has_channels: false, is_labels: true, voxel_size: None, attributes };
+        let layout = Layout {
+            shape,
+            dtype: DType::U32,
+            has_channels: false,
+            is_labels: true,
+            voxel_size: None,
+            attributes,
+            budget: Budget::default(),
+        };
         let file = tempfile::NamedTempFile::new().unwrap();
         let mut tiff = Tiff { classic_limit: 1000, ..Tiff::new(file.reopen().unwrap(), &layout).unwrap() };
         tiff.encode(bytemuck::cast_slice(&samples)).unwrap();

@@ -1,0 +1,50 @@
+//! Shares a writer's memory out: a quarter for a band, a quarter for its compressed form, and half for the threads.
+
+use std::io;
+
+use rayon::prelude::*;
+
+/// Beyond this, more memory brings no more speed.
+const MAX_BYTES: u64 = 1 << 30;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget(u64);
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self(32 << 20)
+    }
+}
+
+impl Budget {
+    pub(super) fn new(bytes: u64) -> Self {
+        Self(bytes.min(MAX_BYTES))
+    }
+
+    /// How much to buffer and compress at a time.
+    pub(super) fn band_bytes(self) -> usize {
+        self.0 as usize / 4
+    }
+
+    fn workers(self, each: u64) -> usize {
+        ((self.0 / 2 / each) as usize).clamp(1, rayon::current_num_threads())
+    }
+
+    /// The most that the threads of `in_parallel` use together.
+    pub(super) fn workers_bytes(self, each: u64) -> u64 {
+        self.workers(each) as u64 * each
+    }
+
+    /// Maps `0..count` in order, on as many threads as may use `each` bytes apiece.
+    pub(super) fn in_parallel<T: Send>(
+        self,
+        count: usize,
+        each: u64,
+        work: impl Fn(usize) -> io::Result<T> + Send + Sync,
+    ) -> io::Result<Vec<T>> {
+        let workers = self.workers(each);
+        let share = if workers < rayon::current_num_threads() { count.div_ceil(workers) } else { 1 };
+        let groups = (0..count.div_ceil(share)).into_par_iter();
+        groups.flat_map_iter(|group| (group * share..count.min((group + 1) * share)).map(&work)).collect()
+    }
+}
