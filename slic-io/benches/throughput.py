@@ -6,6 +6,9 @@
 Each figure is the best of several runs, taken in turns, on files in the page cache. Every result is checked.
 """
 
+# h5py and mrcfile ship no type information.
+# mypy: disable-error-code="import-untyped"
+
 import argparse
 import os
 import shutil
@@ -24,6 +27,7 @@ import mrcfile
 import numpy as np
 import tifffile
 import zarr
+import zarr.codecs
 from numpy.typing import NDArray
 
 SHAPE = (256, 640, 640)

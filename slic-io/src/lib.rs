@@ -21,6 +21,14 @@
 //! assert_eq!(pixels.view::<u32>().unwrap()[[1, 1]], 2);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Features
+//!
+//! All are on by default, and all are pure Rust.
+//!
+//! - `hdf5`: HDF5 and NeXus.
+//! - `zarr`: Zarr. It implies `zstd`.
+//! - `zstd`: Zstandard compression in TIFF.
 
 // Helpers that several formats share go unused when features leave all of those out.
 #![cfg_attr(not(all(feature = "hdf5", feature = "zarr")), allow(dead_code))]

@@ -3,6 +3,9 @@
 Run it from anywhere in the repository: python slic-io/tests/check_readback.py
 """
 
+# h5py and mrcfile ship no type information.
+# mypy: disable-error-code="import-untyped"
+
 import json
 import subprocess
 import tempfile

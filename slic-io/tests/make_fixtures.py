@@ -3,6 +3,9 @@
 Run it after a change, and commit the outcome: python slic-io/tests/make_fixtures.py
 """
 
+# h5py and mrcfile ship no type information.
+# mypy: disable-error-code="import-untyped"
+
 import json
 import shutil
 import zlib
@@ -16,6 +19,7 @@ import mrcfile
 import numpy as np
 import tifffile
 import zarr
+import zarr.codecs
 from numpy.typing import DTypeLike, NDArray
 from PIL import Image
 
@@ -47,7 +51,9 @@ def expect(name: str, array: Array, axes: str, **more: Any) -> Path:
     """Records what `name` must read as, and returns the path of its file."""
     data = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
     dtype = "bool" if data.dtype.kind == "b" else f"{data.dtype.kind}{8 * data.itemsize}"
-    MANIFEST.append({"path": name, "shape": data.shape, "dtype": dtype, "axes": axes, "crc": zlib.crc32(data), **more})
+    MANIFEST.append(
+        {"path": name, "shape": data.shape, "dtype": dtype, "axes": axes, "crc": zlib.crc32(data.tobytes()), **more}
+    )
     return ROOT / name.split(":")[0]
 
 

@@ -94,23 +94,23 @@ pub(crate) fn copy(mut from: ArrayViewD<'_, u8>, mut to: ArrayViewMutD<'_, u8>) 
         }
     }
     match from.len_of(last) {
-        1 => copy_runs::<1>(from, to),
-        2 => copy_runs::<2>(from, to),
-        3 => copy_runs::<3>(from, to),
-        4 => copy_runs::<4>(from, to),
-        6 => copy_runs::<6>(from, to),
-        8 => copy_runs::<8>(from, to),
-        _ => Zip::from(to.lanes_mut(last)).and(from.lanes(last)).for_each(|mut to, from| to.assign(&from)),
+        1 => copy_runs(from, to, || 1),
+        2 => copy_runs(from, to, || 2),
+        3 => copy_runs(from, to, || 3),
+        4 => copy_runs(from, to, || 4),
+        8 => copy_runs(from, to, || 8),
+        run => copy_runs(from, to, move || run),
     }
 }
 
-/// Copies runs of `N` bytes, as in a transposition, moving along the axis on which `to` is densest.
-fn copy_runs<const N: usize>(from: ArrayViewD<'_, u8>, mut to: ArrayViewMutD<'_, u8>) {
+/// Copies runs of `run()` bytes, moving along the axis on which `to` is densest. `run` is a function so that each short
+/// length, as in a transposition, gets a loop of its own without a call to `memcpy`.
+fn copy_runs(from: ArrayViewD<'_, u8>, mut to: ArrayViewMutD<'_, u8>, run: impl Fn() -> usize) {
     let last = from.ndim() - 1;
     let inner = (0..last).min_by_key(|&axis| (to.len_of(Axis(axis)) < 8, to.strides()[axis])).unwrap_or(0);
     let (len, from_step, to_step) = (to.len_of(Axis(inner)), from.strides()[inner], to.strides()[inner]);
-    assert!(from.shape() == to.shape() && from.shape()[last] == N);
-    assert!(N == 1 || (from.strides()[last] == 1 && to.strides()[last] == 1));
+    assert!(from.shape() == to.shape() && from.shape()[last] == run());
+    assert!(run() == 1 || (from.strides()[last] == 1 && to.strides()[last] == 1));
     let (mut from, mut to) = (from.raw_view(), to.raw_view_mut());
     for axis in [Axis(inner), Axis(last)] {
         from.collapse_axis(axis, 0);
@@ -119,8 +119,8 @@ fn copy_runs<const N: usize>(from: ArrayViewD<'_, u8>, mut to: ArrayViewMutD<'_,
     Zip::from(from).and(to).for_each(|from, to| {
         for i in 0..len as isize {
             // SAFETY: the pointers are those of index 0 along `inner` and `last`. By the assertions, both views have
-            // `len` runs of `N` adjacent bytes from there, a step apart. `to` is borrowed mutably, so they are disjoint.
-            unsafe { std::ptr::copy_nonoverlapping(from.offset(i * from_step), to.offset(i * to_step), N) };
+            // `len` runs of `run()` adjacent bytes from there, a step apart. `to` is borrowed mutably, so they are disjoint.
+            unsafe { std::ptr::copy_nonoverlapping(from.offset(i * from_step), to.offset(i * to_step), run()) };
         }
     });
 }

@@ -18,9 +18,25 @@ const INDEX_ENTRY_BYTES: usize = 128;
 
 struct Hdf5 {
     dataset: H5Dataset,
-    file: H5File,
+    file: Closing,
     chunker: Chunker,
     memory: u64,
+}
+
+/// A file that is closed when dropped. Left to itself, the library prints a failure to close on standard error.
+struct Closing(Option<H5File>);
+
+impl Closing {
+    fn close(&mut self) -> io::Result<()> {
+        self.0.take().map_or(Ok(()), H5File::close_no_sync).map_err(hdf5)
+    }
+}
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        // The output is being discarded.
+        let _ = self.close();
+    }
 }
 
 pub(crate) fn create(path: &Path, layout: &Layout) -> io::Result<Box<dyn Encoder>> {
@@ -34,7 +50,7 @@ pub(crate) fn create(path: &Path, layout: &Layout) -> io::Result<Box<dyn Encoder
     let index = (layout.bytes() / chunker.chunk_bytes() + 1) * 2 * INDEX_ENTRY_BYTES;
     // The chunks of a band wait, compressed, for their turn to be written.
     let memory = chunker.memory() + (chunker.next_band() * 9 / 8 + index) as u64;
-    Ok(Box::new(Hdf5 { dataset, file, chunker, memory }))
+    Ok(Box::new(Hdf5 { dataset, file: Closing(Some(file)), chunker, memory }))
 }
 
 fn describe(dataset: &H5Dataset, layout: &Layout) -> rust_hdf5::Result<()> {
@@ -81,9 +97,9 @@ impl Encoder for Hdf5 {
             .map_err(hdf5)
     }
 
-    fn finish(self: Box<Self>) -> io::Result<()> {
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
         drop(self.dataset);
-        self.file.close_no_sync().map_err(hdf5)
+        self.file.close()
     }
 
     fn memory(&self) -> u64 {

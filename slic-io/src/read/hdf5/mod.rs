@@ -4,6 +4,7 @@ mod attributes;
 mod blocks;
 mod links;
 
+use std::collections::VecDeque;
 use std::io;
 use std::path::Path;
 
@@ -16,7 +17,7 @@ use crate::Format;
 use crate::error::{hdf5, invalid, unsupported};
 
 /// Bounds on the search for external links, since hard links may form loops.
-const MAX_LINKS: usize = 100_000;
+const MAX_LINKS: usize = 20_000;
 const MAX_DEPTH: usize = 12;
 
 /// `name` is a dataset, or a group with one image below it.
@@ -79,8 +80,8 @@ fn arrays(file: &H5File, within: &str) -> io::Result<Vec<(String, Vec<usize>)>> 
     // From the root, the library lists each dataset once however many links it has, but follows no link to a file.
     let from_root = within == "/";
     let mut names = if from_root { file.dataset_names().map_err(hdf5)? } else { Vec::new() };
-    let (mut groups, mut left) = (vec![(within.trim_end_matches('/').to_owned(), 0)], MAX_LINKS);
-    while let Some((path, depth)) = groups.pop() {
+    let (mut groups, mut left) = (VecDeque::from([(within.trim_end_matches('/').to_owned(), 0)]), MAX_LINKS);
+    while let Some((path, depth)) = groups.pop_front().filter(|_| left > 0) {
         let Ok(group) = (if path.is_empty() { Ok(file.root_group()) } else { file.root_group().group(&path) }) else {
             continue;
         };
@@ -89,7 +90,7 @@ fn arrays(file: &H5File, within: &str) -> io::Result<Vec<(String, Vec<usize>)>> 
             let (class, name) = (group.link_class(&link).map_err(hdf5)?, format!("{path}/{link}"));
             let is_external = matches!(class, LinkClass::External { .. });
             if depth < MAX_DEPTH && !matches!(class, LinkClass::Soft { .. }) {
-                groups.push((name.clone(), depth + 1));
+                groups.push_back((name.clone(), depth + 1));
             }
             if is_external || !from_root {
                 names.push(name);
