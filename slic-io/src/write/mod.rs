@@ -1,6 +1,10 @@
 //! The writers. Each is an [`Encoder`], which `stream` feeds with bands of an array and `staged` gives a temporary name.
 
 mod atomic_file;
+mod budget;
+mod chunks;
+#[cfg(feature = "hdf5")]
+mod hdf5;
 mod image;
 mod labels;
 mod npy;
@@ -8,8 +12,12 @@ mod options;
 mod png;
 mod staged;
 mod stream;
+mod tiff;
+#[cfg(feature = "zarr")]
+mod zarr;
 
 pub use atomic_file::AtomicFile;
+use budget::Budget;
 pub use image::ImageWriter;
 pub use labels::LabelWriter;
 pub use options::WriteOptions;
