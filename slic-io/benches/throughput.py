@@ -79,6 +79,7 @@ READS: list[tuple[str, str, Writer]] = [
     ("NPY", ".npy", np.save),
     ("NPY, Fortran order", ".npy", lambda path, array: np.save(path, np.asfortranarray(array))),
     ("TIFF", ".tif", tifffile.imwrite),
+    ("TIFF, tiles of 128²", ".tif", partial(tifffile.imwrite, tile=(128, 128))),
     ("MRC", ".mrc", mrcfile.write),
     ("HDF5, contiguous", ".h5", save_hdf5),
     ("HDF5, chunks of 64³", ".h5", partial(save_hdf5, chunks=(64, 64, 64))),
