@@ -52,7 +52,7 @@ fn provide() -> Result<(), Box<dyn Error>> {
             header.clone() + &compile::to_ptx(Path::new(KERNELS), target, &out)?
         };
         match request.as_str() {
-            "check" if ptx != old => {
+            "check" if !current => {
                 return Err(format!("{committed} is stale; run `SLIC_PTX=refresh cargo check`").into());
             }
             "refresh" if ptx != old => fs::write(&committed, &ptx)?,

@@ -31,6 +31,9 @@ pub trait Real:
     /// The larger of two numbers that are neither negative nor NaN.
     fn larger(self, other: Self) -> Self;
 
+    /// The smaller of two such numbers.
+    fn smaller(self, other: Self) -> Self;
+
     /// The value of lane `from`.
     fn shuffled(self, warp: &impl Warp, from: u32) -> Self;
 
@@ -80,6 +83,11 @@ macro_rules! conversions {
         #[inline(always)]
         fn larger(self, other: Self) -> Self {
             Self::from_bits(self.to_bits().max(other.to_bits()))
+        }
+
+        #[inline(always)]
+        fn smaller(self, other: Self) -> Self {
+            Self::from_bits(self.to_bits().min(other.to_bits()))
         }
     };
 }

@@ -10,9 +10,9 @@ use slic_kernels::metric::Metric;
 use slic_kernels::real::Real;
 use slic_kernels::update::Sums;
 
-use super::candidates::{Candidates, PADDING};
+use super::candidates::Candidates;
 use super::tally::Tally;
-use super::{LANES, PLANES, VOXELS, block_size};
+use super::{LANES, PLANES, VOXELS, block_size, tile_size};
 
 /// A floating-point type's vectors.
 pub(crate) trait Vectors: Real + SimdFloatElement {
@@ -74,7 +74,7 @@ pub struct Block<T, const C: usize, const WIDTH: usize> {
 }
 
 #[inline(always)]
-fn vector<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], first: usize) -> V {
+pub fn vector<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], first: usize) -> V {
     V::from_slice(simd, &values[first..first + V::LEN])
 }
 
@@ -166,45 +166,38 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Block<T, C, WIDTH> {
         rounds: [T; 3],
     ) {
         let (metric, width, len) = (job.metric, candidates.width, T::V::<S>::LEN);
-        let least = each_axis(|axis| candidates.least[axis][at[axis] * width..][..width].chunks_exact(len));
-        let [z, y, x] = least;
-        for (((z, y), x), bounds) in z.zip(y).zip(x).zip(candidates.bounds.chunks_exact_mut(len)) {
-            let terms =
-                [T::V::<S>::from_slice(simd, z), T::V::<S>::from_slice(simd, y), T::V::<S>::from_slice(simd, x)];
-            metric.spatial(terms).store_slice(bounds);
-        }
-        let terms = each_axis(|axis| &candidates.terms[axis][at[axis] * block_size(WIDTH)[axis] as usize * width..]);
         let (mut above, mut bound, mut worst) = (T::of(-1.0), T::GREATEST, [T::GREATEST; LANES]);
+        let mut ranges = [[T::ZERO; 2]; C];
+        for (range, colours) in ranges.iter_mut().zip(&self.few_colours) {
+            *range = Self::range(simd, colours);
+        }
         for limit in rounds {
-            let (limit, mut count) = (if limit < bound { limit } else { bound }, 0);
-            for (word, bounds) in (0..).zip(candidates.bounds.as_chunks::<PADDING>().0) {
-                let mut bits = 0;
-                for first in (0..PADDING / len).map(|part| part * len) {
-                    let bounds: T::V<S> = vector(simd, bounds, first);
-                    bits |= (bounds.simd_gt(above) & bounds.simd_le(limit)).to_bitmask() << first;
-                }
-                while bits != 0 {
-                    candidates.chosen[count] = word * PADDING as u32 + bits.trailing_zeros();
-                    (count, bits) = (count + 1, bits & (bits - 1));
-                }
-            }
+            let limit = if limit < bound { limit } else { bound };
+            let mut count = candidates.choose(simd, metric, at, above, limit);
             if bound < T::GREATEST {
-                // Most of these centres are too far from each voxel that is doing badly, though near the block.
-                let least_z = &candidates.least[0][at[0] * width..][..width];
+                // Most of these centres are too far, in place or colour, from each voxel that is doing badly.
                 for taken in 0..std::mem::take(&mut count) {
-                    let (place, mut hopeful) = (candidates.chosen[taken], 0);
-                    let (z, row) = (T::V::<S>::splat(simd, least_z[place as usize]), Self::row(terms, width, place));
-                    for lane in (0..LANES / len).map(|part| part * len) {
-                        let (y, x) = Self::spread(simd, &row, lane);
-                        hopeful |=
-                            metric.spatial([z, y, x]).simd_le(vector::<S, T::V<S>>(simd, &worst, lane)).to_bitmask();
+                    let (place, mut hopeful) = (candidates.chosen[taken] as usize, 0);
+                    let mut colour = T::ZERO;
+                    for (&[low, high], &mean) in ranges.iter().zip(&candidates.colours[place * C..][..C]) {
+                        colour = colour + T::ZERO.at_least(low - mean).at_least(mean - high).squared();
                     }
-                    candidates.chosen[count] = place;
+                    let z = T::V::<S>::splat(simd, candidates.least[0][at[0] * width + place]);
+                    for lane in (0..LANES / len).map(|part| part * len) {
+                        let (y, x) = Self::terms(simd, candidates, at, place, lane);
+                        let least = metric.total(
+                            metric.spatial([z, y, x]),
+                            T::V::<S>::splat(simd, colour),
+                            candidates.weights[place],
+                        );
+                        hopeful |= least.simd_le(vector::<S, T::V<S>>(simd, &worst, lane)).to_bitmask();
+                    }
+                    candidates.chosen[count] = place as u32;
                     count += usize::from(hopeful != 0);
                 }
             }
             for &place in &candidates.chosen[..count] {
-                self.visit(simd, metric, candidates, terms, place as usize);
+                self.visit(simd, metric, candidates, at, place as usize);
             }
             let mut all = T::V::<S>::splat(simd, T::ZERO);
             for lane in (0..LANES / len).map(|part| part * len) {
@@ -222,39 +215,64 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Block<T, C, WIDTH> {
         }
     }
 
-    /// A centre's terms for the block's rows and columns.
+    /// The least and greatest of a channel's values that are not NaN, or a wider range.
     #[inline(always)]
-    fn row(terms: [&[T]; 3], width: usize, place: u32) -> ([T; 4], [T; WIDTH]) {
-        let term = |axis: usize, offset: usize| terms[axis][offset * width + place as usize];
-        (std::array::from_fn(|y| term(1, y % Self::ROWS)), std::array::from_fn(|x| term(2, x)))
+    fn range<S: Simd>(simd: S, colours: &Voxels<T>) -> [T; 2] {
+        let mut low = T::V::<S>::splat(simd, T::GREATEST);
+        let mut high = -low;
+        for values in colours.0.chunks_exact(T::V::<S>::LEN) {
+            let values = T::V::<S>::from_slice(simd, values);
+            (low, high) = (values.simd_lt(low).select(values, low), values.simd_gt(high).select(values, high));
+        }
+        [low.reduce_min(), high.reduce_max()]
     }
 
-    /// Those terms for a vector of lanes from `lane` on.
+    /// A centre's terms in y and x, for a vector of lanes from `lane` on.
     #[inline(always)]
-    fn spread<S: Simd>(simd: S, (y, x): &([T; 4], [T; WIDTH]), lane: usize) -> (T::V<S>, T::V<S>) {
+    fn terms<S: Simd>(
+        simd: S,
+        candidates: &Candidates<T>,
+        at: [usize; 3],
+        place: usize,
+        lane: usize,
+    ) -> (T::V<S>, T::V<S>) {
+        let spans = each_axis(|axis| tile_size(WIDTH)[axis] as usize);
+        let y = &candidates.terms[1][place * spans[1] + at[1] * Self::ROWS..][..Self::ROWS];
+        let x = &candidates.terms[2][place * spans[2] + at[2] * WIDTH..][..WIDTH];
+        let along_x = match T::V::<S>::LEN {
+            len if len <= WIDTH => vector(simd, x, lane % WIDTH),
+            _ => T::V::<S>::from_fn(
+                simd,
+                #[inline(always)]
+                |step| x[step % WIDTH],
+            ),
+        };
         (
-            T::V::<S>::from_fn(simd, |step| y[(lane + step) / WIDTH]),
-            T::V::<S>::from_fn(simd, |step| x[(lane + step) % WIDTH]),
+            T::V::<S>::from_fn(
+                simd,
+                #[inline(always)]
+                |step| y[(lane + step) / WIDTH],
+            ),
+            along_x,
         )
     }
 
-    /// Tries a centre for every voxel. `terms` begin with the block's first rows.
+    /// Tries a centre for every voxel.
     #[inline(always)]
     fn visit<S: Simd, M: Metric<T = T>>(
         &mut self,
         simd: S,
         metric: M,
         candidates: &Candidates<T>,
-        terms: [&[T]; 3],
+        at: [usize; 3],
         place: usize,
     ) {
         let (len, channels) = (T::V::<S>::LEN, self.colours().len());
-        let z: [T; PLANES] = std::array::from_fn(|z| terms[0][z * candidates.width + place]);
-        let row = Self::row(terms, candidates.width, place as u32);
+        let z = &candidates.terms[0][place * tile_size(WIDTH)[0] as usize + at[0] * PLANES..][..PLANES];
         let (tag, weight) = (T::V::<S>::splat(simd, T::tag(candidates.indices[place])), candidates.weights[place]);
         let means = &candidates.colours[place * channels..][..channels];
         for lane in (0..LANES / len).map(|part| part * len) {
-            let (y, x) = Self::spread(simd, &row, lane);
+            let (y, x) = Self::terms(simd, candidates, at, place, lane);
             for (plane, &z) in z.iter().enumerate() {
                 let (first, mut colour) = (plane * LANES + lane, T::V::<S>::splat(simd, T::ZERO));
                 for (channel, (values, &mean)) in self.colours().iter().zip(means).enumerate() {

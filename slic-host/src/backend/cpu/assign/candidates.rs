@@ -1,13 +1,16 @@
 //! The centres that cover a tile, in columns that vectors can sweep.
 
+use fearless_simd::Simd;
+use fearless_simd::prelude::*;
 use slic_kernels::assign::Assignment;
 use slic_kernels::centres::Centre;
 use slic_kernels::geometry::{Extent, each_axis};
 use slic_kernels::metric::Metric;
-use slic_kernels::real::Real;
+
+use super::block::{Vectors, vector};
 
 /// Rows are padded to a multiple of this, with centres that cover nothing.
-pub const PADDING: usize = 32;
+const PADDING: usize = 32;
 
 pub struct Candidates<T> {
     /// The length of a row.
@@ -16,12 +19,12 @@ pub struct Candidates<T> {
     pub weights: Vec<T>,
     /// Each centre's channels together.
     pub colours: Vec<T>,
-    /// For each axis, a row of terms for each coordinate of the tile.
+    /// For each axis, each centre's terms along a whole tile.
     pub terms: [Vec<T>; 3],
     /// For each axis, a row of least terms for each block of the tile.
     pub least: [Vec<T>; 3],
-    /// A block's lower bounds.
-    pub bounds: Vec<T>,
+    /// The least of each [`PADDING`] of those. Centres come in raster order of their cells, so most are far in z or y.
+    least_of_group: [Vec<T>; 3],
     /// The places of the centres that a block meets next.
     pub chosen: Vec<u32>,
     wholes: [Vec<i32>; 3],
@@ -37,7 +40,7 @@ impl<T> Default for Candidates<T> {
             colours: Vec::new(),
             terms: Default::default(),
             least: Default::default(),
-            bounds: Vec::new(),
+            least_of_group: Default::default(),
             chosen: Vec::new(),
             wholes: Default::default(),
             parts: Default::default(),
@@ -45,9 +48,42 @@ impl<T> Default for Candidates<T> {
     }
 }
 
-impl<T: Real> Candidates<T> {
+impl<T: Vectors> Candidates<T> {
+    /// Lists in `chosen` the centres whose spatial distance from block `at` is above `above` and at most `limit`, and
+    /// returns their number.
     #[inline(always)]
-    pub fn gather<M: Metric<T = T>>(&mut self, job: &Assignment<M>, tile: Extent, block: [u32; 3]) {
+    pub fn choose<S: Simd, M: Metric<T = T>>(
+        &mut self,
+        simd: S,
+        metric: M,
+        at: [usize; 3],
+        above: T,
+        limit: T,
+    ) -> usize {
+        let (groups, len, mut count) = (self.width / PADDING, T::V::<S>::LEN, 0);
+        let [z, y, x] = each_axis(|axis| &self.least[axis].as_chunks::<PADDING>().0[at[axis] * groups..][..groups]);
+        let [least_z, least_y] = [0, 1].map(|axis| &self.least_of_group[axis][at[axis] * groups..][..groups]);
+        for group in 0..groups {
+            if metric.spatial([least_z[group], least_y[group], T::ZERO]) > limit {
+                continue;
+            }
+            let mut bits = 0;
+            for first in (0..PADDING / len).map(|part| part * len) {
+                let terms: [T::V<S>; 3] =
+                    [vector(simd, &z[group], first), vector(simd, &y[group], first), vector(simd, &x[group], first)];
+                let least = metric.spatial(terms);
+                bits |= (least.simd_gt(above) & least.simd_le(limit)).to_bitmask() << first;
+            }
+            while bits != 0 {
+                self.chosen[count] = (group * PADDING) as u32 + bits.trailing_zeros();
+                (count, bits) = (count + 1, bits & (bits - 1));
+            }
+        }
+        count
+    }
+
+    #[inline(always)]
+    pub fn gather<M: Metric<T = T>>(&mut self, job: &Assignment<M>, tile: Extent, size: [u32; 3], block: [u32; 3]) {
         let Assignment { metric, centres, search, .. } = *job;
         let (low, high) = (each_axis(|a| tile.low[a] - search.far[a]), each_axis(|a| tile.high[a] + search.far[a]));
         let reach = Extent { low, high };
@@ -62,7 +98,6 @@ impl<T: Real> Candidates<T> {
         self.width = count.max(1).next_multiple_of(PADDING);
         self.weights.resize(count, T::ZERO);
         self.colours.resize(count * channels, T::ZERO);
-        self.bounds.resize(self.width, T::ZERO);
         self.chosen.resize(self.width, 0);
         self.wholes.iter_mut().for_each(|column| column.resize(self.width, 0));
         self.parts.iter_mut().for_each(|column| column.resize(self.width, T::ZERO));
@@ -77,29 +112,35 @@ impl<T: Real> Candidates<T> {
             }
         }
 
-        self.tabulate::<M, 0>(metric, tile, block[0]);
-        self.tabulate::<M, 1>(metric, tile, block[1]);
-        self.tabulate::<M, 2>(metric, tile, block[2]);
+        self.tabulate::<M, 0>(metric, tile, size[0], block[0]);
+        self.tabulate::<M, 1>(metric, tile, size[1], block[1]);
+        self.tabulate::<M, 2>(metric, tile, size[2], block[2]);
     }
 
-    /// Fills the terms along an axis, on which blocks are `step` long.
+    /// Fills the terms along an axis, on which a whole tile is `span` long and a block `step`.
     #[inline(always)]
-    fn tabulate<M: Metric<T = T>, const AXIS: usize>(&mut self, metric: M, tile: Extent, step: u32) {
-        let (blocks, width) = (tile.dims().0[AXIS].div_ceil(step) as usize, self.width);
-        self.terms[AXIS].resize(blocks * step as usize * width, T::ZERO);
-        self.least[AXIS].resize(blocks * width, T::ZERO);
-        let (mut rows, mut coordinate) = (self.terms[AXIS].chunks_exact_mut(width), tile.low[AXIS]);
-        for least in self.least[AXIS].chunks_exact_mut(width) {
-            least.fill(T::INFINITY);
-            for row in rows.by_ref().take(step as usize) {
-                let centres = self.wholes[AXIS].iter().zip(&self.parts[AXIS]);
-                for ((term, least), (&whole, &part)) in row.iter_mut().zip(least.iter_mut()).zip(centres) {
-                    let value = metric.term(AXIS, &Centre::new([whole; 3], [part; 3]), coordinate);
-                    (*term, *least) = (value, if value < *least { value } else { *least });
-                }
-                coordinate += 1;
+    fn tabulate<M: Metric<T = T>, const AXIS: usize>(&mut self, metric: M, tile: Extent, span: u32, step: u32) {
+        let (blocks, width, count) = (tile.dims().0[AXIS].div_ceil(step) as usize, self.width, self.indices.len());
+        let centres =
+            self.wholes[AXIS].iter().zip(&self.parts[AXIS]).map(|(&whole, &part)| Centre::new([whole; 3], [part; 3]));
+        self.terms[AXIS].resize(count * span as usize, T::ZERO);
+        for (terms, centre) in self.terms[AXIS].chunks_exact_mut(span as usize).zip(centres.clone()) {
+            for (offset, term) in terms.iter_mut().enumerate() {
+                *term = metric.term(AXIS, &centre, tile.low[AXIS] + offset as i32);
             }
-            least[self.indices.len()..].fill(T::INFINITY);
+        }
+        self.least[AXIS].resize(blocks * width, T::ZERO);
+        for (block, row) in self.least[AXIS].chunks_exact_mut(width).enumerate() {
+            let low = tile.low[AXIS] + block as i32 * step as i32;
+            let block = Extent { low: [low; 3], high: [low + step as i32 - 1; 3] };
+            for (least, centre) in row.iter_mut().zip(centres.clone()) {
+                *least = metric.least_term(AXIS, &centre, &block);
+            }
+            row[count..].fill(T::INFINITY);
+        }
+        self.least_of_group[AXIS].clear();
+        for group in self.least[AXIS].as_chunks::<PADDING>().0.iter().filter(|_| AXIS < 2) {
+            self.least_of_group[AXIS].push(group.iter().fold(T::INFINITY, |least, &term| least.smaller(term)));
         }
     }
 }

@@ -60,7 +60,7 @@ fn assign_tiles<S: Simd, M: Metric<T: Vectors>, const C: usize, const WIDTH: usi
                 for x in 0..blocks[2] {
                     if block.load(&job, each_axis(|axis| origin[axis] + [z, y, x][axis] * step[axis])) {
                         if !std::mem::replace(&mut gathered, true) {
-                            candidates.gather(&job, extent, step);
+                            candidates.gather(&job, extent, size, step);
                         }
                         block.search(simd, &job, &mut candidates, [z, y, x].map(|at| at as usize), rounds);
                     }

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Runs the library's tests on a real GPU, and again under compute-sanitizer if that is installed.
+# Usage: test-gpu.sh [SUITE], where SUITE is a test executable that was built elsewhere.
+set -euo pipefail
+suite=${1:-$(cargo test --release --features cuda --test suite --no-run 2>&1 | sed -n 's/.*Executable.*(\(.*\))/\1/p')}
+[ -x "$suite" ] || { echo "no test executable; see why with: cargo test --features cuda --no-run" >&2; exit 1; }
+"$suite" --ignored --quiet
+command -v compute-sanitizer >/dev/null || { echo "compute-sanitizer is not installed, so it did not run" >&2; exit 0; }
+for tool in memcheck racecheck; do
+    # Some tests ask the driver for the impossible on purpose, so its refusals are no fault.
+    SLIC_TEST_QUICK=1 compute-sanitizer --tool "$tool" --report-api-errors no --error-exitcode 1 "$suite" --ignored --quiet
+done
