@@ -58,6 +58,7 @@ mod options;
 mod pipeline;
 mod plan;
 mod progress;
+pub mod regions;
 mod slab;
 mod strided;
 mod summary;

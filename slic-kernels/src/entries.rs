@@ -8,6 +8,9 @@ use crate::connect::{adopt, components, finish, number, similar, split};
 use crate::features::{Convert, Levels, Rescale};
 use crate::metric::{Exact, Fast};
 use crate::rank::{Rank, Scan};
+use crate::regions::poll::Poll;
+use crate::regions::tally::Tally;
+use crate::regions::{contact, gradient, index, intensity, paint, shape};
 use crate::{ordered, probe, range, seed, smooth, update};
 
 macro_rules! entries {
@@ -110,4 +113,23 @@ entries! {
     count_islands: Rank<finish::Islands, false>,
     rank_islands: Rank<finish::Islands, true>,
     finish: finish::Finish,
+
+    regions_enter: index::Enter,
+    regions_count_ids: Rank<index::List, false>,
+    regions_list_ids: Rank<index::List, true>,
+    regions_enrol: index::Enrol,
+    regions_locate: index::Locate,
+    regions_moments: Tally<shape::Moments>,
+    regions_describe: shape::Describe,
+    regions_covary: shape::Covary,
+    regions_survey: Tally<intensity::Survey>,
+    regions_refine: Tally<intensity::Refine>,
+    regions_summarise: intensity::Summarise,
+    regions_faces: Poll<contact::Faces>,
+    regions_group: contact::Group,
+    regions_order: contact::Order,
+    regions_steepest: gradient::Steepest,
+    regions_orientations: Poll<gradient::Orientations>,
+    regions_unscale: gradient::Unscale,
+    regions_paint: paint::Paint,
 }

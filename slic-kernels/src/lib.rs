@@ -25,6 +25,7 @@ pub mod probe;
 pub mod range;
 pub mod rank;
 pub mod real;
+pub mod regions;
 mod roots;
 pub mod samples;
 pub mod seed;

@@ -30,6 +30,7 @@ mod better_segments;
 mod engine;
 mod hard_inputs;
 mod reference;
+mod regions;
 mod skimage;
 mod slabs;
 mod support;

@@ -20,7 +20,7 @@ use slic_kernels::device::warp::LANES;
 use slic_kernels::rank::{CHUNK, Choice, Rank, Scan};
 use slic_kernels::{Buf, Grid, Kernel, Map};
 
-pub(crate) use cpu::{Cpu, OnCpu};
+pub(crate) use cpu::{Cpu, OnCpu, vectorised};
 pub(crate) use pool::{Block, DeviceSpan};
 
 use crate::{Device, Error, ErrorKind, Result};

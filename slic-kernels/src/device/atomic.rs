@@ -59,6 +59,29 @@ macro_rules! atomics {
             update!(fetch_max, $type, $atomic, $class, concat!("max.u", $bits), fetch_max);
             update!(swap, $type, $atomic, $class, concat!("exch.b", $bits), swap);
 
+            /// Writes `value` if `expected` is there, and returns what was there.
+            #[inline(always)]
+            pub fn compare_swap(self, index: usize, expected: $type, value: $type) -> $type {
+                #[cfg(target_arch = "nvptx64")]
+                {
+                    let old;
+                    // SAFETY: the address lies in an array in global memory.
+                    unsafe {
+                        core::arch::asm!(
+                            concat!("atom.global.cas.b", $bits, " {}, [{}], {}, {};"),
+                            out($class) old, in(reg64) self.at(index), in($class) expected, in($class) value,
+                            options(nostack),
+                        );
+                    }
+                    old
+                }
+                #[cfg(not(target_arch = "nvptx64"))]
+                {
+                    let order = core::sync::atomic::Ordering::Relaxed;
+                    self.atomic(index).compare_exchange(expected, value, order, order).unwrap_or_else(|old| old)
+                }
+            }
+
             /// Raises a value to at least `value`. It is cheap when the value is high enough already.
             #[inline(always)]
             pub fn raise(self, index: usize, value: $type) {
@@ -80,27 +103,3 @@ macro_rules! atomics {
 
 atomics!(u32, AtomicU32, reg32, "32");
 atomics!(u64, AtomicU64, reg64, "64");
-
-impl Buf<u32> {
-    /// Writes `value` if `expected` is there, and returns what was there.
-    #[inline(always)]
-    pub fn compare_swap(self, index: usize, expected: u32, value: u32) -> u32 {
-        #[cfg(target_arch = "nvptx64")]
-        {
-            let old;
-            // SAFETY: the address lies in an array in global memory.
-            unsafe {
-                core::arch::asm!(
-                    "atom.global.cas.b32 {}, [{}], {}, {};",
-                    out(reg32) old, in(reg64) self.at(index), in(reg32) expected, in(reg32) value, options(nostack),
-                );
-            }
-            old
-        }
-        #[cfg(not(target_arch = "nvptx64"))]
-        {
-            let order = core::sync::atomic::Ordering::Relaxed;
-            self.atomic(index).compare_exchange(expected, value, order, order).unwrap_or_else(|old| old)
-        }
-    }
-}

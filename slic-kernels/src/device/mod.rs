@@ -3,6 +3,7 @@
 //! Kernels see the GPU through [`Gpu`], which the real device and the tests' pretend grid both implement.
 
 pub mod atomic;
+pub mod float;
 pub mod memory;
 #[cfg(target_arch = "nvptx64")]
 pub(crate) mod nvptx;

@@ -26,7 +26,7 @@ pub(crate) trait OnCpu {
 #[derive(Clone)]
 pub(crate) struct Cpu {
     pool: Option<Arc<rayon::ThreadPool>>,
-    level: Level,
+    pub level: Level,
 }
 
 /// Compiles an expression for each level of vector instructions, and evaluates the copy for this CPU. Only what is
@@ -36,7 +36,7 @@ macro_rules! vectorised {
         fearless_simd::dispatch!($cpu.level, _simd => $body)
     };
 }
-use vectorised;
+pub(crate) use vectorised;
 
 impl Cpu {
     pub fn new(threads: Option<usize>, level: Option<Level>) -> Result<Self> {

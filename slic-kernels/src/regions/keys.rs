@@ -1,0 +1,60 @@
+//! A set of 64-bit keys that many threads fill at once. Each key gets a slot, by which other arrays can be indexed.
+
+use crate::Buf;
+
+/// An empty slot. As a key, it has the last slot to itself.
+pub const VACANT: u64 = u64::MAX;
+/// Slots that are tried for a key. Keys start to be turned away when about two thirds are taken.
+const PROBES: u32 = 40;
+
+/// Spreads consecutive keys evenly over `0..2^bits`.
+#[inline(always)]
+pub fn spread(key: u64, bits: u32) -> usize {
+    (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits)) as usize
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Keys {
+    /// 2^`bits` + 1 slots, which start as [`VACANT`].
+    pub slots: Buf<u64>,
+    pub bits: u32,
+    /// A flag: a key was turned away, so the work must be repeated with more slots.
+    pub full: Buf<u32>,
+}
+
+impl Keys {
+    /// The slot of a key, which is added if it is new and there is room.
+    #[inline(always)]
+    pub fn slot(self, key: u64) -> Option<usize> {
+        if key == VACANT {
+            self.slots.lower(1 << self.bits, 0);
+            return Some(1 << self.bits);
+        }
+        let mut slot = spread(key, self.bits);
+        for _ in 0..PROBES {
+            let mut found = self.slots.load(slot);
+            if found == VACANT {
+                found = self.slots.compare_swap(slot, VACANT, key);
+            }
+            if found == key || found == VACANT {
+                return Some(slot);
+            }
+            if self.full.load(0) != 0 {
+                return None;
+            }
+            // The step is not linear in the key, so keys in a progression that share a first slot part at once.
+            let mixed = (key ^ key >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+            slot = (slot + (spread(mixed ^ mixed >> 32, self.bits) | 1)) & ((1 << self.bits) - 1);
+        }
+        self.full.store(0, 1);
+        None
+    }
+
+    /// The key in a slot, once the set is complete.
+    #[inline(always)]
+    pub fn key(self, slot: usize) -> Option<u64> {
+        let found = self.slots.get(slot);
+        (found != VACANT).then_some(if slot == 1 << self.bits { VACANT } else { found })
+    }
+}

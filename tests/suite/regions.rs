@@ -1,0 +1,482 @@
+//! Region tables, graphs, histograms and painting, against plain loops.
+
+use std::collections::BTreeMap;
+use std::f64::consts::TAU;
+use std::io;
+use std::ops::Range;
+
+use fastrand::Rng;
+use slic_host::half::f16;
+use slic_host::internals::{Tune, vector_levels};
+use slic_host::ndarray::{Array1, Array2, Array3, ArrayD, Axis, Dimension, IxDyn, array, s};
+use slic_host::regions::RegionOptions;
+use slic_host::{DType, Element, Engine, ErrorKind, Input, Options, Result, SlabSource};
+
+use crate::support::{Rig, patches};
+
+on_every_device!(
+    shapes_and_axes_match_plain_sums,
+    adjacency_matches_a_plain_count,
+    a_hub_and_noise_keep_their_edges_sorted,
+    intensities_match_in_every_type,
+    offsets_and_outliers_cost_no_accuracy,
+    nan_and_infinity_stay_in_their_region,
+    histograms_match_the_arctangent,
+    gradients_on_a_bin_edge_go_to_the_later_bin,
+    results_have_the_same_bits_everywhere,
+    ids_may_be_huge_and_of_any_type,
+    painting_and_relabelling_follow_the_rows,
+    every_origin_and_layout_gives_the_same_table,
+    a_segmentation_can_stay_on_the_device,
+    background_alone_gives_empty_results,
+    bad_input_is_refused,
+);
+
+/// Ragged patches with sparse ids, some of them 0, in a shape around the tiles' and the stretches' sizes.
+fn random_labels(rng: &mut Rng) -> ArrayD<u64> {
+    let shape = match rng.u8(..8) {
+        0 => vec![rng.usize(1..4), rng.usize(500..1100)],
+        1 => (0..3).map(|_| *rng.choice(&[1, 2, 3, 35]).unwrap()).collect(),
+        2..5 => vec![rng.usize(1..70), rng.usize(1..50)],
+        _ => vec![rng.usize(3..12), rng.usize(3..36), rng.usize(3..20)],
+    };
+    labels_of_shape(rng, &shape)
+}
+
+fn labels_of_shape(rng: &mut Rng, shape: &[usize]) -> ArrayD<u64> {
+    let (noise, stride) = (rng.u8(..3), *rng.choice(&[1, 832_040, 1 << 56]).unwrap());
+    let patches = patches(rng, &[shape, &[1]].concat(), noise).into_shape_with_order(shape).unwrap();
+    patches.mapv(|patch| u64::from(patch.saturating_sub(30) / 2) * stride)
+}
+
+fn random_image<A>(rng: &mut Rng, shape: &[usize], mut sample: impl FnMut(&mut Rng) -> A) -> ArrayD<A> {
+    let channels = *rng.choice(&[1, 1, 2, 3]).unwrap();
+    ArrayD::from_shape_simple_fn([shape, &[channels]].concat(), || sample(rng))
+}
+
+fn random_spacing(rng: &mut Rng, axes: usize) -> Vec<f64> {
+    (0..axes).map(|_| *rng.choice(&[1.0, 0.5, 3.0]).unwrap()).collect()
+}
+
+/// The positions of the voxels of each region but 0.
+fn members(labels: &ArrayD<u64>) -> BTreeMap<u64, Vec<Vec<usize>>> {
+    let mut members = BTreeMap::<_, Vec<_>>::new();
+    for (at, &id) in labels.indexed_iter().filter(|&(_, &id)| id != 0) {
+        members.entry(id).or_default().push(at.slice().to_vec());
+    }
+    members
+}
+
+fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len() as f64;
+    values.sum::<f64>() / count
+}
+
+#[track_caller]
+fn assert_near(found: f64, expected: f64, tolerance: f64) {
+    assert!((found - expected).abs() <= tolerance, "{found:e} is not within {tolerance:e} of {expected:e}");
+}
+
+fn shapes_and_axes_match_plain_sums(rig: Rig) {
+    let mut engine = rig.engine();
+    for seed in rig.seeds(60) {
+        let rng = &mut Rng::with_seed(seed);
+        let labels = random_labels(rng);
+        let (axes, spacing, members) = (labels.ndim(), random_spacing(rng, labels.ndim()), members(&labels));
+        let mut regions = engine.regions(&labels, &RegionOptions::new().spacing(spacing.clone())).unwrap();
+        let (shapes, principal) = (regions.shapes().unwrap(), regions.principal_axes().unwrap());
+        assert!(regions.ids().iter().eq(members.keys()));
+        for (row, points) in members.values().enumerate() {
+            assert_eq!(shapes.sizes()[row], points.len() as u64);
+            assert_eq!(shapes.areas()[row], points.len() as f64 * spacing.iter().product::<f64>());
+            let along = |axis: usize| points.iter().map(move |point| point[axis]);
+            let centroid: Vec<_> = (0..axes).map(|a| mean(along(a).map(|at| at as f64)) * spacing[a]).collect();
+            for a in 0..axes {
+                assert_eq!(shapes.centroids()[[row, a]], centroid[a]);
+                assert_eq!(shapes.bounding_boxes()[[row, a]] as usize, along(a).min().unwrap());
+                assert_eq!(shapes.bounding_boxes()[[row, axes + a]] as usize, along(a).max().unwrap() + 1);
+            }
+            let (lengths, directions) = (principal.lengths(), principal.directions());
+            let (lengths, directions) = (lengths.row(row), directions.index_axis(Axis(0), row));
+            assert!(lengths.iter().rev().is_sorted());
+            let variances = lengths.mapv(|length| length * length / if axes == 2 { 16.0 } else { 20.0 });
+            let rebuilt = directions.t().dot(&Array2::from_diag(&variances)).dot(&directions);
+            for ((a, b), &found) in rebuilt.indexed_iter() {
+                let offset = |point: &[usize], axis: usize| point[axis] as f64 * spacing[axis] - centroid[axis];
+                let covariance = mean(points.iter().map(|point| offset(point, a) * offset(point, b)));
+                assert_near(found, covariance, 1e-11 * (1.0 + variances[0]));
+                assert_near(directions.row(a).dot(&directions.row(b)), f64::from(a == b), 1e-12);
+            }
+        }
+    }
+}
+
+#[test]
+fn moments_survive_sums_that_wrap() {
+    let mut labels = Array2::<u8>::zeros((1, 9_000_000));
+    labels.slice_mut(s![.., 8_000_000..]).fill(1);
+    labels.slice_mut(s![.., ..8_000_000]).fill(2);
+    let principal = Rig::Cpu.engine().regions(&labels, &RegionOptions::new()).unwrap().principal_axes().unwrap();
+    assert_near(principal.lengths()[[0, 0]], 4.0 * ((1e12 - 1.0) / 12.0f64).sqrt(), 1e-8);
+    assert!(principal.lengths()[[1, 0]].is_nan());
+}
+
+#[track_caller]
+fn check_adjacency(engine: &mut Engine, labels: &ArrayD<u64>, spacing: &[f64]) {
+    let mut expected = BTreeMap::new();
+    for (axis, length) in spacing.iter().enumerate() {
+        for lane in labels.lanes(Axis(axis)) {
+            for (&a, &b) in lane.iter().zip(lane.iter().skip(1)).filter(|&(&a, &b)| a != b && a.min(b) != 0) {
+                *expected.entry([a.min(b), a.max(b)]).or_insert(0.0) += spacing.iter().product::<f64>() / length;
+            }
+        }
+    }
+    let mut regions = engine.regions(labels, &RegionOptions::new().spacing(spacing)).unwrap();
+    let graph = regions.adjacency().unwrap();
+    let edges = graph.edges().mapv(|row| regions.ids()[row as usize]);
+    let found: Vec<_> = edges.outer_iter().map(|edge| [edge[0], edge[1]]).zip(graph.contacts().to_vec()).collect();
+    assert_eq!(found, Vec::from_iter(expected));
+}
+
+fn adjacency_matches_a_plain_count(rig: Rig) {
+    let mut engine = rig.engine();
+    for seed in rig.seeds(60) {
+        let rng = &mut Rng::with_seed(seed);
+        let labels = random_labels(rng);
+        check_adjacency(&mut engine, &labels, &random_spacing(rng, labels.ndim()));
+    }
+}
+
+fn a_hub_and_noise_keep_their_edges_sorted(rig: Rig) {
+    let rng = &mut Rng::with_seed(1);
+    let hub = ArrayD::from_shape_fn(IxDyn(&[40, 50]), |at| if at[0] % 2 == 0 { 5 } else { rng.u64(1..1 << 40) });
+    check_adjacency(&mut rig.engine(), &hub, &[1.0, 2.0]);
+    // There are far more pairs than the first set has room for.
+    let noise = ArrayD::from_shape_simple_fn(IxDyn(&[12, 16, 20]), || rng.u64(..200));
+    check_adjacency(&mut rig.engine(), &noise, &[1.0, 2.0, 4.0]);
+}
+
+#[track_caller]
+fn check_intensities<A: Element>(engine: &mut Engine, labels: &ArrayD<u64>, image: &ArrayD<A>, real: fn(A) -> f64) {
+    let mut regions = engine.regions(labels, &RegionOptions::new()).unwrap();
+    let found = regions.intensities(image).unwrap();
+    assert_eq!(regions.pool(image).unwrap(), found.mean());
+    for (row, points) in members(labels).values().enumerate() {
+        for (channel, plane) in image.axis_iter(Axis(labels.ndim())).enumerate() {
+            let (cell, values) = ([row, channel], points.iter().map(|point| real(plane[&point[..]])));
+            let least = values.clone().fold(f64::INFINITY, f64::min);
+            let greatest = values.clone().fold(f64::NEG_INFINITY, f64::max);
+            assert_eq!((found.min()[cell], found.max()[cell]), (least, greatest));
+            // In units of half the range, so that the reference neither cancels nor overflows.
+            let unit = (greatest / 2.0 - least / 2.0).max(f64::MIN_POSITIVE);
+            let shares = values.map(|value| (value / 2.0 - least / 2.0) / unit * 2.0);
+            let share = mean(shares.clone());
+            let (middle, deviation) =
+                (least / 2.0 + share / 2.0 * unit, mean(shares.map(|s| (s - share).powi(2))).sqrt());
+            assert_near(found.mean()[cell] / 2.0, middle, 1e-13 * unit + 1e-15 * middle.abs());
+            assert_near(found.std()[cell], deviation * unit, 1e-13 * unit);
+        }
+    }
+}
+
+fn intensities_match_in_every_type(rig: Rig) {
+    let mut engine = rig.engine();
+    for seed in rig.seeds(5) {
+        let rng = &mut Rng::with_seed(seed);
+        macro_rules! check {
+            ($($sample:expr => $real:expr;)*) => {$(
+                let labels = random_labels(rng);
+                check_intensities(&mut engine, &labels, &random_image(rng, labels.shape(), $sample), $real);
+            )*};
+        }
+        check! {
+            |rng| rng.bool() => f64::from;
+            |rng| rng.u8(..) => f64::from;
+            |rng| rng.i8(..) => f64::from;
+            |rng| rng.u16(..) => f64::from;
+            |rng| rng.i16(..) => f64::from;
+            |rng| rng.u32(..) => f64::from;
+            |rng| rng.i32(..) => f64::from;
+            |rng| rng.u64(..) << 11 => |value| value as f64;
+            |rng| rng.i64(..) << 11 => |value| value as f64;
+            |rng| f16::from_f32(rng.f32() * 200.0 - 100.0) => f64::from;
+            |rng| rng.f32() - 0.5 => f64::from;
+            |rng| rng.f64() * 1e-30 => f64::from;
+        }
+    }
+}
+
+fn offsets_and_outliers_cost_no_accuracy(rig: Rig) {
+    let (rng, mut engine) = (&mut Rng::with_seed(2), rig.engine());
+    let labels = labels_of_shape(rng, &[6, 14, 20]);
+    let by_region = |sample: &mut dyn FnMut(u64) -> f64| labels.mapv(sample).insert_axis(Axis(3));
+    let images = [
+        by_region(&mut |_| 1e9 + 1e-4 * rng.f64()),
+        by_region(&mut |id| rng.f64() * 10f64.powi(Rng::with_seed(id).i32(-280..300))),
+        by_region(&mut |_| (rng.f64() * 2.0 - 1.0) * f64::MAX),
+        by_region(&mut |id| id as f64 * -0.1),
+    ];
+    images.iter().for_each(|image| check_intensities(&mut engine, &labels, image, f64::from));
+
+    let mut regions = engine.regions(&array![[1u8, 1]], &RegionOptions::new()).unwrap();
+    assert_eq!(regions.intensities(&array![[i64::MIN, i64::MIN + 2]]).unwrap().std(), array![[1.0]]);
+}
+
+fn nan_and_infinity_stay_in_their_region(rig: Rig) {
+    let (nan, inf) = (f64::NAN, f64::INFINITY);
+    let labels = array![[0u8, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 6]];
+    let image = array![[nan, 1.0, nan, -nan, 1.0, 1.0, inf, -inf, inf, -inf, -inf, 1.0, 3.0, 2.0]];
+    let mut engine = rig.engine();
+    let mut regions = engine.regions(&labels, &RegionOptions::new()).unwrap();
+    let found = regions.intensities(&image).unwrap();
+    let columns = [found.mean(), found.std(), found.min(), found.max()].map(|column| column.column(0).to_vec());
+    let expected = [
+        [nan, nan, inf, nan, -inf, 2.0],
+        [nan, nan, nan, nan, nan, (2.0f64 / 3.0).sqrt()],
+        [nan, nan, 1.0, -inf, -inf, 1.0],
+        [nan, nan, inf, inf, -inf, 3.0],
+    ];
+    assert_eq!(format!("{columns:?}"), format!("{expected:?}"));
+    assert_eq!(regions.gradient_histograms(&image, 2).unwrap().slice(s![4.., ..]), array![[0.0, 0.0], [4.0, 4.0]]);
+}
+
+#[track_caller]
+fn check_histograms<A: Element + Into<f64>>(engine: &mut Engine, labels: &ArrayD<u64>, image: &ArrayD<A>, bins: usize) {
+    let found = engine.regions(labels, &RegionOptions::new()).unwrap().gradient_histograms(image, bins).unwrap();
+    let (y, x) = (labels.ndim() - 2, labels.ndim() - 1);
+    for (row, points) in members(labels).values().enumerate() {
+        let mut expected = vec![0.0; bins];
+        for point in points {
+            let mut best = [0.0f64; 2];
+            for plane in image.axis_iter(Axis(labels.ndim())) {
+                let mut gradient = [0.0f64; 2];
+                for (down, across) in (-1..=1isize).flat_map(|down| (-1..=1isize).map(move |across| (down, across))) {
+                    let mut at = point.clone();
+                    at[y] = at[y].saturating_add_signed(down).min(labels.shape()[y] - 1);
+                    at[x] = at[x].saturating_add_signed(across).min(labels.shape()[x] - 1);
+                    gradient[0] += (across * (2 - down.abs())) as f64 * plane[&at[..]].into();
+                    gradient[1] += (down * (2 - across.abs())) as f64 * plane[&at[..]].into();
+                }
+                let power = |[x, y]: [f64; 2]| x * x + y * y;
+                best = if power(gradient) > power(best) { gradient } else { best };
+            }
+            // The nudge keeps an angle that is exactly on a bin's edge from being rounded below it.
+            let turns = (best[1].atan2(best[0]) / TAU).rem_euclid(1.0) + 1e-14;
+            expected[(turns * bins as f64) as usize] += best[0].hypot(best[1]);
+        }
+        let total: f64 = expected.iter().sum();
+        found.row(row).iter().zip(expected).for_each(|(&found, expected)| assert_near(found, expected, 1e-10 * total));
+    }
+}
+
+fn histograms_match_the_arctangent(rig: Rig) {
+    let mut engine = rig.engine();
+    for seed in rig.seeds(30) {
+        let rng = &mut Rng::with_seed(seed);
+        let (labels, bins) = (random_labels(rng), *rng.choice(&[1, 4, 7, 8, 9, 16, 360]).unwrap());
+        let shape = labels.shape();
+        check_histograms(&mut engine, &labels, &random_image(rng, shape, |rng| rng.u8(..4)), bins);
+        check_histograms(&mut engine, &labels, &random_image(rng, shape, |rng| rng.i16(..)), bins);
+        // Each slice has a scale of its own.
+        let mut floats = random_image(rng, shape, |rng| rng.i16(..) as f32);
+        if labels.ndim() == 3 {
+            floats.outer_iter_mut().for_each(|mut slice| slice *= 2f32.powi(rng.i32(-100..100)));
+        }
+        check_histograms(&mut engine, &labels, &floats, bins);
+    }
+}
+
+fn gradients_on_a_bin_edge_go_to_the_later_bin(rig: Rig) {
+    let (mut labels, mut engine) = (Array2::<u8>::zeros((3, 3)), rig.engine());
+    labels[[1, 1]] = 1;
+    let mut regions = engine.regions(&labels, &RegionOptions::new()).unwrap();
+    let directions = [(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)];
+    for (eighth, (across, down)) in directions.into_iter().enumerate() {
+        let ramp = Array2::from_shape_fn((3, 3), |(y, x)| across * x as i32 + down * y as i32);
+        let histogram = regions.gradient_histograms(&ramp, 24).unwrap();
+        assert_near(histogram[[0, 3 * eighth]], 8.0 * f64::from(across).hypot(down.into()), 1e-12);
+    }
+}
+
+/// The bits of every result, for an image of integers and one of floats.
+fn fingerprint(mut engine: Engine, labels: &ArrayD<u64>, images: [Input<'_>; 4]) -> Vec<u64> {
+    let mut regions = engine.regions(labels, &RegionOptions::new().spacing([0.3, 1.1, 0.7])).unwrap();
+    let (shapes, graph) = (regions.shapes().unwrap(), regions.adjacency().unwrap());
+    let (axes, mut reals) = (regions.principal_axes().unwrap(), Vec::<f64>::new());
+    reals.extend(shapes.areas().iter().chain(shapes.centroids()).chain(graph.contacts()));
+    reals.extend(axes.lengths().iter().chain(axes.directions()));
+    reals.extend(shapes.bounding_boxes().iter().chain(graph.edges()).map(|&index| f64::from(index)));
+    for (place, image) in images.into_iter().enumerate() {
+        if place % 2 == 0 {
+            let found = regions.intensities(image).unwrap();
+            reals.extend([found.mean(), found.std(), found.min(), found.max()].into_iter().flatten());
+        } else {
+            reals.extend(regions.gradient_histograms(image, 9).unwrap());
+        }
+    }
+    reals.into_iter().map(f64::to_bits).collect()
+}
+
+fn results_have_the_same_bits_everywhere(rig: Rig) {
+    let rng = &mut Rng::with_seed(3);
+    let shape = if rig == Rig::Pretend { [5, 20, 30] } else { [40, 70, 90] };
+    // Off the pretend GPU, there are more regions than a worker's caches hold.
+    let mut labels = labels_of_shape(rng, &shape);
+    labels.indexed_iter_mut().for_each(|(at, id)| *id *= 1 + (at[0] * shape[1] + at[1]) as u64 / 8);
+    let integers = random_image(rng, &shape, |rng| rng.u16(..));
+    let floats = random_image(rng, &shape, |rng| f64::from_bits(rng.u64(..)).clamp(-1e300, 1e300).cbrt() + rng.f64());
+    let of = |engine| {
+        fingerprint(engine, &labels, [(&integers).into(), (&integers).into(), (&floats).into(), (&floats).into()])
+    };
+    let expected = of(Rig::Cpu.builder().threads(1).build().unwrap());
+    let builders = match rig {
+        Rig::Cpu => vector_levels().into_iter().map(|level| rig.builder().threads(3).vector_level(level)).collect(),
+        _ => vec![rig.builder(), rig.builder().warps_per_block(1).oldest_kernels()],
+    };
+    builders.into_iter().for_each(|builder| assert!(of(builder.build().unwrap()) == expected));
+}
+
+fn ids_may_be_huge_and_of_any_type(rig: Rig) {
+    let (mut engine, all) = (rig.engine(), RegionOptions::new().no_background());
+    let huge = array![[u64::MAX, 0, 1 << 63], [u64::MAX - 1, 0, u64::MAX]];
+    let mut regions = engine.regions(&huge, &all).unwrap();
+    assert_eq!(regions.ids(), array![0, 1 << 63, u64::MAX - 1, u64::MAX]);
+    assert_eq!(regions.shapes().unwrap().sizes(), array![2, 1, 1, 2]);
+    assert_eq!((regions.row_of(u64::MAX), regions.row_of(5)), (Some(3), None));
+    assert!(regions.engine().memory_held() < 1 << 16);
+    drop(regions);
+    assert_eq!(engine.regions(&huge, &RegionOptions::new().background(u64::MAX)).unwrap().len(), 3);
+    let masked = array![[-1i32, 0, 4]];
+    assert_eq!(engine.regions(&masked, &RegionOptions::new().background(-1)).unwrap().ids(), array![0, 4]);
+    macro_rules! check {
+        ($($type:ty),*) => {$(
+            let labels = array![[<$type>::MAX, 0, 3]];
+            assert_eq!(engine.regions(&labels, &all).unwrap().ids(), array![0, 3, <$type>::MAX as u64]);
+        )*};
+    }
+    check!(u8, i8, u16, i16, u32, i32, i64);
+    assert_eq!(engine.regions(&array![[true, false]], &RegionOptions::new()).unwrap().ids(), array![1]);
+    // Multiples of a Fibonacci number all try the same slot first.
+    let clashing = Array2::from_shape_fn((40, 50), |(y, x)| (y * 50 + x) as u64 * 1_548_008_755_920);
+    assert!(engine.regions(&clashing, &all).unwrap().ids().iter().eq(&clashing));
+    assert!(engine.memory_held() < 1 << 20);
+}
+
+fn painting_and_relabelling_follow_the_rows(rig: Rig) {
+    let mut engine = rig.engine();
+    for seed in rig.seeds(15) {
+        let labels = random_labels(&mut Rng::with_seed(seed));
+        let mut regions = engine.regions(&labels, &RegionOptions::new()).unwrap();
+        let (ids, rows) = (regions.ids().to_owned(), labels.mapv(|id| regions.row_of(id)));
+        assert_eq!(regions.paint(&ids, 0).unwrap(), labels);
+        assert_eq!(regions.relabel(1).unwrap(), rows.mapv(|row| row.map_or(0, |row| row as u32 + 1)));
+        assert_eq!(regions.relabel(0).unwrap(), rows.mapv(|row| row.map_or(u32::MAX, |row| row as u32)));
+        let colours =
+            Array2::from_shape_fn((3, ids.len()), |(channel, row)| (3 * row + channel) as i16).reversed_axes();
+        for (channel, plane) in regions.paint(&colours, -1).unwrap().axis_iter(Axis(labels.ndim())).enumerate() {
+            assert_eq!(plane, rows.mapv(|row| row.map_or(-1, |row| colours[[row, channel]])));
+        }
+    }
+}
+
+struct Whole(Array3<u8>);
+
+impl SlabSource for Whole {
+    fn shape(&self) -> &[usize] {
+        self.0.shape()
+    }
+
+    fn dtype(&self) -> DType {
+        DType::U8
+    }
+
+    fn read(&mut self, axis: usize, range: Range<usize>, out: &mut [u8]) -> io::Result<()> {
+        out.iter_mut().zip(self.0.slice_axis(Axis(axis), range.into())).for_each(|(out, &value)| *out = value);
+        Ok(())
+    }
+}
+
+fn every_origin_and_layout_gives_the_same_table(rig: Rig) {
+    let (rng, mut engine) = (&mut Rng::with_seed(4), rig.engine());
+    let (labels, image) = (labels_of_shape(rng, &[20, 30]), Array3::from_shape_simple_fn((20, 30, 4), || rng.u8(..)));
+    let expected = engine.regions(&labels, &RegionOptions::new()).unwrap().intensities(&image).unwrap();
+
+    let (resident, mut pinned) = (engine.upload(image.view()).unwrap(), engine.pinned(image.shape()).unwrap());
+    pinned.view_mut().assign(&image);
+    let fortran = labels.t().as_standard_layout().into_owned().reversed_axes();
+    let mut regions = engine.regions(&fortran, &RegionOptions::new()).unwrap();
+    assert_eq!(regions.intensities(&resident).unwrap(), expected);
+    assert_eq!(regions.intensities(&pinned).unwrap(), expected);
+    assert_eq!(regions.pool(image.slice(s![.., .., 2])).unwrap().column(0), expected.mean().column(2));
+    drop(regions);
+
+    let mut planar = Whole(image.permuted_axes([2, 0, 1]).as_standard_layout().into_owned());
+    let mut regions = engine.regions(&labels, &RegionOptions::new().channel_axis(0)).unwrap();
+    assert_eq!(regions.intensities(&planar.0).unwrap(), expected);
+    assert_eq!(regions.intensities(Input::from_source(&mut planar)).unwrap(), expected);
+}
+
+fn a_segmentation_can_stay_on_the_device(rig: Rig) {
+    let mut engine = rig.engine();
+    let image = Array2::from_shape_fn((24, 40), |(_, x)| if x < 20 { 10u8 } else { 200 });
+    let (resident, mut labels) = (engine.upload(image.view()).unwrap(), engine.device_array(&[24, 40]).unwrap());
+    let summary = engine.job(&resident, &Options::new().n_segments(15).compactness(0.1)).run_into(&mut labels).unwrap();
+    let mut painted = engine.device_array(&[24, 40]).unwrap();
+    let mut regions = engine.regions(&labels, &RegionOptions::new()).unwrap();
+    assert_eq!(regions.len(), summary.count() as usize);
+    let means = regions.pool(&resident).unwrap().column(0).mapv(|mean| mean as u8);
+    regions.paint_into(&means, 0, &mut painted).unwrap();
+    assert_eq!(regions.engine().download(&painted).unwrap(), image.into_dyn());
+    let before = regions.engine().download(&labels).unwrap();
+    regions.relabel_into(5, &mut labels).unwrap();
+    assert_eq!(regions.engine().download(&labels).unwrap(), before + 4);
+}
+
+fn background_alone_gives_empty_results(rig: Rig) {
+    let (mut engine, labels) = (rig.engine(), Array3::<u32>::zeros((2, 3, 4)));
+    let image = labels.mapv(f64::from);
+    let mut regions = engine.regions(&labels, &RegionOptions::new()).unwrap();
+    assert!(regions.is_empty());
+    assert_eq!(regions.shapes().unwrap().bounding_boxes().dim(), (0, 6));
+    assert_eq!(regions.principal_axes().unwrap().directions().dim(), (0, 3, 3));
+    assert_eq!(regions.intensities(&image).unwrap().max().dim(), (0, 1));
+    assert_eq!(regions.adjacency().unwrap().edges().dim(), (0, 2));
+    assert_eq!(regions.gradient_histograms(&image, 9).unwrap().dim(), (0, 9));
+    assert_eq!(regions.relabel(1).unwrap(), labels.into_dyn());
+}
+
+#[track_caller]
+fn assert_refused<T>(result: Result<T>, kind: ErrorKind, words: &str) {
+    let error = result.err().expect("an error");
+    assert_eq!(error.kind(), kind, "{error}");
+    assert!(error.to_string().contains(words), "{error}");
+}
+
+fn bad_input_is_refused(rig: Rig) {
+    use ErrorKind::{InvalidInput, InvalidOption, OutOfMemory};
+    let (mut engine, options, labels) = (rig.engine(), RegionOptions::new(), array![[1u8, 2, 2], [1, 1, 2]]);
+    assert_refused(engine.regions(&array![[1i16, -3]], &options), InvalidInput, "include -3");
+    assert_refused(engine.regions(&array![[1i64, -1]], &options), InvalidInput, "include -1");
+    assert_refused(engine.regions(&array![[1f32]], &options), InvalidInput, "must be integers");
+    assert_refused(engine.regions(&array![1u8], &options), InvalidInput, "2 or 3 axes");
+    assert_refused(engine.regions(&Array2::<u8>::zeros((0, 3)), &options), InvalidInput, "[0, 3]");
+    assert_refused(engine.regions(array![1u8].broadcast((1 << 16, 1 << 15)).unwrap(), &options), InvalidInput, "2^31");
+    for spacing in [vec![1.0; 3], vec![], vec![0.0], vec![1.0, f64::NAN]] {
+        assert_refused(engine.regions(&labels, &options.clone().spacing(spacing)), InvalidOption, "spacing");
+    }
+    let mut small = rig.builder().memory_limit(1 << 16).build().unwrap();
+    assert_refused(small.regions(&Array2::<u8>::zeros((200, 200)), &options), OutOfMemory, "limit is 64KiB");
+    assert_eq!(small.regions(&labels, &options).unwrap().len(), 2);
+
+    let mut regions = engine.regions(&labels, &options).unwrap();
+    assert_refused(regions.pool(labels.t()), InvalidInput, "shape [3, 2], but the labels have shape [2, 3]");
+    assert_refused(regions.pool(&Array3::<u8>::zeros((4, 2, 3))), InvalidInput, "channel_axis is -1");
+    assert_refused(regions.pool(&Array3::<u8>::zeros((2, 3, 0))), InvalidInput, "empty");
+    assert_refused(regions.gradient_histograms(&labels, 0), InvalidOption, "bins is 0");
+    assert_refused(regions.paint(&Array1::<u8>::zeros(3), 0), InvalidInput, "each of the 2 regions");
+    let values = array![1u8, 2];
+    assert_refused(regions.paint_into(&values, 0, &mut Array2::zeros((3, 2))), InvalidInput, "must have shape [2, 3]");
+    assert_refused(regions.paint_into(&values, 0, &mut Array2::zeros((3, 2)).reversed_axes()), InvalidInput, "C order");
+    assert_refused(regions.relabel(u32::MAX), InvalidOption, "at most 4294967294");
+    assert_eq!(regions.pool(&labels).unwrap(), array![[1.0], [2.0]]);
+}
