@@ -46,6 +46,11 @@ pub fn defer<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Adds samples to an output, in pieces that a signal does not wait long for.
+pub fn write_in_pieces<T, E>(samples: &[T], mut write: impl FnMut(&[T]) -> Result<(), E>) -> Result<(), E> {
+    samples.chunks(1 << 24).try_for_each(|piece| defer(|| write(piece)))
+}
+
 fn lock_or_end() -> MutexGuard<'static, Vec<PathBuf>> {
     let temporaries = TEMPORARIES.lock().unwrap_or_else(PoisonError::into_inner);
     let signal = SIGNAL.load(Ordering::Relaxed) as i32;

@@ -21,7 +21,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{bench, devices, segment};
+use crate::commands::{bench, devices, regions, segment};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,6 +41,8 @@ struct Cli {
 enum Command {
     /// Segment images or volumes, and write their labels
     Segment(Box<segment::Args>),
+    /// Measure the regions of a label image, and list those that touch
+    Regions(Box<regions::Args>),
     /// Time a segmentation, and print the figures as JSON
     Bench(Box<bench::Args>),
     /// List the devices, and test each GPU
@@ -54,6 +56,7 @@ fn run(command: Command) -> Result<()> {
     interrupt::watch()?;
     match command {
         Command::Segment(args) => segment::run(&args),
+        Command::Regions(args) => regions::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Devices(args) => devices::run(&args),
         Command::Completions { shell } => {

@@ -73,14 +73,12 @@ fn write_centres(path: &Path, centres: &slic_host::Centres) -> Result<ImageWrite
 
 impl LabelSink for Outputs {
     fn write(&mut self, labels: &[u32]) -> io::Result<()> {
-        /// A signal waits while this many labels are encoded.
-        const PIECE: usize = 1 << 24;
         self.untouched = false;
         if let Some(overlay) = &mut self.overlay {
             overlay.push(labels);
         }
         let Some(writer) = &mut self.labels else { return Ok(()) };
-        labels.chunks(PIECE).try_for_each(|piece| interrupt::defer(|| writer.write(piece)))
+        interrupt::write_in_pieces(labels, |piece| writer.write(piece))
     }
 
     fn working_memory(&self) -> u64 {

@@ -110,7 +110,7 @@ fn stem(input: &Path) -> OsString {
 }
 
 /// A name that is the same for every way to spell a path, whether or not the file exists yet.
-fn identity(path: &Path) -> PathBuf {
+pub fn identity(path: &Path) -> PathBuf {
     let absolute = path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let in_real_folder = || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
     absolute.canonicalize().ok().or_else(in_real_folder).unwrap_or(absolute)

@@ -91,8 +91,8 @@ fn shapes_and_axes_match_plain_sums(rig: Rig) {
             assert_eq!(shapes.areas()[row], points.len() as f64 * spacing.iter().product::<f64>());
             let along = |axis: usize| points.iter().map(move |point| point[axis]);
             let centroid: Vec<_> = (0..axes).map(|a| mean(along(a).map(|at| at as f64)) * spacing[a]).collect();
+            assert_eq!(shapes.centroids().row(row).to_vec(), centroid);
             for a in 0..axes {
-                assert_eq!(shapes.centroids()[[row, a]], centroid[a]);
                 assert_eq!(shapes.bounding_boxes()[[row, a]] as usize, along(a).min().unwrap());
                 assert_eq!(shapes.bounding_boxes()[[row, axes + a]] as usize, along(a).max().unwrap() + 1);
             }

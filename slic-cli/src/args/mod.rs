@@ -2,11 +2,11 @@
 
 mod engine;
 mod options;
-mod values;
+pub mod values;
 
 use std::path::PathBuf;
 
-pub use engine::EngineArgs;
+pub use engine::{DeviceArgs, EngineArgs};
 pub use options::OptionArgs;
 pub use values::ChannelAxis;
 

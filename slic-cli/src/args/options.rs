@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::ArgAction;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -182,13 +182,7 @@ impl OptionArgs {
     }
 
     fn spacing<'a>(&'a self, input: &'a Input) -> Result<Option<&'a [f64]>> {
-        match &self.spacing {
-            None => Ok(None),
-            Some(Spacing::Given(spacing)) => Ok(Some(&spacing.0)),
-            Some(Spacing::File) => input.voxel_size().map(|size| Some(size.lengths())).with_context(|| {
-                format!("{}: the file has no voxel size for --spacing file; give numbers", input.path.display())
-            }),
-        }
+        self.spacing.as_ref().map(|spacing| spacing.of(input)).transpose()
     }
 }
 

@@ -1,6 +1,9 @@
 //! The forms that flags' values take.
 
+use anyhow::Context;
 use slic_host::IntensityRange;
+
+use crate::input::Input;
 
 type Parsed<T> = Result<T, String>;
 
@@ -18,6 +21,17 @@ pub enum Spacing {
     /// The voxel size in the input's metadata.
     File,
     Given(Numbers),
+}
+
+impl Spacing {
+    pub fn of<'a>(&'a self, input: &'a Input) -> anyhow::Result<&'a [f64]> {
+        match self {
+            Self::Given(spacing) => Ok(&spacing.0),
+            Self::File => input.voxel_size().map(|size| size.lengths()).with_context(|| {
+                format!("{}: the file has no voxel size for --spacing file; give numbers", input.path.display())
+            }),
+        }
+    }
 }
 
 pub fn spacing(text: &str) -> Parsed<Spacing> {

@@ -189,11 +189,11 @@ fn in_order<'a>(labels: &ArrayViewD<'a, u32>) -> Result<&'a [u32]> {
     labels.to_slice().context("the labels are not in C order")
 }
 
-fn milliseconds(time: Duration) -> f64 {
+pub fn milliseconds(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1e6
 }
 
-fn median(times: &[f64]) -> f64 {
+pub fn median(times: &[f64]) -> f64 {
     let mut sorted = times.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])

@@ -4,6 +4,7 @@ mod bench;
 mod hard_inputs;
 mod manners;
 mod overlay;
+mod regions;
 mod sandbox;
 mod segment;
 mod slabs;

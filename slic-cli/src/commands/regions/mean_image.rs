@@ -1,0 +1,56 @@
+//! The picture in which each region has its mean.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use ndarray::ArrayView2;
+use slic_host::regions::Regions;
+use slic_host::{DType, Element};
+use slic_io::{Format, ImageWriter, Sample, WriteOptions};
+
+use crate::input::Input;
+use crate::interrupt;
+
+pub struct MeanImage {
+    writer: ImageWriter,
+    dtype: DType,
+}
+
+impl MeanImage {
+    /// Fails if the path cannot be written, or its format cannot hold the picture.
+    pub fn create(path: &Path, input: &Input) -> Result<Self> {
+        let dtype = match input.image.dtype() {
+            dtype if Format::from_extension(path) == Some(Format::Png) => dtype,
+            dtype if dtype.size() <= 2 || dtype == DType::F32 => DType::F32,
+            _ => DType::F64,
+        };
+        let mut shape = input.spatial_shape();
+        shape.extend(input.channel_axis.map(|_| input.channels()));
+        let options =
+            WriteOptions::new().channels_last(input.channel_axis.is_some()).voxel_size(input.voxel_size().cloned());
+        let writer = interrupt::track(|| options.create_image(path, &shape, dtype), ImageWriter::temporary_path)?;
+        Ok(Self { writer, dtype })
+    }
+
+    /// Writes the picture, with 0 for the background, and leaves it to be finished.
+    pub fn paint(self, regions: &mut Regions<'_>, means: ArrayView2<'_, f64>) -> Result<ImageWriter> {
+        match self.dtype {
+            DType::U8 => self.write(regions, means, |mean| mean.round() as u8),
+            DType::U16 => self.write(regions, means, |mean| mean.round() as u16),
+            DType::F32 => self.write(regions, means, |mean| mean as f32),
+            _ => self.write(regions, means, |mean| mean),
+        }
+    }
+
+    fn write<T: Sample + Element>(
+        mut self,
+        regions: &mut Regions<'_>,
+        means: ArrayView2<'_, f64>,
+        convert: fn(f64) -> T,
+    ) -> Result<ImageWriter> {
+        let painted = regions.paint(&means.mapv(convert), convert(0.0))?;
+        let samples = painted.as_slice().context("the picture is not in C order")?;
+        interrupt::write_in_pieces(samples, |piece| self.writer.write(piece))?;
+        Ok(self.writer)
+    }
+}
