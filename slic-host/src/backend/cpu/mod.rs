@@ -27,7 +27,7 @@ pub(crate) trait OnCpu {
 #[derive(Clone)]
 pub(crate) struct Cpu {
     pool: Option<Arc<rayon::ThreadPool>>,
-    level: Level,
+    pub level: Level,
 }
 
 /// Compiles an expression for each level of vector instructions, and evaluates the copy for this CPU. Only what is
@@ -51,7 +51,7 @@ macro_rules! vectorised {
         }
     };
 }
-use vectorised;
+pub(crate) use vectorised;
 
 impl Cpu {
     pub fn new(threads: Option<usize>, level: Option<Level>) -> Result<Self> {
