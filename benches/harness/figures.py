@@ -54,7 +54,7 @@ def save_panels(path: Path, rows: list[list[Panel]]) -> None:
         for column, panel in enumerate(row):
             draw.text((column * width + 2, top + 4), panel.caption, "black", font)
             sheet.paste(Image.fromarray(panel.pixels), (column * width, top + CAPTION))
-    sheet.save(path, quality=85, subsampling=0, optimize=True)
+    sheet.save(path, quality=60, subsampling=0, optimize=True)
 
 
 def save_time_chart(path: Path, rows: list[Row], title: str) -> None:

@@ -133,9 +133,8 @@ def sweep_threads(args: argparse.Namespace, slic: Slic) -> list[Row]:
     )
     tomo, most = workload(f"tomo@{args.scale:g}", args.cache), slic.threads or cores()
     for threads in sorted({most} | {2**power for power in range(most.bit_length())}):
-        # Long runs are steady enough to time once.
-        repeats = {"repeat": 1, "warmup": 0} if threads < most else {"repeat": args.repeat}
-        row = time_point(slic, tomo.path, device="cpu", threads=threads, **repeats, **tomo.options)
+        # These runs are long, and steady enough to time once.
+        row = time_point(slic, tomo.path, device="cpu", threads=threads, repeat=1, host_only=True, **tomo.options)
         table.add(row | {"threads": threads, "speedup": (table.rows or [row])[0]["median_ms"] / row["median_ms"]})
     return table.rows
 
