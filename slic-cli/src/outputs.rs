@@ -13,22 +13,26 @@ use crate::overlay::Overlay;
 use crate::targets::Target;
 use crate::task::Task;
 
+/// Enough to keep one thread compressing.
+const BYTES_PER_ENCODER: u64 = 8 << 20;
+
 pub struct Outputs {
     labels: Option<LabelWriter>,
     overlay: Option<Overlay>,
     centres: Option<PathBuf>,
     signed: bool,
-    untouched: bool,
 }
 
 impl Outputs {
-    /// Fails if any of the paths cannot be written. `outside` is the label of masked voxels.
-    pub fn create(target: &Target, task: &Task, outside: Option<u32>) -> Result<Self> {
+    /// Fails if any of the paths cannot be written. `outside` is the label of masked voxels, and encoding may use up
+    /// to `budget` bytes.
+    pub fn create(target: &Target, task: &Task, outside: Option<u32>, budget: u64) -> Result<Self> {
         let signed = outside == Some(u32::MAX);
         let options = WriteOptions::new()
             .attribute("slic_version", env!("CARGO_PKG_VERSION"))
             .attribute("slic_options", task.record.to_string())
             .voxel_size(task.input.voxel_size().cloned())
+            .memory_budget(budget.min(BYTES_PER_ENCODER * rayon::current_num_threads() as u64))
             .signed(signed);
         let shape = task.input.spatial_shape();
         let labels = |path| interrupt::track(|| options.create_labels(path, &shape), LabelWriter::temporary_path);
@@ -41,13 +45,7 @@ impl Outputs {
             overlay: target.overlay.as_ref().map(|path| Overlay::create(path, &task.input, outside)).transpose()?,
             centres: target.centres.clone(),
             signed,
-            untouched: true,
         })
-    }
-
-    /// Whether no label has been written yet.
-    pub fn is_untouched(&self) -> bool {
-        self.untouched
     }
 
     pub fn finish(self, input: &mut Input, summary: &Summary) -> Result<()> {
@@ -75,7 +73,6 @@ impl LabelSink for Outputs {
     fn write(&mut self, labels: &[u32]) -> io::Result<()> {
         /// A signal waits while this many labels are encoded.
         const PIECE: usize = 1 << 24;
-        self.untouched = false;
         if let Some(overlay) = &mut self.overlay {
             overlay.push(labels);
         }

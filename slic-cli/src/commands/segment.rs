@@ -69,29 +69,27 @@ pub fn run(args: &Args) -> Result<()> {
 fn segment(target: &Target, args: &JobArgs, engine: &mut Engine) -> Result<()> {
     let start = Instant::now();
     let mut task = Task::open(target, args)?;
-    let mut outputs = Outputs::create(target, &task, args.options.outside_label())?;
-
-    // A job that runs by slabs sweeps its input many times, so the samples are held if they leave it ample room.
     let memory = args.engine.memory_limit.or_else(memory::available).unwrap_or(ASSUMED_MEMORY);
+    // A job that runs by slabs sweeps its input many times, so the samples are held if they leave it ample room.
     let hold =
         args.engine.memory_limit.is_none() && task.images().map(|input| input.bytes()).sum::<u64>() <= memory / 4;
-    if hold {
-        task.images().try_for_each(|input| input.load())?;
-    }
-    let mut attempt = |read_ahead, outputs: &mut Outputs| -> Result<Summary> {
-        task.images().for_each(|input| input.image.set_memory_budget(read_ahead));
+
+    let mut attempt = |codec_bytes| -> Result<(Outputs, Summary)> {
+        let mut outputs = Outputs::create(target, &task, args.options.outside_label(), codec_bytes)?;
+        for input in task.images() {
+            if hold { input.load()? } else { input.image.set_memory_budget(codec_bytes) }
+        }
         let mut bar = ProgressBar::new(args.output.quiet);
         let job = task.job(engine)?.on_progress(move |progress| {
             bar.show(progress.fraction());
             ControlFlow::Continue(())
         });
-        job.run_into(Output::from_sink(outputs)).with_context(|| target.input.display().to_string())
+        let summary = job.run_into(Output::from_sink(&mut outputs));
+        Ok((outputs, summary.with_context(|| target.input.display().to_string())?))
     };
-    let summary = match attempt(memory / 8, &mut outputs) {
-        // Reading ahead only saves time, so it must not decide whether the job fits.
-        Err(error) if !hold && failure::kind(&error) == Some(ErrorKind::OutOfMemory) && outputs.is_untouched() => {
-            attempt(0, &mut outputs)
-        }
+    let (outputs, summary) = match attempt(memory / 16) {
+        // Memory for decoding and encoding only saves time, so it must not decide whether the job fits.
+        Err(error) if !hold && failure::kind(&error) == Some(ErrorKind::OutOfMemory) => attempt(0),
         outcome => outcome,
     }?;
     outputs.finish(&mut task.input, &summary)?;

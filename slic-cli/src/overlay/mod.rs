@@ -43,7 +43,8 @@ impl Overlay {
         };
         let planes: Vec<_> = sizes.iter().map(|&(height, width)| Marks::new(height, width, outside)).collect();
         let (height, width) = sheet_size(&planes);
-        let create = || WriteOptions::new().channels_last(true).create_image(path, &[height, width, 3], DType::U8);
+        let options = WriteOptions::new().channels_last(true).memory_budget(BAND as u64);
+        let create = || options.create_image(path, &[height, width, 3], DType::U8);
         let writer = interrupt::track(create, ImageWriter::temporary_path)?;
         let pixels_held = if shape.len() == 3 { sizes.iter().map(|(h, w)| h * w).sum() } else { width };
         let bytes_for_samples = (pixels_held * input.channels() + BAND) * (input.image.dtype().size() + 8);

@@ -24,7 +24,8 @@ fn it_times_the_labels_that_segment_gives() {
 fn the_checksum_follows_the_labels_and_not_the_resources() {
     let sandbox = Sandbox::new();
     sandbox.save("deep.npy", &crate::sandbox::scan((200, 32, 32)));
-    let bench = |flags| sandbox.json(&format!("bench deep.npy --segment-size 4 --warmup 0 --repeat 1 --host-only {flags}"));
+    let bench =
+        |flags| sandbox.json(&format!("bench deep.npy --segment-size 4 --warmup 0 --repeat 1 --host-only {flags}"));
     let (whole, limited) = (bench(""), bench("--memory-limit 1536KiB --threads 1"));
     assert!(limited["slabs"].as_u64().unwrap() > 1);
     assert_eq!(limited["checksum"], whole["checksum"]);

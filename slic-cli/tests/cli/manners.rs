@@ -88,7 +88,9 @@ fn one_bad_input_does_not_stop_the_others() {
 #[test]
 fn a_closed_pipe_neither_panics_nor_stops_the_work() {
     let sandbox = Sandbox::new();
-    for arguments in ["segment photo.npy scan.npy -o out --compactness 1e6", "bench scan.npy", "devices", "completions zsh"] {
+    for arguments in
+        ["segment photo.npy scan.npy -o out --compactness 1e6", "bench scan.npy", "devices", "completions zsh"]
+    {
         let (reader, writer) = io::pipe().unwrap();
         drop(reader);
         let status = sandbox.command(arguments).stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap();

@@ -35,7 +35,8 @@ fn each_flag_gives_the_librarys_labels() {
         ("--nodata 100", new().nodata(100.0)),
     ];
     for (flags, options) in cases {
-        let (expected, (labels, report)) = (slic(&photo(), &options).unwrap(), sandbox.segment(&format!("photo.npy {flags}")));
+        let (expected, (labels, report)) =
+            (slic(&photo(), &options).unwrap(), sandbox.segment(&format!("photo.npy {flags}")));
         assert_ne!(expected.labels(), default, "{flags} changes nothing in this image");
         assert_eq!(labels, expected.labels(), "{flags}");
         assert_eq!(report["segments"], expected.count(), "{flags}");
@@ -63,7 +64,9 @@ fn the_summary_says_what_was_read_where_it_ran_and_what_it_made() {
 
     let call = "segment scan.npy -o out.npy --segment-size 10 --range 0,2000 --device cpu --threads 3";
     let (text, errors) = sandbox.run(call, 0);
-    for words in ["20 x 30 x 40 volume of u16", "cpu (3 threads", &format!("{count} segments from 24 seeds"), "0 to 2000"] {
+    for words in
+        ["20 x 30 x 40 volume of u16", "cpu (3 threads", &format!("{count} segments from 24 seeds"), "0 to 2000"]
+    {
         assert!(text.contains(words), "{text}");
     }
     assert_eq!(errors, "");
@@ -119,7 +122,10 @@ fn every_output_format_holds_the_same_labels() {
 fn the_files_voxel_size_is_reported_kept_and_used_on_request() {
     let sandbox = Sandbox::new();
     let size = VoxelSize::new(&[4.0, 0.5, 0.5], Some("um"));
-    WriteOptions::new().voxel_size(size.clone()).write_image(sandbox.path("thick.tif"), scan((20, 30, 40)).view()).unwrap();
+    WriteOptions::new()
+        .voxel_size(size.clone())
+        .write_image(sandbox.path("thick.tif"), scan((20, 30, 40)).view())
+        .unwrap();
     let (plain, report) = sandbox.segment("thick.tif");
     assert_eq!(report["voxel_size"], json!([4.0, 0.5, 0.5]));
     assert_eq!(plain, sandbox.segment("scan.npy").0);
