@@ -74,9 +74,9 @@ struct Bench<'a> {
 pub fn run(args: &Args) -> Result<()> {
     args.job.options.validate()?;
     let target = &targets::plan(slice::from_ref(&args.input), args.output.as_deref(), &args.job.output)?[0];
+    let engine = args.job.engine.engine()?;
     let mut task = Task::open(target, &args.job)?;
     let mut outputs = Outputs::create(target, &task, args.job.options.outside_label(), u64::MAX)?;
-    let engine = args.job.engine.engine()?;
     task.images().try_for_each(|input| input.load())?;
     let mut bench = Bench { args, engine, task, checksum: None };
 

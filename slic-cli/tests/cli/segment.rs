@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, Array4, s};
 use serde_json::json;
-use slic_host::{IntensityRange, Merge, Options, slic};
+use slic_host::{Device, Engine, IntensityRange, Merge, Options, slic};
 use slic_io::{VoxelSize, WriteOptions};
 
 use crate::sandbox::{Sandbox, photo, scan};
@@ -100,7 +100,9 @@ fn centres_seed_another_run() {
     let sandbox = Sandbox::new();
     sandbox.segment("photo.npy --n-segments 12 --centres centres.npy");
     let centres = sandbox.load::<f64>("centres.npy");
-    assert_eq!(centres.shape(), [12, 2]);
+    let mut engine = Engine::new(Device::Cpu).unwrap();
+    let expected = engine.job(&photo(), &Options::new().n_segments(12)).keep_centres(true).run().unwrap();
+    assert_eq!(centres, expected.summary().centres().unwrap().positions().into_dyn());
     sandbox.save("seeds.npy", &centres.slice(s![..9, ..]).to_owned());
     assert_eq!(sandbox.segment("photo.npy --seeds seeds.npy").1["seeded"], 9);
     sandbox.refuses("segment photo.npy -o out.npy --seeds scan.npy", 1, &["scan.npy", "rows of 2 or 3"]);
