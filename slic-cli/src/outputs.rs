@@ -16,6 +16,9 @@ use crate::task::Task;
 /// Enough to keep one thread compressing.
 const BYTES_PER_ENCODER: u64 = 8 << 20;
 
+/// The code and stacks that are resident in any run. A memory limit is for the whole process, so they count.
+const PROGRAM_BYTES: u64 = 8 << 20;
+
 pub struct Outputs {
     labels: Option<LabelWriter>,
     overlay: Option<Overlay>,
@@ -81,6 +84,7 @@ impl LabelSink for Outputs {
     }
 
     fn working_memory(&self) -> u64 {
-        self.labels.iter().map(LabelWriter::working_memory).chain(self.overlay.iter().map(Overlay::memory)).sum()
+        let labels = self.labels.as_ref().map_or(0, LabelWriter::working_memory);
+        PROGRAM_BYTES + labels + self.overlay.as_ref().map_or(0, Overlay::memory)
     }
 }
