@@ -74,8 +74,6 @@ fn write_centres(path: &Path, centres: &slic_host::Centres) -> Result<ImageWrite
 
 impl LabelSink for Outputs {
     fn write(&mut self, labels: &[u32]) -> io::Result<()> {
-        /// A signal waits while this many labels are encoded.
-        const PIECE: usize = 1 << 24;
         if let Some(overlay) = &mut self.overlay {
             overlay.push(labels);
         }
