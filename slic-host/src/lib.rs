@@ -85,3 +85,7 @@ pub fn slic<'a>(image: impl Into<Input<'a>>, options: &Options) -> Result<Segmen
     CONTEXT.get_or_init(|| Engine::new(Device::Cuda(0)).ok());
     Engine::new(Device::Auto)?.job(image.into(), options).run()
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

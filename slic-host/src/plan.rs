@@ -1,12 +1,13 @@
 //! How a job fits its memory: whole, or by slabs of what depth. Planning allocates nothing.
 
 use slic_kernels::connect::adopt::{MEDIUM, TINY};
+use slic_kernels::range::RANKS;
 use slic_kernels::rank::CHUNK;
 
 use crate::error::Bytes;
 use crate::geometry::Geometry;
 use crate::layout::Layout;
-use crate::{DType, Error, ErrorKind, Merge, Mode, Options, Result};
+use crate::{DType, Error, ErrorKind, IntensityRange, Merge, Mode, Options, Result};
 
 /// Kernels index a slab with 31 bits, and need a little room above its last voxel.
 const MAX_SLAB_VOXELS: u64 = (1 << 31) - (1 << 20);
@@ -86,6 +87,10 @@ impl Demand<'_> {
         bytes += u64::from(options.slic_zero) * centres * (8 + 4 * channels);
         bytes += u64::from(similar || !options.enforce_connectivity) * (centres + cells) * 4;
         bytes += u64::from(similar) * (centres + cells) * (40 + 12 * channels);
+        if let IntensityRange::Percentiles(..) = options.range {
+            // The histograms, and their copy on the host.
+            bytes += (16 * RANKS as u64) << self.dtype.digit_bits();
+        }
         // The mask's census, the seeds made of it, and the tables of weak labels.
         bytes += u64::from(self.masked) * (centres * 160 + geometry.voxels() / 32);
 

@@ -128,6 +128,12 @@ impl Queue {
         self.pool().slots.values_mut().map(|slot| std::mem::take(&mut slot.used) as u64).sum()
     }
 
+    /// Whether the last job had this plan, and its buffers are still there.
+    pub fn is_warm_for(&self, plan: Plan) -> bool {
+        let last = self.pool().plan;
+        last == Some(plan) && self.held() >= plan.bytes / 2
+    }
+
     /// Gets ready for a job. Buffers that were sized for another one go if they could take it past its budget.
     pub fn prepare(&self, plan: Plan, (Budget::Limit(budget) | Budget::Free(budget)): Budget) {
         if self.pool().plan.replace(plan) != Some(plan) && self.held().saturating_add(plan.bytes) > budget {

@@ -136,8 +136,11 @@ impl<'a> Task<'a> {
     /// The engine's limit or what the device has free, whichever is less.
     fn budget(&self, queue: &Queue, resources: &Resources, layout: &Layout) -> Result<Budget> {
         let (held, limit) = (queue.held(), resources.memory_limit);
-        let need = self.demand(queue, layout).whole().map_or(u64::MAX, |plan| plan.bytes);
-        let free = if need.min(limit.unwrap_or(need)) <= SMALL_JOB_BYTES { None } else { queue.free_memory()? };
+        let whole = self.demand(queue, layout).whole();
+        let need = whole.map_or(u64::MAX, |plan| plan.bytes).min(limit.unwrap_or(u64::MAX));
+        let surely_fits =
+            need <= SMALL_JOB_BYTES || (limit.is_none() && whole.is_some_and(|plan| queue.is_warm_for(plan)));
+        let free = if surely_fits { None } else { queue.free_memory()? };
         Ok(match (limit, free.map(|free| free - free / 16 + held)) {
             (Some(limit), free) if free.is_none_or(|free| limit <= free) => Budget::Limit(limit),
             (_, free) => Budget::Free(free.unwrap_or(u64::MAX)),

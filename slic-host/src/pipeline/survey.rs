@@ -37,6 +37,10 @@ pub(super) fn survey(context: Context<'_>, feed: &mut Feed<'_>) -> Result<Survey
     }
     let range = match task.options.range {
         IntensityRange::Unscaled if task.lab => (0.0, task.dtype.full_scale()),
+        // scikit-image takes a signed type's least value for the one above it.
+        IntensityRange::MinMax if kind.is_signed() => {
+            (extremes.0.max(-task.dtype.full_scale()), extremes.1.max(-task.dtype.full_scale()))
+        }
         IntensityRange::MinMax | IntensityRange::Unscaled => extremes,
         IntensityRange::Values(low, high) => (low, high),
         IntensityRange::Percentiles(low, high) => {
@@ -69,7 +73,7 @@ fn percentiles(context: Context<'_>, feed: &mut Feed<'_>, count: u64, percents: 
     let Context { queue, task, monitor, .. } = context;
     let (kind, places) = (task.dtype.kind(), percents.map(|percent| percent / 100.0 * (count - 1) as f64));
     let mut ranks: [u64; RANKS] = std::array::from_fn(|i| (places[i / 2] as u64 + i as u64 % 2).min(count - 1));
-    let (mut prefixes, digit_bits) = ([0; RANKS], kind.bits().min(16));
+    let (mut prefixes, digit_bits) = ([0; RANKS], task.dtype.digit_bits());
     monitor.expect((kind.bits() / digit_bits) as usize);
     for shift in (0..kind.bits()).step_by(digit_bits as usize).rev() {
         let counts = queue.filled("digits", RANKS << digit_bits, 0)?;
