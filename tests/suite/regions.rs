@@ -273,7 +273,7 @@ fn histograms_match_the_arctangent(rig: Rig) {
     let mut engine = rig.engine();
     for seed in rig.seeds(30) {
         let rng = &mut Rng::with_seed(seed);
-        let (labels, bins) = (random_labels(rng), *rng.choice(&[1, 4, 7, 8, 9, 16, 360]).unwrap());
+        let (labels, bins) = (random_labels(rng), *rng.choice(&[1, 4, 7, 8, 9, 16, 67, 360]).unwrap());
         let shape = labels.shape();
         check_histograms(&mut engine, &labels, &random_image(rng, shape, |rng| rng.u8(..4)), bins);
         check_histograms(&mut engine, &labels, &random_image(rng, shape, |rng| rng.i16(..)), bins);

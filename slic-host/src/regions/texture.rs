@@ -1,8 +1,10 @@
 //! Histograms of oriented gradients.
 
+use std::f64::consts::TAU;
+
 use ndarray::Array2;
 use slic_kernels::Buf;
-use slic_kernels::regions::gradient::{Field, Orientations, Steepest, Unscale};
+use slic_kernels::regions::gradient::{Field, HALF_TURN, Orientations, Steepest, Unscale};
 use slic_kernels::regions::intensity::is_narrow;
 use slic_kernels::regions::poll::Poll;
 use slic_kernels::regions::tile::Tiling;
@@ -11,6 +13,15 @@ use super::Regions;
 use crate::{Error, Input, Result};
 
 const MAX_BINS: usize = 4096;
+
+/// The cotangent of a bin's edge. It is exact at the eighths of a turn, the only edges that a gradient can lie on.
+fn cotangent(edge: usize, bins: usize) -> f64 {
+    if (8 * edge).is_multiple_of(bins) {
+        [1.0, 0.0, -1.0, HALF_TURN][8 * edge / bins - 1]
+    } else {
+        (TAU * edge as f64 / bins as f64).tan().recip()
+    }
+}
 
 impl Regions<'_> {
     /// Each region's histogram of gradient directions, weighted by the gradients' lengths.
@@ -33,9 +44,11 @@ impl Regions<'_> {
             peaks = self.work.filled("region extremes", rows, 0)?;
             queue.run(Steepest { field, peaks })?;
         }
+        let edges = self.work.buffer("region reals", bins / 2)?;
+        queue.write(&Vec::from_iter((1..=bins / 2).map(|edge| cotangent(edge, bins))), edges)?;
         // A length has one bit more than a component, and is rounded as an `f64`.
         let precision = (63 - dims.voxels().next_power_of_two().ilog2()).min(50);
-        let ballot = Orientations { field, peaks, precision, bins: bins as u32, totals };
+        let ballot = Orientations { field, peaks, precision, bins: bins as u32, edges, totals };
         queue.run(Poll { ballot, tiling: Tiling::new(dims) })?;
         queue.map(Unscale(ballot))?;
         self.work.fetch(totals.cast(), (rows, bins))

@@ -15,9 +15,3 @@ pub fn scale_for(limit: f64, bits: u32) -> f64 {
 pub fn nearest(value: f64) -> u64 {
     (value + SHIFT).to_bits() ^ SHIFT.to_bits()
 }
-
-/// The whole part of a number from 0 to 2^52.
-#[inline(always)]
-pub fn floor(value: f64) -> u64 {
-    nearest(value).wrapping_sub(u64::from((value + SHIFT) - SHIFT > value))
-}

@@ -1,12 +1,12 @@
 //! Histograms of oriented gradients, slice by slice.
 
-use core::f64::consts::{FRAC_PI_4, SQRT_2};
 use core::hint::select_unpredictable;
 
-use super::fixed::{floor, nearest, scale_for};
+use super::fixed::{nearest, scale_for};
 use super::poll::{Ballot, Vote};
 use super::{Rows, Run};
 use crate::device::float::sqrt;
+use crate::real::Real;
 use crate::samples::Samples;
 use crate::{Buf, Map, NONE, by_kind};
 
@@ -17,13 +17,15 @@ pub fn sobel(at: impl Fn(usize, usize) -> f64) -> [f64; 2] {
     let (falling, rising) = (at(2, 2) - at(0, 0), at(0, 2) - at(2, 0));
     let (across, down) = (at(1, 2) - at(1, 0), at(2, 1) - at(0, 1));
     let (x, y) = ((falling + rising) + (across + across), (falling - rising) + (down + down));
-    if (x.abs() < f64::INFINITY) & (y.abs() < f64::INFINITY) { [x, y] } else { [0.0; 2] }
+    // Zero times an infinity or a NaN is NaN, which equals nothing.
+    let finite = x * 0.0 == y * 0.0;
+    [select_unpredictable(finite, x, 0.0), select_unpredictable(finite, y, 0.0)]
 }
 
-/// The bits of a gradient's larger component, which sort as it does.
+/// The size of a gradient's larger component.
 #[inline(always)]
-pub fn steepness([x, y]: [f64; 2]) -> u64 {
-    x.abs().to_bits().max(y.abs().to_bits())
+pub fn steepness([x, y]: [f64; 2]) -> f64 {
+    x.abs().at_least(y.abs())
 }
 
 #[inline(always)]
@@ -31,45 +33,29 @@ fn power([x, y]: [f64; 2]) -> f64 {
     x * x + y * y
 }
 
-/// The longest of the channels' gradients once they are scaled, or the first of those that are.
 #[inline(always)]
-pub fn strongest(channels: usize, scale: f64, of_channel: impl Fn(usize) -> [f64; 2]) -> [f64; 2] {
-    let mut best = [0.0; 2];
-    for channel in 0..channels {
-        let [x, y] = of_channel(channel);
-        let next = [x * scale, y * scale];
-        let longer = (channel == 0) | (power(next) > power(best));
-        best = [select_unpredictable(longer, next[0], best[0]), select_unpredictable(longer, next[1], best[1])];
-    }
-    best
+pub fn scaled([x, y]: [f64; 2], scale: f64) -> [f64; 2] {
+    [x * scale, y * scale]
 }
 
-/// The angle from x towards y in eighths of a turn, from 0 to 8. It is exact on the axes and the diagonals, within
-/// 10^-12 elsewhere, and has the same bits on every processor.
+/// The longer of two scaled gradients, or `best` if they tie.
 #[inline(always)]
-fn eighths([x, y]: [f64; 2]) -> f64 {
-    const TERMS: [f64; 14] = {
-        let (mut terms, mut n) = ([0.0; 14], 0);
-        while n < terms.len() {
-            terms[n] = if n % 2 == 0 { 1.0 } else { -1.0 } / (2 * n + 1) as f64 / FRAC_PI_4;
-            n += 1;
-        }
-        terms
-    };
-    let steep = y.abs() > x.abs();
-    let (short, long) = if steep { (x.abs(), y.abs()) } else { (y.abs(), x.abs()) };
-    // The arctangent's series, about the nearer of the axis and the diagonal.
-    let (base, rise, run) =
-        if short > long * (SQRT_2 - 1.0) { (1.0, short - long, short + long) } else { (0.0, short, long) };
-    let tangent = rise / if run > 0.0 { run } else { 1.0 };
-    let (square, mut even, mut odd) = (tangent * tangent, TERMS[12], TERMS[13]);
-    for n in (0..6).rev() {
-        (even, odd) = (even * (square * square) + TERMS[2 * n], odd * (square * square) + TERMS[2 * n + 1]);
-    }
-    let angle = base + tangent * (even + odd * square);
-    let angle = if steep { 2.0 - angle } else { angle };
-    let angle = if x < 0.0 { 4.0 - angle } else { angle };
-    if y < 0.0 { 8.0 - angle } else { angle }
+pub fn longer(best: [f64; 2], next: [f64; 2]) -> [f64; 2] {
+    let wins = power(next) > power(best);
+    [select_unpredictable(wins, next[0], best[0]), select_unpredictable(wins, next[1], best[1])]
+}
+
+/// Stands for the cotangent of half a turn.
+pub const HALF_TURN: f64 = -1e300;
+
+/// The cotangent of a gradient's angle from the x axis, either way round. The angle has passed each bin edge whose
+/// cotangent is at least this.
+#[inline(always)]
+pub fn cotangent([x, y]: [f64; 2]) -> f64 {
+    let ratio = x / y.abs();
+    let ratio = if ratio > HALF_TURN { ratio } else { HALF_TURN };
+    // Below the axis the bins are counted backwards, so an angle that is on an edge has not passed it.
+    if y < 0.0 { ratio + (ratio.abs() * f64::EPSILON + f64::MIN_POSITIVE) } else { ratio }
 }
 
 /// An image whose regions' gradients are wanted.
@@ -104,7 +90,7 @@ impl Field {
     }
 }
 
-/// Finds each region's greatest [`steepness`].
+/// Finds the bits of each region's greatest [`steepness`].
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Steepest {
@@ -125,7 +111,7 @@ impl Map for Steepest {
         for voxel in voxels.filter(|&voxel| of_voxel.get(voxel) != NONE) {
             for channel in 0..self.field.samples.channels as usize {
                 let gradient = self.field.gradient(dims.point(voxel as u32), channel);
-                self.peaks.raise(of_voxel.get(voxel) as usize, steepness(gradient));
+                self.peaks.raise(of_voxel.get(voxel) as usize, steepness(gradient).to_bits());
             }
         }
     }
@@ -140,6 +126,8 @@ pub struct Orientations {
     /// The bits that a gradient's component may have, so that no total overflows.
     pub precision: u32,
     pub bins: u32,
+    /// The cotangents of the bins' edges after 0 and up to half a turn, which fall.
+    pub edges: Buf<f64>,
     /// Each row's bins, in fixed point.
     pub totals: Buf<u64>,
 }
@@ -158,12 +146,24 @@ impl Orientations {
         scale_for(peak, self.precision)
     }
 
-    /// The vote for a scaled gradient.
+    /// How many edges the angle of this [`cotangent`] has passed.
     #[inline(always)]
-    pub fn cast(&self, row: u32, gradient: [f64; 2]) -> Vote {
-        let (place, last) = (eighths(gradient) * (f64::from(self.bins) / 8.0), f64::from(self.bins - 1));
-        let key = u64::from(row) * u64::from(self.bins) + floor(if place < last { place } else { last });
-        Vote { key: if row == NONE { Vote::BLANK.key } else { key }, weight: nearest(sqrt(power(gradient))) }
+    pub fn passed(&self, cotangent: f64) -> u64 {
+        let (mut passed, mut open) = (0, self.edges.len());
+        while open > 0 {
+            let half = open.div_ceil(2);
+            passed += select_unpredictable(cotangent <= self.edges.get(passed + half - 1), half, 0);
+            open -= half;
+        }
+        passed as u64
+    }
+
+    /// The vote for a scaled gradient that has passed so many edges.
+    #[inline(always)]
+    pub fn cast(&self, row: u32, gradient: [f64; 2], passed: u64) -> Vote {
+        let bin = if gradient[1] < 0.0 { u64::from(self.bins) - 1 - passed } else { passed };
+        let key = if row == NONE { Vote::BLANK.key } else { u64::from(row) * u64::from(self.bins) + bin };
+        Vote { key, weight: nearest(sqrt(power(gradient))) }
     }
 }
 
@@ -173,13 +173,11 @@ impl Ballot for Orientations {
     #[inline(always)]
     fn vote(&self, _: usize, voxel: Run) -> Vote {
         let (field, row) = (&self.field, self.field.rows.of_voxel.get(voxel.first));
-        let gradient = strongest(
-            field.samples.channels as usize,
-            self.scale(row),
-            #[inline(always)]
-            |channel| field.gradient(voxel.start, channel),
-        );
-        self.cast(row, gradient)
+        let (scale, mut best) = (self.scale(row), [0.0; 2]);
+        for channel in 0..field.samples.channels as usize {
+            best = longer(best, scaled(field.gradient(voxel.start, channel), scale));
+        }
+        self.cast(row, best, self.passed(cotangent(best)))
     }
 
     #[inline(always)]

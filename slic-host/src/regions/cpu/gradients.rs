@@ -1,7 +1,10 @@
 //! Gradients, a stretch at a time and in steps that each vectorise.
 
+use std::hint::black_box;
+
+use slic_kernels::real::Real;
 use slic_kernels::regions::Run;
-use slic_kernels::regions::gradient::{Field, Orientations, Steepest, sobel, steepness, strongest};
+use slic_kernels::regions::gradient::{Field, Orientations, Steepest, cotangent, longer, scaled, sobel, steepness};
 use slic_kernels::regions::poll::{Poll, Vote};
 use slic_kernels::samples::Samples;
 use slic_kernels::{NONE, by_kind};
@@ -10,86 +13,131 @@ use super::votes::Cache;
 use super::{STRETCH, Stretches, each_share};
 use crate::backend::{Cpu, OnCpu, vectorised};
 
-/// The gradients of a stretch, each voxel's channels together.
-struct Window<'a> {
-    field: &'a Field,
-    channels: usize,
-    /// The samples of three lines, with one more voxel at either end.
-    lines: [Vec<f64>; 3],
-    gradients: [Vec<f64>; 2],
+/// The most voxels in a stretch. All the arrays of one then fit the first cache.
+const WIDTH: usize = STRETCH / 2;
+/// Up to this many edges, trying each on a whole stretch is faster than a search for each voxel.
+const FEW_EDGES: usize = 32;
+
+/// One channel of a stretch, with one more voxel at either end.
+type Line = [f64; WIDTH + 2];
+
+/// The samples around a stretch.
+struct Window {
+    field: Field,
+    /// The channels above, along and below the stretch.
+    lines: [Vec<Line>; 3],
+    /// The start of the stretch that needs only one new line.
+    below: Option<[u32; 3]>,
 }
 
-impl<'a> Window<'a> {
-    /// The most voxels in a stretch.
-    fn width(field: &Field) -> usize {
-        (STRETCH / field.samples.channels as usize).max(16)
+impl Window {
+    fn new(field: Field) -> Self {
+        let line = |_| vec![[0.0; _]; field.samples.channels as usize];
+        Self { field, lines: std::array::from_fn(line), below: None }
     }
 
-    fn new(field: &'a Field) -> Self {
-        let channels = field.samples.channels as usize;
-        let line = |_| vec![0.0; (Self::width(field) + 2) * channels];
-        Self { field, channels, lines: std::array::from_fn(line), gradients: std::array::from_fn(line) }
-    }
-
-    /// The gradients along x and along y.
     #[inline(always)]
-    fn fill(&mut self, stretch: Run) -> [&[f64]; 2] {
-        let (field, channels, x) = (self.field, self.channels, stretch.start[2]);
-        let (len, left, right) =
-            (stretch.len as usize * channels, field.columns(x)[0], field.columns(x + stretch.len - 1)[2]);
-        for (line, first) in self.lines.iter_mut().zip(field.lines(stretch.start)) {
-            widen(field.samples, first + left, &mut line[..channels]);
-            widen(field.samples, first + x as usize, &mut line[channels..][..len]);
-            widen(field.samples, first + right, &mut line[channels + len..][..channels]);
+    fn move_to(&mut self, Run { start: start @ [z, y, x], len, .. }: Run) {
+        let (field, kept) = (&self.field, if self.below.replace([z, y + 1, x]) == Some(start) { 2 } else { 0 });
+        let (left, right) = (field.columns(x)[0], field.columns(x + len - 1)[2]);
+        self.lines.rotate_left(1);
+        for (channels, first) in self.lines.iter_mut().zip(field.lines(start)).skip(kept) {
+            by_kind!(samples = field.samples => {
+                let voxels = [first + left, first + x as usize, first + right];
+                match samples.channels {
+                    1 => widen(Samples { channels: 1, ..samples }, voxels, len as usize, channels),
+                    3 => widen(Samples { channels: 3, ..samples }, voxels, len as usize, channels),
+                    _ => widen(samples, voxels, len as usize, channels),
+                }
+            }; U8 U16 F32 F64);
         }
-        let [along_x, along_y] = &mut self.gradients;
-        differentiate(&self.lines, channels, &mut along_x[..len], &mut along_y[..len]);
-        [&along_x[..len], &along_y[..len]]
+    }
+
+    /// Shows `see` a channel's gradient at each of the first `len` steps.
+    #[inline(always)]
+    fn each_gradient(&self, channel: usize, len: usize, mut see: impl FnMut(usize, [f64; 2])) {
+        // If the compiler saw that the columns overlap, it would shuffle them together, which is slower than loading.
+        let shifts = black_box([0, 1, 2]);
+        let mut window = [[&[0.0; WIDTH][..]; 3]; 3];
+        for (columns, line) in window.iter_mut().zip(&self.lines) {
+            for (column, shift) in columns.iter_mut().zip(shifts) {
+                *column = &line[channel][shift..][..WIDTH];
+            }
+        }
+        for step in 0..len.min(WIDTH) {
+            see(step, sobel(|line, column| window[line][column][step]));
+        }
     }
 }
 
-/// Fills `values` with the samples from a voxel on.
-#[inline(always)]
-fn widen(samples: Samples, voxel: usize, values: &mut [f64]) {
-    let first = samples.of_voxel(voxel).start;
-    by_kind!(samples = samples => {
-        let size = samples.kind.bits() as usize / 8;
-        let part = Samples { bytes: samples.bytes.part(first * size, values.len() * size), ..samples };
-        for (index, value) in values.iter_mut().enumerate() {
-            *value = part.value(index);
+/// `N` numbers for each voxel of a stretch, gathered from all its channels. They take turns in two places, since
+/// updating one would take masked stores, which are slow.
+struct Fold<const N: usize>([Box<[[f64; WIDTH]; N]>; 2]);
+
+impl<const N: usize> Fold<N> {
+    fn new() -> Self {
+        Self([[[0.0; WIDTH]; N]; 2].map(Box::new))
+    }
+
+    /// Merges the `value` of each channel's gradient, at each of the first `len` steps.
+    #[inline(always)]
+    fn run(
+        &mut self,
+        window: &Window,
+        len: usize,
+        value: impl Fn(usize, [f64; 2]) -> [f64; N],
+        merge: impl Fn([f64; N], [f64; N]) -> [f64; N],
+    ) -> &[[f64; WIDTH]; N] {
+        let store =
+            |to: &mut [[f64; WIDTH]; N], step: usize, values: [f64; N]| (0..N).for_each(|n| to[n][step] = values[n]);
+        let [done, spare] = &mut self.0;
+        let first = &mut **done;
+        window.each_gradient(0, len, |step, gradient| store(first, step, value(step, gradient)));
+        for channel in 1..window.field.samples.channels as usize {
+            let (old, new) = (&**done, &mut **spare);
+            window.each_gradient(channel, len, |step, gradient| {
+                store(new, step, merge(std::array::from_fn(|n| old[n][step]), value(step, gradient)));
+            });
+            std::mem::swap(done, spare);
         }
-    }; U8 U16 I16 F32 F64);
+        done
+    }
 }
 
+/// Fills each channel's line with the voxel `left`, the `len` voxels from `first` on, and the voxel `right`.
 #[inline(always)]
-fn differentiate(lines: &[Vec<f64>; 3], channels: usize, along_x: &mut [f64], along_y: &mut [f64]) {
-    let len = along_x.len();
-    let shifted = |line: usize, column: usize| &lines[line][column * channels..][..len];
-    let columns = |line| [shifted(line, 0), shifted(line, 1), shifted(line, 2)];
-    let (window, along_y) = ([columns(0), columns(1), columns(2)], &mut along_y[..len]);
-    for index in 0..len {
-        [along_x[index], along_y[index]] = sobel(|line, column| window[line][column][index]);
+fn widen(samples: Samples, [left, first, right]: [usize; 3], len: usize, lines: &mut [Line]) {
+    let (channels, size) = (samples.channels as usize, samples.kind.bits() as usize / 8);
+    let (len, lines) = (len.min(WIDTH), &mut lines[..channels]);
+    let part = Samples { bytes: samples.bytes.part(first * channels * size, len * channels * size), ..samples };
+    for step in 0..len {
+        for (channel, line) in lines.iter_mut().enumerate() {
+            line[step + 1] = part.value(step * channels + channel);
+        }
+    }
+    for (channel, line) in lines.iter_mut().enumerate() {
+        [line[0], line[len + 1]] =
+            [samples.value(left * channels + channel), samples.value(right * channels + channel)];
     }
 }
 
 impl OnCpu for Steepest {
     fn on_cpu(&self, cpu: &Cpu) {
-        let field = &self.field;
-        each_share(cpu, field.rows.dims, Window::width(field), |share| vectorised!(cpu, find_peaks(*self, share)));
+        each_share(cpu, self.field.rows.dims, WIDTH, |share| vectorised!(cpu, find_peaks(*self, share)));
     }
 }
 
 #[inline(always)]
 fn find_peaks(Steepest { field, peaks }: Steepest, stretches: Stretches) {
-    let (mut window, channels) = (Window::new(&field), field.samples.channels as usize);
+    let (mut window, mut fold) = (Window::new(field), Fold::new());
     for stretch in stretches {
-        let [along_x, along_y] = window.fill(stretch);
-        for channel in 0..channels {
-            for (step, voxel) in stretch.voxels().enumerate() {
-                let (row, index) = (field.rows.of_voxel.get(voxel), step * channels + channel);
-                if row != NONE {
-                    peaks.raise(row as usize, steepness([along_x[index], along_y[index]]));
-                }
+        window.move_to(stretch);
+        let [steepest] =
+            fold.run(&window, stretch.len as usize, |_, gradient| [steepness(gradient)], |[a], [b]| [a.at_least(b)]);
+        for (voxel, steepness) in stretch.voxels().zip(steepest) {
+            let row = field.rows.of_voxel.get(voxel);
+            if row != NONE {
+                peaks.raise(row as usize, steepness.to_bits());
             }
         }
     }
@@ -97,47 +145,41 @@ fn find_peaks(Steepest { field, peaks }: Steepest, stretches: Stretches) {
 
 impl OnCpu for Poll<Orientations> {
     fn on_cpu(&self, cpu: &Cpu) {
-        let field = &self.ballot.field;
-        each_share(cpu, field.rows.dims, Window::width(field), |share| vectorised!(cpu, poll(self.ballot, share)));
+        each_share(cpu, self.ballot.field.rows.dims, WIDTH, |share| vectorised!(cpu, poll(self.ballot, share)));
     }
 }
 
 #[inline(always)]
 fn poll(ballot: Orientations, stretches: Stretches) {
-    let (mut window, mut cache) = (Window::new(&ballot.field), Cache::new(&ballot));
-    let (mut scales, mut best) = ([ballot.scale(0); STRETCH], [[0.0; STRETCH]; 2]);
-    let (mut keys, mut weights) = ([0; STRETCH], [0; STRETCH]);
+    let (mut window, mut fold, mut cache) = (Window::new(ballot.field), Fold::new(), Cache::new(&ballot));
+    let (mut scales, mut cotangents) = ([ballot.scale(0); WIDTH], [0.0; WIDTH]);
+    let edge = |edge| if edge < ballot.edges.len() { ballot.edges.get(edge) } else { f64::NEG_INFINITY };
+    let fours = Vec::from_iter((0..ballot.edges.len()).step_by(4).map(|first| [0, 1, 2, 3].map(|at| edge(first + at))));
+    let [mut passed, mut keys, mut weights] = [[0; WIDTH]; 3];
     for stretch in stretches {
-        let len = STRETCH.min(stretch.len as usize);
+        let len = WIDTH.min(stretch.len as usize);
         let rows = ballot.field.rows.of_voxel.part(stretch.first, len);
         if !ballot.peaks.is_empty() {
             (0..len).for_each(|step| scales[step] = ballot.scale(rows.get(step)));
         }
-        let gradients = window.fill(stretch);
-        match ballot.field.samples.channels {
-            1 => choose(1, gradients, &scales[..len], &mut best),
-            3 => choose(3, gradients, &scales[..len], &mut best),
-            channels => choose(channels as usize, gradients, &scales[..len], &mut best),
+        window.move_to(stretch);
+        let [xs, ys] = fold.run(&window, len, |step, gradient| scaled(gradient, scales[step]), longer);
+        (0..len).for_each(|step| cotangents[step] = cotangent([xs[step], ys[step]]));
+        if ballot.edges.len() <= FEW_EDGES {
+            passed[..len].fill(0);
+            for &edges in &fours {
+                for step in 0..len {
+                    passed[step] += edges.iter().map(|&edge| u64::from(cotangents[step] <= edge)).sum::<u64>();
+                }
+            }
+        } else {
+            (0..len).for_each(|step| passed[step] = ballot.passed(cotangents[step]));
         }
         for step in 0..len {
-            Vote { key: keys[step], weight: weights[step] } =
-                ballot.cast(rows.get(step), [best[0][step], best[1][step]]);
+            let gradient = [xs[step], ys[step]];
+            Vote { key: keys[step], weight: weights[step] } = ballot.cast(rows.get(step), gradient, passed[step]);
         }
         cache.add((0..len).map(|step| Vote { key: keys[step], weight: weights[step] }), |key| key as usize);
     }
     cache.finish();
-}
-
-/// Finds each voxel's strongest gradient, scaled.
-#[inline(always)]
-fn choose(
-    channels: usize,
-    [along_x, along_y]: [&[f64]; 2],
-    scales: &[f64],
-    [best_x, best_y]: &mut [[f64; STRETCH]; 2],
-) {
-    let voxels = along_x.chunks_exact(channels).zip(along_y.chunks_exact(channels)).zip(scales);
-    for (((x, y), &scale), (best_x, best_y)) in voxels.zip(best_x.iter_mut().zip(best_y)) {
-        [*best_x, *best_y] = strongest(channels, scale, |channel| [x[channel], y[channel]]);
-    }
 }

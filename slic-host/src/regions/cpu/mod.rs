@@ -20,7 +20,7 @@ const BAND: u32 = 32;
 /// Voxels that are worth a worker's while.
 const GRAIN: usize = 1 << 16;
 
-/// Some of the stretches that the lines of an image are cut into.
+/// Some of the stretches that the lines of an image are cut into. Within a band, each lies below the one before.
 struct Stretches {
     dims: Dims,
     width: u32,
@@ -34,10 +34,11 @@ impl Iterator for Stretches {
     fn next(&mut self) -> Option<Run> {
         let (item, [depth, height, width]) = (self.items.next()? as u32, self.dims.0);
         let (pieces, band) = (width.div_ceil(self.width), BAND.min(height));
-        let (line, x) = (item / pieces, item % pieces * self.width);
-        let top = line / (band * depth) * band;
-        let (rest, lines) = (line - top * depth, band.min(height - top));
-        Some(Run::new(self.dims, [rest / lines, top + rest % lines, x], self.width.min(width - x)))
+        let top = item / (band * depth * pieces) * band;
+        let (rest, lines) = (item - top * depth * pieces, band.min(height - top));
+        let (column, y) = (rest / lines, top + rest % lines);
+        let x = column % pieces * self.width;
+        Some(Run::new(self.dims, [column / pieces, y, x], self.width.min(width - x)))
     }
 }
 
