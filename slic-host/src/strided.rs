@@ -55,8 +55,8 @@ impl<'a> Strided<'a> {
     /// The bytes, if [`channels_last`](Self::channels_last) found them contiguous.
     pub fn as_bytes(&self) -> Option<&'a [u8]> {
         match self.axes[..] {
-            // SAFETY: one axis with no gaps covers exactly these bytes of the borrowed array, which has no padding.
             [(len, stride)] if stride == self.size as isize => {
+                // SAFETY: one axis with no gaps covers exactly these bytes of the borrowed array, which has no padding.
                 Some(unsafe { std::slice::from_raw_parts(self.start, len * self.size) })
             }
             _ => None,

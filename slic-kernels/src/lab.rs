@@ -1,7 +1,7 @@
 //! sRGB to CIE Lab, with scikit-image's constants.
 
 use crate::real::Real;
-use crate::roots;
+use crate::roots::{self, each};
 
 const XYZ_FROM_RGB: [[f64; 3]; 3] =
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]];
@@ -10,10 +10,10 @@ const WHITE: [f64; 3] = [0.95047, 1.0, 1.08883];
 /// Converts `N` colours, given and returned channel by channel. `CAREFUL` rounds the powers correctly.
 #[inline(always)]
 pub fn from_rgb<T: Real, const CAREFUL: bool, const N: usize>(mut rgb: [[T; N]; 3]) -> [[T; N]; 3] {
-    for value in rgb.as_flattened_mut() {
-        let base = (*value + T::of(0.055)) / T::of(1.055);
-        let curve = if CAREFUL { roots::gamma(base) } else { roots::quick_gamma(base) };
-        *value = if *value > T::of(0.04045) { curve } else { *value / T::of(12.92) };
+    for channel in 0..3 {
+        let values = &mut rgb[channel];
+        let curve = roots::gamma::<T, CAREFUL, N>(&each(|i| (values[i] + T::of(0.055)) / T::of(1.055)));
+        *values = each(|i| if values[i] > T::of(0.04045) { curve[i] } else { values[i] / T::of(12.92) });
     }
     let mut xyz = [[T::ZERO; N]; 3];
     for row in 0..3 {
@@ -29,9 +29,10 @@ pub fn from_rgb<T: Real, const CAREFUL: bool, const N: usize>(mut rgb: [[T; N]; 
             xyz[row][i] = sum / T::of(WHITE[row]);
         }
     }
-    for value in xyz.as_flattened_mut() {
-        let root = if CAREFUL { roots::cbrt(*value) } else { roots::quick_cbrt(*value) };
-        *value = if *value > T::of(0.008856) { root } else { T::of(7.787) * *value + T::of(16.0 / 116.0) };
+    for row in 0..3 {
+        let values = &mut xyz[row];
+        let (root, line) = (roots::cbrt::<T, CAREFUL, N>(values), |value| T::of(7.787) * value + T::of(16.0 / 116.0));
+        *values = each(|i| if values[i] > T::of(0.008856) { root[i] } else { line(values[i]) });
     }
     let mut lab = [[T::ZERO; N]; 3];
     for i in 0..N {

@@ -5,40 +5,76 @@
 
 use crate::real::Real;
 
-/// `x` to the power -1/`N`, to within a few units in the last place.
+/// Applies a function to each value. Short loops over a batch let the CPU overlap the steps of its values.
 #[inline(always)]
-fn inverse_root<T: Real, const N: i32>(x: T) -> T {
+pub fn each<T: Real, const N: usize>(mut value: impl FnMut(usize) -> T) -> [T; N] {
+    let mut values = [T::ZERO; N];
+    for i in 0..N {
+        values[i] = value(i);
+    }
+    values
+}
+
+/// Each `x` to the power -1/`ROOT`, to within a few units in the last place.
+#[inline(always)]
+fn inverse_roots<T: Real, const ROOT: i32, const N: usize>(x: &[T; N]) -> [T; N] {
     // A float's bits are nearly linear in its logarithm, which gives a start within 4%.
     const ONE: f32 = (127.0 - 0.05) * (1 << 23) as f32;
-    let bits = ONE + (ONE - x.single().to_bits() as i32 as f32) * (1.0 / N as f32);
-    // The sum's low bits are `bits` / 256 as an integer, with no saturating conversion.
-    let start = f32::from_bits((bits * (1.0 / 256.0) + (1 << 23) as f32).to_bits() << 9 >> 1);
-    let mut root = T::of(start.into());
+    let mut roots: [T; N] = each(|i| {
+        let bits = ONE + (ONE - x[i].single().to_bits() as i32 as f32) * (1.0 / ROOT as f32);
+        // The sum's low bits are `bits` / 256 as an integer, with no saturating conversion.
+        T::of(f32::from_bits((bits * (1.0 / 256.0) + (1 << 23) as f32).to_bits() << 9 >> 1).into())
+    });
     for _ in 0..if T::SINGLE { 3 } else { 4 } {
-        let cube = root.squared() * root;
-        let power = if N == 3 { cube } else { cube * root.squared() };
-        root = root + root * ((T::ONE - x * power) * T::of(1.0 / N as f64));
+        for i in 0..N {
+            let (root, cube) = (roots[i], roots[i].squared() * roots[i]);
+            let power = if ROOT == 3 { cube } else { cube * root.squared() };
+            roots[i] = root + root * ((T::ONE - x[i] * power) * T::of(1.0 / ROOT as f64));
+        }
     }
-    root
+    roots
 }
 
-/// The cube root, to within a few units in the last place.
 #[inline(always)]
-pub fn quick_cbrt<T: Real>(x: T) -> T {
-    x * inverse_root::<T, 3>(x).squared()
+fn quick_cbrt<T: Real, const N: usize>(x: &[T; N]) -> [T; N] {
+    let roots = inverse_roots::<T, 3, N>(x);
+    each(|i| x[i] * roots[i].squared())
 }
 
-/// `x` to the power 0.4, to within a few units in the last place.
+/// Each `x` to the power 0.4.
 #[inline(always)]
-fn two_fifths<T: Real>(x: T) -> T {
-    let root = inverse_root::<T, 5>(x);
-    x * root * root.squared()
+fn two_fifths<T: Real, const N: usize>(x: &[T; N]) -> [T; N] {
+    let roots = inverse_roots::<T, 5, N>(x);
+    each(|i| x[i] * roots[i] * roots[i].squared())
 }
 
-/// `x` to the power 2.4, to within a few units in the last place.
+/// Cube roots, to within a few units in the last place or, if `CAREFUL`, correctly rounded all but always.
 #[inline(always)]
-pub fn quick_gamma<T: Real>(x: T) -> T {
-    x.squared() * two_fifths(x)
+pub fn cbrt<T: Real, const CAREFUL: bool, const N: usize>(x: &[T; N]) -> [T; N] {
+    if !CAREFUL {
+        return quick_cbrt(x);
+    }
+    let (x, mut result): ([f64; N], _) = (each(|i| x[i].double()), [T::ZERO; N]);
+    let roots = quick_cbrt(&x);
+    for i in 0..N {
+        result[i] = refine_cbrt(x[i], roots[i]);
+    }
+    result
+}
+
+/// Each `x` to the power of the `T` nearest 2.4, as precise as [`cbrt`].
+#[inline(always)]
+pub fn gamma<T: Real, const CAREFUL: bool, const N: usize>(x: &[T; N]) -> [T; N] {
+    if !CAREFUL {
+        let roots = two_fifths(x);
+        return each(|i| x[i].squared() * roots[i]);
+    }
+    let (x, mut result): ([f64; N], _) = (each(|i| x[i].double()), [T::ZERO; N]);
+    let roots = two_fifths(&x);
+    for i in 0..N {
+        result[i] = refine_gamma(x[i], roots[i]);
+    }
+    result
 }
 
 /// A number as the sum of an `f64` and a much smaller one.
@@ -64,19 +100,17 @@ impl Wide {
     }
 }
 
-/// The cube root, correctly rounded all but always.
 #[inline(always)]
-pub fn cbrt<T: Real>(x: T) -> T {
-    let root = Wide(quick_cbrt(x.double()), 0.0);
+fn refine_cbrt<T: Real>(x: f64, root: f64) -> T {
+    let root = Wide(root, 0.0);
     let square = root.times(root);
-    T::of(root.0 + Wide(x.double(), 0.0).minus(square.times(root)) / (3.0 * square.0))
+    T::of(root.0 + Wide(x, 0.0).minus(square.times(root)) / (3.0 * square.0))
 }
 
-/// `x` to the power of the `T` nearest 2.4, correctly rounded all but always.
+/// `root` is about `x` to the power 0.4.
 #[inline(always)]
-pub fn gamma<T: Real>(x: T) -> T {
-    let x = Wide(x.double(), 0.0);
-    let (square, root) = (x.times(x), Wide(two_fifths(x.0), 0.0));
+fn refine_gamma<T: Real>(x: f64, root: f64) -> T {
+    let (square, root) = (Wide(x, 0.0).times(Wide(x, 0.0)), Wide(root, 0.0));
     let root_squared = root.times(root);
     let fourth = root_squared.times(root_squared);
     let power = square.times(Wide(root.0, square.minus(fourth.times(root)) / (5.0 * fourth.0)));
@@ -100,13 +134,16 @@ mod tests {
     #[test]
     fn quick_powers_are_within_a_millionth() {
         for x in arguments(0.008).map(|x| x as f32) {
-            assert!((quick_cbrt(x) / x.cbrt() - 1.0).abs() < 1e-6, "cbrt({x})");
-            assert!((quick_gamma(x) / x.powf(2.4) - 1.0).abs() < 1e-6, "gamma({x})");
+            assert!((cbrt::<f32, false, 1>(&[x])[0] / x.cbrt() - 1.0).abs() < 1e-6, "cbrt({x})");
+            assert!((gamma::<f32, false, 1>(&[x])[0] / x.powf(2.4) - 1.0).abs() < 1e-6, "gamma({x})");
         }
     }
 
     #[test]
     fn careful_powers_round_as_the_standard_library_does() {
+        fn gamma<T: Real>(x: T) -> T {
+            super::gamma::<T, true, 1>(&[x])[0]
+        }
         let mut differing = 0;
         for x in arguments(0.09) {
             assert!(gamma(x).to_bits().abs_diff(x.powf(2.4).to_bits()) <= 1, "gamma({x})");
@@ -114,7 +151,7 @@ mod tests {
         }
         assert!(differing < 100, "{differing} of 40,000 powers differ in the last place");
         for root in (52..=256).map(|step| f64::from(step) / 256.0) {
-            assert_eq!(cbrt(root * root * root), root);
+            assert_eq!(cbrt::<f64, true, 1>(&[root * root * root]), [root]);
         }
     }
 }

@@ -9,19 +9,35 @@ use super::{Cpu, OnCpu, vectorised};
 
 const BLOCK: usize = 64;
 
+#[inline(always)]
+fn ends<K: Ord + Copy>(keys: impl Iterator<Item = K>, (mut least, mut greatest): (K, K)) -> (K, K) {
+    for key in keys {
+        (least, greatest) = (least.min(key), greatest.max(key));
+    }
+    (least, greatest)
+}
+
 impl OnCpu for Extremes {
     fn on_cpu(&self, cpu: &Cpu) {
         cpu.each_range(self.items(), 4096, |items| {
             let blocks = if self.of.mask.is_all() { items.len() / BLOCK } else { 0 };
-            let (mut least, mut greatest) = ([u64::MAX; 8], [0; 8]);
-            vectorised!(cpu, by_kind!(samples = self.of.samples => for block in 0..blocks {
-                let block = samples.part(items.start + block * BLOCK, BLOCK);
-                for index in 0..BLOCK {
-                    let key = block.kind.key(block.bits(index));
-                    (least[index % 8], greatest[index % 8]) = (least[index % 8].min(key), greatest[index % 8].max(key));
-                }
-            }));
-            least.into_iter().zip(greatest).for_each(|(least, greatest)| self.record(least, greatest));
+            let (mut least, mut greatest) = (u64::MAX, 0);
+            vectorised!(
+                cpu,
+                by_kind!(samples = self.of.samples => for block in 0..blocks {
+                    let block = samples.part(items.start + block * BLOCK, BLOCK);
+                    let keys = (0..BLOCK).map(|index| block.kind.key(block.bits(index)));
+                    // Narrow keys make for twice as many lanes.
+                    let (low, high) = if block.kind.bits() <= 32 {
+                        let (low, high) = ends(keys.map(|key| key as u32), (u32::MAX, 0));
+                        (low.into(), high.into())
+                    } else {
+                        ends(keys, (u64::MAX, 0))
+                    };
+                    (least, greatest) = (least.min(low), greatest.max(high));
+                })
+            );
+            self.record(least, greatest);
             self.map(items.start + blocks * BLOCK..items.end);
         });
     }

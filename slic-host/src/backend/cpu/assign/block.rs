@@ -180,7 +180,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Block<T, C, WIDTH> {
                     let (place, mut hopeful) = (candidates.chosen[taken] as usize, 0);
                     let mut colour = T::ZERO;
                     for (&[low, high], &mean) in ranges.iter().zip(&candidates.colours[place * C..][..C]) {
-                        colour = colour + T::ZERO.at_least(low - mean).at_least(mean - high).squared();
+                        colour += T::ZERO.at_least(low - mean).at_least(mean - high).squared();
                     }
                     let z = T::V::<S>::splat(simd, candidates.least[0][at[0] * width + place]);
                     for lane in (0..LANES / len).map(|part| part * len) {
