@@ -64,6 +64,7 @@ impl Window {
                 *column = &line[channel][shift..][..WIDTH];
             }
         }
+        #[allow(clippy::needless_range_loop, reason = "the index is into the innermost slices")]
         for step in 0..len.min(WIDTH) {
             see(step, sobel(|line, column| window[line][column][step]));
         }
