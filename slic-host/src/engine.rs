@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use crate::backend::{Queue, Tuning};
+use crate::backend::{Queue, Tuning, may_block};
 use crate::{Device, Error, Input, Job, Options, Output, Result, Segmentation, Summary};
 
 /// The most threads that an engine takes.
@@ -173,7 +173,8 @@ impl Engine {
             std::iter::from_fn(next).map(|(place, item)| (place, run(engine, queue, item))).collect::<Vec<_>>()
         };
         let mut results = std::thread::scope(|scope| {
-            let others: Vec<_> = engine.lanes[1..].iter().map(|queue| scope.spawn(|| drain(queue))).collect();
+            let others: Vec<_> =
+                engine.lanes[1..].iter().filter(|_| may_block()).map(|queue| scope.spawn(|| drain(queue))).collect();
             let mut results = drain(engine.queue());
             for other in others {
                 results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

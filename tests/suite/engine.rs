@@ -12,6 +12,7 @@ on_every_device!(
     batches,
     centres_continue_a_run,
     threads,
+    every_rayon_thread_at_once,
     a_warm_engine_allocates_nothing
 );
 
@@ -110,6 +111,13 @@ fn threads(rig: Rig) {
                 assert_eq!(engine.job(&photo(seed), &options()).run().unwrap().labels(), expected(seed))
             });
         }
+    });
+}
+
+fn every_rayon_thread_at_once(rig: Rig) {
+    rayon::broadcast(|_| {
+        let results = rig.engine().batch([&photo(0), &photo(1)], &options());
+        assert!(results.into_iter().zip(0..).all(|(result, seed)| result.unwrap().labels() == expected(seed)));
     });
 }
 

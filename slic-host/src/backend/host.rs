@@ -76,12 +76,15 @@ pub(crate) fn zeroed_array<A: Element>(shape: &[usize]) -> Result<ArrayD<A>> {
     Ok(unsafe { ArrayD::from_shape_vec_unchecked(shape, Vec::from_raw_parts(start.cast(), len, len)) })
 }
 
-/// Faults in the pages of a slice of zeros.
-pub(crate) fn touch(values: &mut [u32]) {
-    use rayon::prelude::*;
-    values.par_chunks_mut(HUGE_PAGE / 4).for_each(|page| {
-        // SAFETY: the reference is valid. The write is volatile because it changes nothing but the page table.
-        page.iter_mut().step_by(1024).for_each(|value| unsafe { std::ptr::write_volatile(value, 0) });
+/// Faults in the pages of a slice of zeros. It starts threads of its own, since rayon's may all be waiting for it.
+pub(crate) fn touch(values: &mut [u32], threads: usize) {
+    let share = values.len().div_ceil(threads.min(12)).next_multiple_of(HUGE_PAGE / 4);
+    // SAFETY: the reference is valid. The write is volatile because it changes nothing but the page table.
+    let fault = |value: &mut u32| unsafe { std::ptr::write_volatile(value, 0) };
+    std::thread::scope(|scope| {
+        for part in values.chunks_mut(share) {
+            scope.spawn(move || part.iter_mut().step_by(1024).for_each(fault));
+        }
     });
 }
 

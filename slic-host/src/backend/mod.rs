@@ -25,6 +25,12 @@ pub(crate) use pool::{Block, DeviceSpan};
 
 use crate::{Device, Error, ErrorKind, Result};
 
+/// Whether this thread may wait for another that needs rayon's threads. One of those threads may not: all of them
+/// could be doing the same.
+pub(crate) fn may_block() -> bool {
+    rayon::current_thread_index().is_none()
+}
+
 /// Settings that change speed, never results.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Tuning {

@@ -8,7 +8,7 @@ use slic_kernels::range::{MaskNoData, Population};
 use slic_kernels::samples::{Mask, Samples};
 
 use super::{Context, Task};
-use crate::backend::{Queue, host};
+use crate::backend::{Queue, host, may_block};
 use crate::geometry::Geometry;
 use crate::input::Origin;
 use crate::plan::Plan;
@@ -213,16 +213,20 @@ impl<'a> Feed<'a> {
             monitor.spent(Stage::Upload)?;
             let chunk = assemble(context, core(first), padded(first), &arrays)?;
             self.whole = self.plan.whole.then_some(chunk);
-            if reads && first + depth < planes.end {
-                std::thread::scope(|scope| {
-                    let reader = scope.spawn(|| read(&mut self.channels, first + depth, next));
-                    let visited = visit(chunk);
-                    visited.and(reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                })?;
-                std::mem::swap(now, next);
-            } else {
+            if !reads || first + depth >= planes.end {
                 visit(chunk)?;
+                continue;
             }
+            let mut read_next = || read(&mut self.channels, first + depth, next);
+            if may_block() {
+                std::thread::scope(|scope| {
+                    let reader = scope.spawn(read_next);
+                    visit(chunk).and(reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                })?;
+            } else {
+                visit(chunk).and_then(|()| read_next())?;
+            }
+            std::mem::swap(now, next);
         }
         Ok(())
     }

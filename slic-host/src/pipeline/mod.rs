@@ -205,6 +205,7 @@ pub(crate) fn segment(
             Context { queue, task: &task, layout: &layout, plan, budget, monitor: &monitor },
             &mut feed,
         )?;
+        store.warm_up();
         if task.masked {
             // A sparse mask can leave fewer seeds, with wider windows.
             layout = task.layout(Some(survey.inside))?;

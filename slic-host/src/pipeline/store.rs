@@ -4,7 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 
 use slic_kernels::Buf;
 
@@ -35,6 +35,7 @@ enum Place<'a> {
 /// An array serves as its own scratch space. A sink needs a file.
 pub(super) struct Store<'a> {
     place: Place<'a>,
+    start_touching: Option<mpsc::Sender<()>>,
     scratch_dir: PathBuf,
     bounce: Vec<u32>,
     bounce_labels: usize,
@@ -52,7 +53,8 @@ fn lock<'a, 'b>(labels: &'a Mutex<Pages<'b>>) -> MutexGuard<'a, Pages<'b>> {
 }
 
 impl Store<'_> {
-    /// Gives `work` a store for an output. If its pages are `fresh`, other threads fault them in meanwhile.
+    /// Gives `work` a store for an output. If its pages are `fresh`, other threads fault them in, from
+    /// [`Store::warm_up`] on.
     pub fn open<R>(
         queue: &Queue,
         geometry: &Geometry,
@@ -62,29 +64,41 @@ impl Store<'_> {
     ) -> Result<R> {
         let scratch_dir = resources.scratch_dir.clone().unwrap_or_else(std::env::temp_dir);
         let bounce_labels = bounce_labels(geometry);
-        let run = |place: Place<'_>| work(&mut Store { place, scratch_dir, bounce: Vec::new(), bounce_labels });
+        let run = |place: Place<'_>, start_touching| {
+            work(&mut Store { place, start_touching, scratch_dir, bounce: Vec::new(), bounce_labels })
+        };
         match target {
             Target::Host(None) => Err(Error::input("the output array must be contiguous and in C order")),
-            Target::Device(span) => run(Place::Near(queue.adopt(*span, geometry.voxels() as usize)?)),
-            Target::Sink { sink, written } => run(Place::Sink { sink: &mut **sink, written, scratch: None }),
+            Target::Device(span) => run(Place::Near(queue.adopt(*span, geometry.voxels() as usize)?), None),
+            Target::Sink { sink, written } => run(Place::Sink { sink: &mut **sink, written, scratch: None }, None),
             Target::Host(Some(labels)) => match queue.borrow_mut(labels) {
-                Some(near) => run(Place::Near(near)),
+                Some(near) => run(Place::Near(near), None),
                 None => {
                     let labels = Mutex::new(Pages { labels, fresh });
                     if !fresh {
-                        return run(Place::Host(&labels));
+                        return run(Place::Host(&labels), None);
                     }
+                    let (start, started) = mpsc::channel();
                     std::thread::scope(|scope| {
-                        scope.spawn(|| {
-                            let Pages { labels, fresh } = &mut *lock(&labels);
-                            if *fresh {
-                                queue.cpu().install(|| host::touch(labels));
+                        let pages = &labels;
+                        scope.spawn(move || {
+                            if started.recv().is_ok()
+                                && let Pages { labels, fresh: true } = &mut *lock(pages)
+                            {
+                                host::touch(labels, queue.cpu().threads());
                             }
                         });
-                        run(Place::Host(&labels))
+                        run(Place::Host(&labels), Some(start))
                     })
                 }
             },
+        }
+    }
+
+    /// Says that the host has nothing better to do, now that the input is on its way, than to get the output ready.
+    pub fn warm_up(&mut self) {
+        if let Some(start) = self.start_touching.take() {
+            let _ = start.send(());
         }
     }
 

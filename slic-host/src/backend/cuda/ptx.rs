@@ -16,6 +16,7 @@ pub(super) fn of_kernel(kernel: &str, oldest: bool) -> String {
             // Only the brace that ends a body stands at the start of a line. Shared functions may follow it.
             kept += part.split_once("\n}\n").map_or("", |(_, rest)| rest);
         }
+        kept.push('\n');
     }
     kept
 }
@@ -25,12 +26,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_kernel_can_be_cut_out() {
+    #[ignore = "needs ptxas"]
+    fn every_kernel_assembles_when_it_is_cut_out() {
+        let stem = std::env::temp_dir().join(format!("slic-kernel-{}", std::process::id()));
+        let (source, object) = (stem.with_extension("ptx"), stem.with_extension("cubin"));
         for (&kernel, oldest) in slic_kernels::ENTRY_NAMES.iter().flat_map(|name| [(name, false), (name, true)]) {
             let ptx = of_kernel(kernel, oldest);
             assert_eq!(ptx.matches(".entry ").count(), 1, "{kernel}");
             assert!(ptx.contains(&format!(".entry {kernel}(")), "{kernel}");
-            assert_eq!(ptx.matches('{').count(), ptx.matches('}').count(), "{kernel}");
+            std::fs::write(&source, ptx).unwrap();
+            let mut ptxas = std::process::Command::new("ptxas");
+            assert!(
+                ptxas.args(["-arch=sm_90", "-O0", "-o"]).args([&object, &source]).status().unwrap().success(),
+                "{kernel}"
+            );
         }
+        std::fs::remove_file(source).and(std::fs::remove_file(object)).unwrap();
     }
 }
