@@ -90,7 +90,7 @@ impl Engine {
 
     /// Copies an array from the device.
     pub fn download<A: Element>(&self, array: &DeviceArray<A>) -> Result<ArrayD<A>> {
-        let (queue, mut copy) = (self.queue(), host::zeroed_array::<A>(&array.shape)?);
+        let (queue, mut copy) = (self.queue(), host::zeroed_array::<A>(self.queue().cpu(), &array.shape)?);
         let bytes = copy.len() * size_of::<A>();
         // SAFETY: `copy` is contiguous and borrowed alone, and the bytes that arrive are those of valid `A`s.
         let target = unsafe { std::slice::from_raw_parts_mut(copy.as_mut_ptr().cast::<u8>(), bytes) };

@@ -75,8 +75,9 @@ impl<'a> Job<'a> {
     /// Runs the job, and returns new labels.
     pub fn run(self) -> Result<Segmentation> {
         let shape = pipeline::preflight(self.queue, &self.engine.resources, &self.request, self.engine.auto)?;
-        let mut labels = host::zeroed_array(&shape)?;
-        let summary = self.execute((&mut labels).into(), true)?;
+        let mut labels = host::zeroed_array(self.queue.cpu(), &shape)?;
+        let fresh = host::comes_fresh(labels.len() * size_of::<u32>());
+        let summary = self.execute((&mut labels).into(), fresh)?;
         Ok(Segmentation { labels, summary })
     }
 

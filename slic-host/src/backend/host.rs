@@ -4,13 +4,16 @@ use std::alloc::{self, Layout};
 
 use ndarray::ArrayD;
 
+use super::Cpu;
 use crate::error::Bytes;
 use crate::{Element, Error, ErrorKind, Result};
 
 const HUGE_PAGE: usize = 2 << 20;
+/// Up to this size glibc reuses freed memory, and clears it on one thread. Larger blocks are always fresh pages.
+const LARGEST_REUSED: usize = 32 << 20;
 
-/// Zeroed memory whose pages are faulted in on first use, as huge pages where the system has them.
-fn allocate(bytes: usize, align: usize) -> Result<(*mut u8, Layout)> {
+/// Memory whose pages are faulted in on first use, as huge pages where the system has them.
+fn allocate(bytes: usize, align: usize, zeroed: bool) -> Result<(*mut u8, Layout)> {
     let refused = || {
         let message = format!(
             "cannot allocate {} on the host; free some memory, or run by slabs under a memory limit",
@@ -20,7 +23,7 @@ fn allocate(bytes: usize, align: usize) -> Result<(*mut u8, Layout)> {
     };
     let layout = Layout::from_size_align(bytes.max(1), align).map_err(|_| refused())?;
     // SAFETY: the size is not zero.
-    let start = unsafe { alloc::alloc_zeroed(layout) };
+    let start = unsafe { if zeroed { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) } };
     if start.is_null() {
         return Err(refused());
     }
@@ -45,7 +48,7 @@ unsafe impl Sync for Memory {}
 
 impl Memory {
     pub fn zeroed(bytes: usize) -> Result<Self> {
-        allocate(bytes, 16).map(|(start, layout)| Self { start, layout })
+        allocate(bytes, 16, true).map(|(start, layout)| Self { start, layout })
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -65,13 +68,26 @@ impl Drop for Memory {
     }
 }
 
+/// Whether [`zeroed_array`] leaves the pages of this many bytes untouched.
+pub(crate) fn comes_fresh(bytes: usize) -> bool {
+    bytes > LARGEST_REUSED
+}
+
 /// An array of zeros, or an error where `ArrayD::zeros` would abort.
-pub(crate) fn zeroed_array<A: Element>(shape: &[usize]) -> Result<ArrayD<A>> {
+pub(crate) fn zeroed_array<A: Element>(cpu: &Cpu, shape: &[usize]) -> Result<ArrayD<A>> {
     let len: usize = shape.iter().product();
     if len == 0 {
         return Ok(ArrayD::default(shape));
     }
-    let (start, _) = allocate(len.saturating_mul(size_of::<A>()), align_of::<A>())?;
+    let bytes = len.saturating_mul(size_of::<A>());
+    let (start, _) = allocate(bytes, align_of::<A>(), comes_fresh(bytes))?;
+    if !comes_fresh(bytes) {
+        let address = start.expose_provenance();
+        cpu.each_range(bytes, HUGE_PAGE / 2, |part| {
+            // SAFETY: the parts lie in the allocation and apart.
+            unsafe { std::ptr::with_exposed_provenance_mut::<u8>(address + part.start).write_bytes(0, part.len()) }
+        });
+    }
     // SAFETY: the allocation has the layout of `len` elements, and zero is a valid value of each element type.
     Ok(unsafe { ArrayD::from_shape_vec_unchecked(shape, Vec::from_raw_parts(start.cast(), len, len)) })
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use slic_kernels::regions::shape::{Covary, PAIRS};
 
 use super::Regions;
-use super::workspace::{elements_mut, zeros};
+use super::workspace::elements_mut;
 use crate::Result;
 
 /// The axes of the ellipse or ellipsoid that has each region's second moments, the longest first. It comes from
@@ -39,7 +39,7 @@ impl Regions<'_> {
         let covariances = self.work.buffer("region reals", rows * PAIRS.len())?;
         self.work.queue().map(Covary { records, covariances })?;
         let mut covariances = self.work.fetch(covariances, rows * PAIRS.len())?;
-        let (mut lengths, mut directions) = (zeros((rows, axes))?, zeros((rows, axes, axes))?);
+        let (mut lengths, mut directions) = (self.work.zeros((rows, axes))?, self.work.zeros((rows, axes, axes))?);
         let regions = (
             elements_mut(&mut covariances).par_chunks(PAIRS.len()),
             elements_mut(&mut lengths).par_chunks_mut(axes),

@@ -5,7 +5,6 @@ use slic_kernels::regions::paint::Paint;
 use slic_kernels::samples::Samples;
 
 use super::Regions;
-use super::workspace::zeros;
 use crate::backend::DeviceSpan;
 use crate::strided::Strided;
 use crate::{DeviceArray, Element, Error, PinnedArray, Result};
@@ -62,7 +61,7 @@ impl Regions<'_> {
     /// Gives each voxel its region's value, and the background `fill`. `values` has one value or one row for each
     /// region; rows become a last axis of channels.
     pub fn paint<A: Element, D: Dimension>(&mut self, values: &ArrayRef<A, D>, fill: A) -> Result<ArrayD<A>> {
-        let mut painted = zeros(self.painted_shape(values.shape())?)?;
+        let mut painted = self.work.zeros(self.painted_shape(values.shape())?)?;
         self.paint_into(values, fill, &mut painted)?;
         Ok(painted)
     }
@@ -83,7 +82,7 @@ impl Regions<'_> {
         }
         let mut entries = values.raw_dim();
         entries[0] += 1;
-        let mut palette = zeros(entries)?;
+        let mut palette = self.work.zeros(entries)?;
         palette.slice_axis_mut(Axis(0), Slice::from(..1)).fill(fill);
         palette.slice_axis_mut(Axis(0), Slice::from(1..)).assign(values);
         let array = Strided::of(palette.view()).channels_last(None);

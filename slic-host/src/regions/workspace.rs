@@ -129,13 +129,18 @@ impl<'a> Workspace<'a> {
         self.queue().upload(array, 0, buffer).map(|()| buffer)
     }
 
+    pub fn zeros<A: Element, D: Dimension>(&self, shape: impl IntoDimension<Dim = D>) -> Result<Array<A, D>> {
+        let array = host::zeroed_array(self.queue().cpu(), shape.into_dimension().slice())?;
+        Ok(array.into_dimensionality().expect("the array has this shape"))
+    }
+
     /// A new host array with a buffer's values, once pending kernels are done.
     pub fn fetch<A, D>(&self, source: Buf<A>, shape: impl IntoDimension<Dim = D>) -> Result<Array<A, D>>
     where
         A: Element + bytemuck::Pod + slic_kernels::device::memory::Number,
         D: Dimension,
     {
-        let mut array = zeros(shape)?;
+        let mut array = self.zeros(shape)?;
         self.queue().download(source.cast(), bytemuck::cast_slice_mut(elements_mut(&mut array)))?;
         Ok(array)
     }
@@ -151,12 +156,7 @@ impl Drop for Workspace<'_> {
     }
 }
 
-pub(super) fn zeros<A: Element, D: Dimension>(shape: impl IntoDimension<Dim = D>) -> Result<Array<A, D>> {
-    let array = host::zeroed_array(shape.into_dimension().slice())?;
-    Ok(array.into_dimensionality().expect("the array has this shape"))
-}
-
-/// The elements of an array that [`zeros`] made.
+/// The elements of an array that [`Workspace::zeros`] made.
 pub(super) fn elements_mut<A, D: Dimension>(array: &mut Array<A, D>) -> &mut [A] {
     array.as_slice_mut().expect("a new array is in C order")
 }

@@ -3,6 +3,9 @@
 const SM_70: &str = include_str!(concat!(env!("OUT_DIR"), "/sm_70.ptx"));
 const SM_80: &str = include_str!(concat!(env!("OUT_DIR"), "/sm_80.ptx"));
 
+/// Limits on registers, which Rust cannot state. They let more warps run at once, which makes these a tenth faster.
+const REGISTERS: [(&str, u32); 2] = [("assign_fast_1", 64), ("assign_fast_3", 80)];
+
 /// The PTX with no entry point but this one.
 pub(super) fn of_kernel(kernel: &str, oldest: bool) -> String {
     const ENTRY: &str = "\n.visible .entry ";
@@ -11,7 +14,10 @@ pub(super) fn of_kernel(kernel: &str, oldest: bool) -> String {
     for part in parts {
         if part.strip_prefix(kernel).is_some_and(|rest| rest.starts_with('(')) {
             kept += ENTRY;
-            kept += part;
+            kept += &match REGISTERS.iter().find(|&&(name, _)| name == kernel) {
+                Some((_, most)) => part.replacen("\n{\n", &format!("\n.maxnreg {most}\n{{\n"), 1),
+                None => part.to_owned(),
+            };
         } else {
             // Only the brace that ends a body stands at the start of a line. Shared functions may follow it.
             kept += part.split_once("\n}\n").map_or("", |(_, rest)| rest);
@@ -34,6 +40,7 @@ mod tests {
             let ptx = of_kernel(kernel, oldest);
             assert_eq!(ptx.matches(".entry ").count(), 1, "{kernel}");
             assert!(ptx.contains(&format!(".entry {kernel}(")), "{kernel}");
+            assert_eq!(ptx.contains(".maxnreg"), REGISTERS.iter().any(|&(name, _)| name == kernel), "{kernel}");
             std::fs::write(&source, ptx).unwrap();
             let mut ptxas = std::process::Command::new("ptxas");
             assert!(
