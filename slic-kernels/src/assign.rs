@@ -42,6 +42,8 @@ pub struct Search {
     pub far: [i32; 3],
     /// The offset whose spatial distance is 1.
     pub unit_offset: [f32; 3],
+    /// How far rounding can take a centre's whole position from where distances see it.
+    pub rounding: [i32; 3],
 }
 
 impl Search {
@@ -58,7 +60,7 @@ impl Search {
         each_axis(|axis| {
             let most = if ring == 1 { self.near[axis] } else { self.far[axis] };
             let offset = root * self.unit_offset[axis];
-            if offset < most as f32 { offset as i32 + 1 } else { most }
+            if offset < most as f32 { offset as i32 + self.rounding[axis] } else { most }
         })
     }
 }

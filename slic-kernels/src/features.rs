@@ -59,7 +59,11 @@ pub trait Scaling: Copy + Send + Sync + 'static {
 
     fn feature(&self, unit: Self::T) -> Self::T;
 
-    fn lab_features<const N: usize>(&self, rgb: [[Self::T; N]; 3]) -> [[Self::T; N]; 3];
+    /// The first step from units to Lab, which takes each sample by itself.
+    fn linear<const N: usize>(&self, units: [Self::T; N]) -> [Self::T; N];
+
+    /// The rest of the way.
+    fn lab_features<const N: usize>(&self, linear: [[Self::T; N]; 3]) -> [[Self::T; N]; 3];
 }
 
 /// Fast mode's scaling. It clips to the range, and takes NaN to 0.
@@ -87,8 +91,13 @@ impl Scaling for Levels {
     }
 
     #[inline(always)]
-    fn lab_features<const N: usize>(&self, rgb: [[f32; N]; 3]) -> [[f32; N]; 3] {
-        let mut lab = lab::from_rgb::<f32, false, N>(rgb);
+    fn linear<const N: usize>(&self, units: [f32; N]) -> [f32; N] {
+        lab::linear::<f32, false, N>(units)
+    }
+
+    #[inline(always)]
+    fn lab_features<const N: usize>(&self, linear: [[f32; N]; 3]) -> [[f32; N]; 3] {
+        let mut lab = lab::from_linear::<f32, false, N>(linear);
         for value in lab.as_flattened_mut() {
             *value = nearest_level(*value * (LEVELS / LAB_SPAN) + LEVELS / 2.0);
         }
@@ -131,8 +140,13 @@ impl<T: Real> Scaling for Rescale<T> {
     }
 
     #[inline(always)]
-    fn lab_features<const N: usize>(&self, rgb: [[T; N]; 3]) -> [[T; N]; 3] {
-        let mut lab = lab::from_rgb::<T, true, N>(rgb);
+    fn linear<const N: usize>(&self, units: [T; N]) -> [T; N] {
+        lab::linear::<T, true, N>(units)
+    }
+
+    #[inline(always)]
+    fn lab_features<const N: usize>(&self, linear: [[T; N]; 3]) -> [[T; N]; 3] {
+        let mut lab = lab::from_linear::<T, true, N>(linear);
         for value in lab.as_flattened_mut() {
             *value = self.feature(*value);
         }
@@ -161,7 +175,8 @@ impl<S: Scaling, const LAB: bool> Map for Convert<S, LAB> {
         let Self { scaling, features, .. } = *self;
         if LAB {
             return by_kind!(samples = self.samples => for voxel in voxels {
-                let lab = scaling.lab_features(each_axis(|channel| [scaling.unit(samples.value(3 * voxel + channel))]));
+                let linear = scaling.linear(each_axis(|channel| scaling.unit(samples.value(3 * voxel + channel))));
+                let lab = scaling.lab_features(each_axis(|channel| [linear[channel]]));
                 for channel in 0..3 {
                     features.set(channel, voxel, lab[channel][0]);
                 }

@@ -7,14 +7,16 @@ const XYZ_FROM_RGB: [[f64; 3]; 3] =
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]];
 const WHITE: [f64; 3] = [0.95047, 1.0, 1.08883];
 
-/// Converts `N` colours, given and returned channel by channel. `CAREFUL` rounds the powers correctly.
+/// Undoes sRGB's curve. `CAREFUL` rounds the powers correctly.
 #[inline(always)]
-pub fn from_rgb<T: Real, const CAREFUL: bool, const N: usize>(mut rgb: [[T; N]; 3]) -> [[T; N]; 3] {
-    for channel in 0..3 {
-        let values = &mut rgb[channel];
-        let curve = roots::gamma::<T, CAREFUL, N>(&each(|i| (values[i] + T::of(0.055)) / T::of(1.055)));
-        *values = each(|i| if values[i] > T::of(0.04045) { curve[i] } else { values[i] / T::of(12.92) });
-    }
+pub fn linear<T: Real, const CAREFUL: bool, const N: usize>(values: [T; N]) -> [T; N] {
+    let curve = roots::gamma::<T, CAREFUL, N>(&each(|i| (values[i] + T::of(0.055)) / T::of(1.055)));
+    each(|i| if values[i] > T::of(0.04045) { curve[i] } else { values[i] / T::of(12.92) })
+}
+
+/// Converts `N` [`linear`] colours, given and returned channel by channel.
+#[inline(always)]
+pub fn from_linear<T: Real, const CAREFUL: bool, const N: usize>(rgb: [[T; N]; 3]) -> [[T; N]; 3] {
     let mut xyz = [[T::ZERO; N]; 3];
     for row in 0..3 {
         let weights = XYZ_FROM_RGB[row];

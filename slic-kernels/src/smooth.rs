@@ -3,6 +3,7 @@
 use crate::features::{Features, nearest_level};
 use crate::geometry::Slab;
 use crate::real::Real;
+use crate::roots::each;
 use crate::samples::Mask;
 use crate::{Buf, Map};
 
@@ -39,32 +40,78 @@ fn reflect(coordinate: i32, length: i32) -> i32 {
 }
 
 impl<T: Real> Smooth<T> {
-    /// The weighted sum of `value` around a voxel, where `tap` finds the voxel at an offset.
+    /// The weighted sums of `values` around `N` voxels, where `tap` finds the first voxel at an offset.
     #[inline(always)]
-    fn filter(&self, tap: impl Fn(i32) -> usize, value: impl Fn(usize) -> f64) -> f64 {
-        let mut sum = value(tap(0)) * self.weights.get(0);
+    fn filter<const N: usize>(&self, tap: impl Fn(i32) -> usize, values: impl Fn(usize) -> [f64; N]) -> [f64; N] {
+        let middle = values(tap(0));
+        let mut sums: [f64; N] = each(|i| middle[i] * self.weights.get(0));
         for offset in (1..self.weights.len() as i32).rev() {
-            sum += (value(tap(-offset)) + value(tap(offset))) * self.weights.get(offset as usize);
+            let (before, after, weight) =
+                (values(tap(-offset)), values(tap(offset)), self.weights.get(offset as usize));
+            for i in 0..N {
+                sums[i] += (before[i] + after[i]) * weight;
+            }
         }
-        sum
+        sums
     }
 
     #[inline(always)]
-    fn smooth(&self, voxel: usize, tap: impl Fn(i32) -> usize + Copy) {
-        let inside = |at| self.mask.0.get(at) != 0;
-        let weight = if self.mask.is_all() { 1.0 } else { self.filter(tap, |at| f64::from(u8::from(inside(at)))) };
+    fn smooth<const N: usize>(&self, voxel: usize, tap: impl Fn(i32) -> usize + Copy) {
+        let inside = |at: usize, values: [f64; N]| {
+            let mask = self.mask.0.get_array::<N>(at);
+            each(|i| if mask[i] != 0 { values[i] } else { 0.0 })
+        };
+        let weights = if self.mask.is_all() { [1.0; N] } else { self.filter(tap, |at| inside(at, [1.0; N])) };
         for channel in 0..self.source.channels as usize {
-            let value = |at| self.source.get(channel, at).double();
-            let mean = if self.mask.is_all() {
-                self.filter(tap, value)
-            } else if inside(tap(0)) {
-                self.filter(tap, |at| if inside(at) { value(at) } else { 0.0 }) / weight
-            } else {
-                0.0
+            let values = |at: usize| {
+                let values = self.source.values.get_array::<N>(channel * self.source.voxels + at);
+                each(|i| values[i].double())
             };
-            let result = if self.levels { T::of(nearest_level(mean as f32).into()) } else { T::of(mean) * self.ratio };
-            self.target.set(channel, voxel, result);
+            let means = if self.mask.is_all() {
+                self.filter(tap, values)
+            } else {
+                let sums = self.filter(tap, |at| inside(at, values(at)));
+                inside(tap(0), each(|i| sums[i] / weights[i]))
+            };
+            let result = |i: usize| {
+                if self.levels { T::of(nearest_level(means[i] as f32).into()) } else { T::of(means[i]) * self.ratio }
+            };
+            self.target.values.set_array::<N>(channel * self.target.voxels + voxel, each(result));
         }
+    }
+
+    #[inline(always)]
+    fn along(&self, [z, y, x]: [i32; 3]) -> i32 {
+        if self.axis == 0 {
+            z
+        } else if self.axis == 1 {
+            y
+        } else {
+            x
+        }
+    }
+
+    /// Smooths `N` voxels from this one on, if they lie in one row and meet the image's edge alike, and says whether
+    /// it did. One voxel always does.
+    #[inline(always)]
+    pub fn try_run<const N: usize>(&self, voxel: usize) -> bool {
+        let (dims, length, radius) = (self.slab.dims, self.length as i32, self.weights.len() as i32 - 1);
+        let (point, stride) = (dims.point(voxel as u32), self.along([dims.plane() as i32, dims.0[2] as i32, 1]));
+        let (at, middle) = (
+            self.along(self.slab.in_image(point)),
+            (voxel as u32 + (self.slab.first - self.source_first) * dims.plane()) as i32,
+        );
+        let spread = self.along([0, 0, N as i32 - 1]);
+        let clear = at >= radius && at + spread + radius < length;
+        if N > 1 && (point[2] + N as u32 > dims.0[2] || (spread > 0 && !clear)) {
+            return false;
+        }
+        if clear {
+            self.smooth::<N>(voxel, |offset| (middle + offset * stride) as usize);
+        } else {
+            self.smooth::<N>(voxel, |offset| (middle + (reflect(at + offset, length) - at) * stride) as usize);
+        }
+        true
     }
 }
 
@@ -77,26 +124,8 @@ impl<T: Real> Map for Smooth<T> {
 
     #[inline(always)]
     fn map(&self, voxels: impl Iterator<Item = usize>) {
-        let dims = self.slab.dims;
-        let along = |[z, y, x]: [i32; 3]| {
-            if self.axis == 0 {
-                z
-            } else if self.axis == 1 {
-                y
-            } else {
-                x
-            }
-        };
-        let stride = along([dims.plane() as i32, dims.0[2] as i32, 1]);
-        let (skipped, length) = ((self.slab.first - self.source_first) * dims.plane(), self.length as i32);
-        let radius = self.weights.len() as i32 - 1;
         for voxel in voxels {
-            let (at, middle) = (along(self.slab.in_image(dims.point(voxel as u32))), (voxel as u32 + skipped) as i32);
-            if at >= radius && at + radius < length {
-                self.smooth(voxel, |offset| (middle + offset * stride) as usize);
-            } else {
-                self.smooth(voxel, |offset| (middle + (reflect(at + offset, length) - at) * stride) as usize);
-            }
+            self.try_run::<1>(voxel);
         }
     }
 }

@@ -36,7 +36,7 @@ pub fn features(case: &Case) -> Vec<Vec<f32>> {
     let scaling = Levels { gain: 1.0, low, inverse_span: if high > low { 1.0 / (high - low) } else { 0.0 } };
     let unit = |sample: u8| scaling.unit(sample.into());
     let convert = |samples: &&[u8]| match **samples {
-        [r, g, b] => scaling.lab_features([[unit(r)], [unit(g)], [unit(b)]]).concat(),
+        [r, g, b] => scaling.lab_features([r, g, b].map(|sample| scaling.linear([unit(sample)]))).concat(),
         _ => samples.iter().map(|&sample| scaling.feature(unit(sample))).collect(),
     };
     voxels.iter().map(convert).collect()

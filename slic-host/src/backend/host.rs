@@ -8,6 +8,7 @@ use super::Cpu;
 use crate::error::Bytes;
 use crate::{Element, Error, ErrorKind, Result};
 
+const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 /// Up to this size glibc reuses freed memory, and clears it on one thread. Larger blocks are always fresh pages.
 const LARGEST_REUSED: usize = 32 << 20;
@@ -36,8 +37,9 @@ fn allocate(bytes: usize, align: usize, zeroed: bool) -> Result<(*mut u8, Layout
     Ok((start, layout))
 }
 
+/// Zeroed bytes that begin a cache line. The allocator would clear them at once if it were asked for that alignment.
 pub(crate) struct Memory {
-    start: *mut u8,
+    block: *mut u8,
     layout: Layout,
 }
 
@@ -48,23 +50,23 @@ unsafe impl Sync for Memory {}
 
 impl Memory {
     pub fn zeroed(bytes: usize) -> Result<Self> {
-        allocate(bytes, 16, true).map(|(start, layout)| Self { start, layout })
+        allocate(bytes.saturating_add(CACHE_LINE), 1, true).map(|(block, layout)| Self { block, layout })
     }
 
     pub fn start(&self) -> *mut u8 {
-        self.start
+        self.block.map_addr(|address| address.next_multiple_of(CACHE_LINE))
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: the allocation is initialised, and borrowed alone.
-        unsafe { std::slice::from_raw_parts_mut(self.start, self.layout.size()) }
+        unsafe { std::slice::from_raw_parts_mut(self.start(), self.layout.size() - CACHE_LINE) }
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
         // SAFETY: it was allocated with this layout.
-        unsafe { alloc::dealloc(self.start, self.layout) }
+        unsafe { alloc::dealloc(self.block, self.layout) }
     }
 }
 
@@ -112,4 +114,14 @@ pub(crate) fn available() -> Option<u64> {
     let free = line.trim().strip_suffix("kB")?.trim().parse::<u64>().ok()? << 10;
     let container = read("/sys/fs/cgroup/memory.max").and_then(|limit| limit.trim().parse().ok());
     Some(free.min(container.unwrap_or(u64::MAX)))
+}
+
+/// Asks for a cache line that will be read soon. The address may be anything.
+#[inline(always)]
+pub(crate) fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has SSE, and a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
 }

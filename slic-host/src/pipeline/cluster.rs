@@ -61,7 +61,8 @@ impl<'a, M: Metric<T: Vectors>> Clusters<'a, M> {
         let slack = each_axis(|axis| if M::EXACT { 1 + (task.geometry.shape[axis] >> 22) as i32 } else { 0 });
         let far = each_axis(|axis| 2 * layout.scale.window[axis] as i32 + slack[axis]);
         let near = each_axis(|axis| far[axis].min((0.8 * layout.scale.gap[axis]).ceil() as i32));
-        let search = Search { near, far, unit_offset: unit_offset.map(|offset| offset as f32) };
+        let rounding = slack.map(|slack| slack.max(1));
+        let search = Search { near, far, rounding, unit_offset: unit_offset.map(|offset| offset as f32) };
         let spreads = if task.options.slic_zero { queue.filled("spreads", layout.centres, 0)? } else { Buf::EMPTY };
         Ok(Self { context, centres, metric, search, spreads, colour_scale, tally: queue.filled("tally", 2, 0)? })
     }

@@ -146,7 +146,7 @@ fn smooth<T: Real>(
     let mask = chunk.mask.part((slab.offset() - chunk.slab.offset()) as usize, slab.dims.voxels());
     for (pass, (&(axis, _), &weights_here)) in task.blur.0.iter().zip(weights).enumerate() {
         let target = buffer(context, pass + 1, slab)?;
-        queue.map(Smooth {
+        queue.run(Smooth {
             source: source.features,
             // scikit-image blurs across the mask.
             mask: if ratio.is_some() { Mask::ALL } else { source.mask },

@@ -42,10 +42,10 @@ impl Pieces {
         if is_root(word) { voxel } else { word }
     }
 
-    /// The size of the piece that begins at this voxel, if one does.
+    /// The size of the piece that begins at this voxel, if one does. No other thread may be changing it.
     #[inline(always)]
     pub fn size(&self, voxel: usize) -> Option<u32> {
-        let word = self.ids.load(voxel);
+        let word = self.ids.get(voxel);
         is_root(word).then_some(word & !ROOT)
     }
 }

@@ -1,14 +1,14 @@
 //! Connected components on the CPU, 32 voxels of a row at a time.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use slic_kernels::connect::components::{Alike, Measure, Merge, Runs};
 use slic_kernels::connect::{CLAIMED, Pieces, ROOT, unite};
 use slic_kernels::{Buf, NONE};
 
+use super::bits::{WIDTH, bits, each_bit};
 use super::{Cpu, OnCpu, vectorised};
-
-const WIDTH: usize = 32;
 
 fn each_rows(cpu: &Cpu, pieces: &Pieces, work: impl Fn(Range<usize>) + Sync) {
     let width = pieces.dims.0[2] as usize;
@@ -24,19 +24,6 @@ fn block(labels: Buf<u32>, first: usize) -> [u32; WIDTH] {
     std::array::from_fn(|step| if first + step < labels.len() { labels.get(first + step) } else { NONE })
 }
 
-#[inline(always)]
-fn bits(test: impl Fn(usize) -> bool) -> u32 {
-    (0..WIDTH).fold(0, |bits, step| bits | u32::from(test(step)) << step)
-}
-
-#[inline(always)]
-fn each_bit(mut bits: u32, mut visit: impl FnMut(u32)) {
-    while bits != 0 {
-        visit(bits.trailing_zeros());
-        bits &= bits - 1;
-    }
-}
-
 impl OnCpu for Runs {
     fn on_cpu(&self, cpu: &Cpu) {
         each_rows(cpu, &self.0, |rows| {
@@ -46,14 +33,23 @@ impl OnCpu for Runs {
                 let (mut left, mut start) = (NONE, 0);
                 for voxel in row * width..(row + 1) * width {
                     let label = labels.get(voxel);
-                    start = std::hint::select_unpredictable(label == left, start, voxel as u32);
-                    let parent = std::hint::select_unpredictable(label == left, start, ROOT);
+                    start = select_unpredictable(label == left, start, voxel as u32);
+                    let parent = select_unpredictable(label == left, start, ROOT);
                     ids.set(voxel, if label & CLAIMED == 0 { parent } else { NONE });
                     left = label;
                 }
             }
         });
     }
+}
+
+/// Goes up a few steps without a branch, which reaches most voxels' roots.
+#[inline(always)]
+fn climb(ids: Buf<u32>, voxel: u32) -> u32 {
+    (0..3).fold(voxel, |voxel, _| {
+        let word = ids.load(voxel as usize);
+        select_unpredictable(word & ROOT == 0, word, voxel)
+    })
 }
 
 #[inline(always)]
@@ -79,8 +75,14 @@ fn merge_row(pieces: Pieces, row: usize) {
         let (join_up, join_back) =
             Alike { left, up, back, up_left, back_left, back_up: alike(y > 0 && z > 0, plane + width) }.unions();
         let open = bits(|step| here[step] & CLAIMED == 0) & u32::MAX >> WIDTH.saturating_sub(width - x);
-        each_bit(join_up & open, |step| unite(ids, first as u32 + step, (first - width) as u32 + step));
-        each_bit(join_back & open, |step| unite(ids, first as u32 + step, (first - plane) as u32 + step));
+        let join = |step: u32, back: usize| {
+            let (here, there) = (climb(ids, first as u32 + step), climb(ids, (first - back) as u32 + step));
+            if here != there {
+                unite(ids, here, there);
+            }
+        };
+        each_bit(join_up & open, |step| join(step, width));
+        each_bit(join_back & open, |step| join(step, plane));
         (carry_up, carry_back) = (up >> (WIDTH - 1), back >> (WIDTH - 1));
     }
 }

@@ -5,7 +5,8 @@ use slic_kernels::connect::flood::Flood;
 use slic_kernels::connect::split::Split;
 use slic_kernels::rank::Choice;
 
-use super::{Cpu, OnCpu};
+use super::bits::each_passing;
+use super::{Cpu, OnCpu, vectorised};
 
 impl OnCpu for Split {
     fn on_cpu(&self, cpu: &Cpu) {
@@ -16,11 +17,11 @@ impl OnCpu for Split {
                 let unmark =
                     |voxels: &[u32]| voxels.iter().for_each(|&voxel| pieces.labels.store(voxel as usize, cluster));
                 let (mut voxels, mut queue) = (vec![0; size as usize], vec![0; self.max_size as usize]);
-                Flood { pieces, id, start: id, most: size }.alone(&mut voxels, |_, _| ());
+                Flood { pieces, id, start: id, most: size }.alone(&mut voxels);
                 unmark(&voxels);
                 voxels.sort_unstable();
                 for &start in voxels.iter().filter(|&&voxel| self.is_free(voxel, id)) {
-                    let count = Flood { pieces, id, start, most: self.max_size }.alone(&mut queue, |_, _| ());
+                    let count = Flood { pieces, id, start, most: self.max_size }.alone(&mut queue);
                     queue[..count as usize].iter().for_each(|&voxel| self.enrol(voxel, start, count));
                 }
                 unmark(&voxels);
@@ -33,10 +34,18 @@ impl OnCpu for Adopt {
     fn on_cpu(&self, cpu: &Cpu) {
         cpu.each_range(self.adoption.items(), 4096, |voxels| {
             let (adoption, mut queue) = (self.adoption, Vec::new());
-            for (id, size) in voxels.filter_map(|voxel| Some((voxel, adoption.small(voxel)?))) {
-                queue.resize(queue.len().max(size as usize), 0);
-                adoption.adopt_alone(id as u32, size, &mut queue);
-            }
+            vectorised!(
+                cpu,
+                each_passing(
+                    voxels,
+                    |voxel| adoption.small(voxel).is_some(),
+                    |id| {
+                        let size = adoption.small(id).unwrap_or(0);
+                        queue.resize(queue.len().max(size as usize), 0);
+                        adoption.adopt_alone(id as u32, size, &mut queue);
+                    }
+                )
+            );
         });
     }
 }

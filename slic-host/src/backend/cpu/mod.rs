@@ -3,11 +3,13 @@
 //! A twin leaves the same results in the same arrays, and takes its arithmetic from the kernel.
 
 mod assign;
+mod bits;
 mod components;
 mod flood;
 mod ordered;
 mod rank;
 mod samples;
+mod smooth;
 
 use std::ops::Range;
 use std::sync::Arc;

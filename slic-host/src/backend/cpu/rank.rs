@@ -2,26 +2,33 @@
 
 use slic_kernels::rank::{CHUNK, Choice, Rank, Scan};
 
-use super::{Cpu, OnCpu};
+use super::bits::each_passing;
+use super::{Cpu, OnCpu, vectorised};
 
 impl<C: Choice, const TAKE: bool> OnCpu for Rank<C, TAKE> {
     fn on_cpu(&self, cpu: &Cpu) {
         cpu.each_range(self.counts.len(), 8, |chunks| {
             let Self { choice, counts } = *self;
-            for chunk in chunks {
-                let items = chunk * CHUNK..choice.items().min((chunk + 1) * CHUNK);
-                if !TAKE {
-                    counts.set(chunk, items.map(|item| u32::from(choice.test(item).1)).sum());
-                    continue;
-                }
-                let mut rank = counts.get(chunk);
-                for item in items {
-                    if let (true, chosen) = choice.test(item) {
-                        choice.take(item, rank, chosen);
-                        rank += u32::from(chosen);
+            vectorised!(
+                cpu,
+                for chunk in chunks {
+                    let items = chunk * CHUNK..choice.items().min((chunk + 1) * CHUNK);
+                    if !TAKE {
+                        counts.set(chunk, items.map(|item| u32::from(choice.test(item).1)).sum());
+                        continue;
                     }
+                    let mut rank = counts.get(chunk);
+                    each_passing(
+                        items,
+                        |item| choice.test(item).0,
+                        |item| {
+                            let (_, chosen) = choice.test(item);
+                            choice.take(item, rank, chosen);
+                            rank += u32::from(chosen);
+                        },
+                    );
                 }
-            }
+            );
         });
     }
 }

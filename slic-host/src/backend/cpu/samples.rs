@@ -3,7 +3,8 @@
 use slic_kernels::features::{Convert, Scaling};
 use slic_kernels::range::Extremes;
 use slic_kernels::real::Real;
-use slic_kernels::{Map, by_kind};
+use slic_kernels::samples::{Kind, Samples};
+use slic_kernels::{Buf, Map, by_kind};
 
 use super::{Cpu, OnCpu, vectorised};
 
@@ -43,38 +44,84 @@ impl OnCpu for Extremes {
     }
 }
 
+/// The units of `N` samples from `first` on.
 #[inline(always)]
-fn convert_block<S: Scaling, const LAB: bool>(Convert { samples, scaling, features }: Convert<S, LAB>, first: usize) {
-    let channels = if LAB { 3 } else { 1 };
-    let mut units = [S::T::ZERO; 3 * BLOCK];
+fn units<S: Scaling, const N: usize>(samples: Samples, scaling: S, first: usize) -> [S::T; N] {
+    let mut units = [S::T::ZERO; N];
     by_kind!(samples = samples => {
-        let block = samples.part(first * channels, BLOCK * channels);
-        for (index, unit) in units[..BLOCK * channels].iter_mut().enumerate() {
+        let block = samples.part(first, N);
+        for (index, unit) in units.iter_mut().enumerate() {
             *unit = scaling.unit(block.value(index));
         }
     });
-    let mut planes = [[S::T::ZERO; BLOCK]; 3];
+    units
+}
+
+/// The linear colours of a block, channel by channel.
+#[inline(always)]
+fn linear<S: Scaling>(samples: Samples, scaling: S, first: usize) -> [[S::T; BLOCK]; 3] {
+    let (units, mut planes) = (units::<S, { 3 * BLOCK }>(samples, scaling, 3 * first), [[S::T::ZERO; BLOCK]; 3]);
+    for (channel, plane) in planes.iter_mut().enumerate() {
+        for (voxel, value) in plane.iter_mut().enumerate() {
+            *value = units[3 * voxel + channel];
+        }
+        *plane = scaling.linear(*plane);
+    }
+    planes
+}
+
+/// The linear colours of a block of bytes, from a table of each byte's.
+#[inline(always)]
+fn looked_up<T: Real>(bytes: Buf<u8>, table: &[T; 256], first: usize) -> [[T; BLOCK]; 3] {
+    let (bytes, mut planes) = (bytes.part(3 * first, 3 * BLOCK), [[T::ZERO; BLOCK]; 3]);
     for voxel in 0..BLOCK {
-        for channel in 0..channels {
-            planes[channel][voxel] = if LAB { units[3 * voxel + channel] } else { scaling.feature(units[voxel]) };
+        for (channel, plane) in planes.iter_mut().enumerate() {
+            plane[voxel] = table[usize::from(bytes.get(3 * voxel + channel))];
         }
     }
-    if LAB {
-        planes = scaling.lab_features(planes);
+    planes
+}
+
+/// Converts a block without Lab. `mixed` has room for all its samples.
+#[inline(always)]
+fn convert_block<S: Scaling, const LAB: bool>(convert: Convert<S, LAB>, first: usize, mixed: &mut [[S::T; BLOCK]]) {
+    let (Convert { samples, scaling, features }, channels) = (convert, mixed.len());
+    for (part, values) in mixed.iter_mut().enumerate() {
+        *values = units(samples, scaling, first * channels + part * BLOCK);
+        values.iter_mut().for_each(|value| *value = scaling.feature(*value));
     }
-    for (channel, &plane) in planes[..channels].iter().enumerate() {
+    for channel in 0..channels {
+        let mut plane = mixed[0];
+        if channels > 1 {
+            for (value, voxel) in plane.iter_mut().zip(mixed.as_flattened().chunks_exact(channels)) {
+                *value = voxel[channel];
+            }
+        }
         features.values.set_array(channel * features.voxels + first, plane);
     }
 }
 
 impl<S: Scaling, const LAB: bool> OnCpu for Convert<S, LAB> {
     fn on_cpu(&self, cpu: &Cpu) {
+        let Self { samples, scaling, features } = *self;
+        let table = (LAB && samples.kind == Kind::U8)
+            .then(|| std::array::from_fn(|byte| scaling.linear([scaling.unit(byte as f64)])[0]));
         cpu.each_range(self.items(), 4096, |voxels| {
-            let blocks = if LAB || self.features.channels == 1 { voxels.len() / BLOCK } else { 0 };
+            let (blocks, mut mixed) = (voxels.len() / BLOCK, vec![[S::T::ZERO; BLOCK]; features.channels as usize]);
             vectorised!(
                 cpu,
-                for block in 0..blocks {
-                    convert_block(*self, voxels.start + block * BLOCK);
+                for first in (0..blocks).map(|block| voxels.start + block * BLOCK) {
+                    if !LAB {
+                        convert_block(*self, first, &mut mixed);
+                        continue;
+                    }
+                    let planes = match &table {
+                        Some(table) => looked_up(samples.bytes, table, first),
+                        None => linear(samples, scaling, first),
+                    };
+                    for (channel, &plane) in scaling.lab_features(planes).iter().enumerate() {
+                        features.values.set_array(channel * features.voxels + first, plane);
+                    }
                 }
             );
             self.map(voxels.start + blocks * BLOCK..voxels.end);

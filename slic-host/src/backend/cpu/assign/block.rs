@@ -1,60 +1,19 @@
 //! One block of voxels, in vectors of the CPU's own width.
 
+use fearless_simd::Simd;
 use fearless_simd::prelude::*;
-use fearless_simd::{Simd, SimdFloatElement};
 use slic_kernels::NONE;
 use slic_kernels::assign::Assignment;
 use slic_kernels::features::level_bits;
-use slic_kernels::geometry::{Extent, each_axis};
+use slic_kernels::geometry::{Dims, Extent, each_axis};
 use slic_kernels::metric::Metric;
-use slic_kernels::real::Real;
 use slic_kernels::update::Sums;
 
 use super::candidates::Candidates;
 use super::tally::Tally;
-use super::{LANES, PLANES, VOXELS, block_size, tile_size};
-
-/// A floating-point type's vectors.
-pub(crate) trait Vectors: Real + SimdFloatElement {
-    type V<S: Simd>: SimdFloat<S, Element = Self>;
-    const GREATEST: Self;
-
-    /// A positive number that stands for a centre's index, and sorts as it does.
-    fn tag(index: u32) -> Self;
-
-    /// The index that a tag stands for. That of 0 is `NONE`.
-    fn index(self) -> u32;
-
-    /// The next number up, in the chosen lanes.
-    fn step_up<S: Simd>(values: Self::V<S>, lanes: <Self::V<S> as SimdBase<S>>::Mask) -> Self::V<S>;
-}
-
-macro_rules! vectors {
-    ($real:ty, $bits:ty, $vector:ident, $integers:ident) => {
-        impl Vectors for $real {
-            type V<S: Simd> = S::$vector;
-            const GREATEST: Self = Self::MAX;
-
-            #[inline(always)]
-            fn tag(index: u32) -> Self {
-                Self::from_bits(Self::MIN_POSITIVE.to_bits() + index as $bits)
-            }
-
-            #[inline(always)]
-            fn index(self) -> u32 {
-                self.to_bits().checked_sub(Self::MIN_POSITIVE.to_bits()).map_or(NONE, |index| index as u32)
-            }
-
-            #[inline(always)]
-            fn step_up<S: Simd>(values: S::$vector, lanes: <S::$vector as SimdBase<S>>::Mask) -> S::$vector {
-                (values.bitcast::<S::$integers>() - lanes.to_vector().bitcast::<S::$integers>()).bitcast()
-            }
-        }
-    };
-}
-
-vectors!(f32, u32, f32s, i32s);
-vectors!(f64, u64, f64s, i64s);
+use super::vectors::{Vectors, starts, vector};
+use super::{LANES, PLANES, VOXELS, block_size};
+use crate::backend::host::prefetch;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -71,11 +30,6 @@ pub struct Block<T, const C: usize, const WIDTH: usize> {
     /// The part of the image that the block covers, and the index in the slab of its first voxel.
     extent: Extent,
     first: usize,
-}
-
-#[inline(always)]
-pub fn vector<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], first: usize) -> V {
-    V::from_slice(simd, &values[first..first + V::LEN])
 }
 
 impl<T: Vectors, const C: usize, const WIDTH: usize> Block<T, C, WIDTH> {
@@ -115,6 +69,28 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Block<T, C, WIDTH> {
         })
     }
 
+    /// How far each row lies from the block's first voxel, in the slab.
+    #[inline(always)]
+    fn row(dims: Dims, row: usize) -> usize {
+        dims.index(Self::offset(row * WIDTH)) as usize
+    }
+
+    /// Starts to fetch a block that comes later. Blocks that share cache lines each take a `turn` of their rows.
+    #[inline(always)]
+    pub fn expect<M: Metric<T = T>>(job: &Assignment<M>, origin: [u32; 3], turn: usize) {
+        let (dims, features) = (job.slab.dims, job.features);
+        if origin[0] + PLANES as u32 > dims.0[0] {
+            return;
+        }
+        let first = dims.index(origin) as usize;
+        for channel in 0..C {
+            for plane in 0..PLANES {
+                let voxel = first + Self::row(dims, plane * Self::ROWS + turn % Self::ROWS);
+                prefetch(features.values.as_ptr().wrapping_add(channel * features.voxels + voxel));
+            }
+        }
+    }
+
     /// Takes the voxels from `origin` on, and says whether any takes part.
     #[inline(always)]
     pub fn load<M: Metric<T = T>>(&mut self, job: &Assignment<M>, origin: [u32; 3]) -> bool {
@@ -125,19 +101,20 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Block<T, C, WIDTH> {
             return self.load_part(job);
         }
         let colours = if C > 0 { &mut self.few_colours[..] } else { &mut self.many_colours };
-        let rows: [usize; VOXELS / 4] =
-            std::array::from_fn(|row| self.first + dims.index(Self::offset(row * WIDTH)) as usize);
         for (channel, colours) in colours.iter_mut().enumerate() {
-            for (colours, voxel) in colours.0.as_chunks_mut::<WIDTH>().0.iter_mut().zip(rows) {
-                *colours = features.values.get_array(channel * features.voxels + voxel);
+            for (row, colours) in colours.0.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
+                *colours = features.values.get_array(channel * features.voxels + self.first + Self::row(dims, row));
             }
         }
         self.best.0 = [T::GREATEST; VOXELS];
         if job.mask.is_all() {
             return true;
         }
-        for (best, voxel) in self.best.0.as_chunks_mut::<WIDTH>().0.iter_mut().zip(rows) {
-            *best = job.mask.0.get_array(voxel).map(|inside| if inside != 0 { T::GREATEST } else { T::ZERO });
+        for (row, best) in self.best.0.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
+            for (best, inside) in best.iter_mut().zip(job.mask.0.get_array::<WIDTH>(self.first + Self::row(dims, row)))
+            {
+                *best = if inside != 0 { T::GREATEST } else { T::ZERO };
+            }
         }
         self.best.0.contains(&T::GREATEST)
     }
@@ -154,143 +131,115 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Block<T, C, WIDTH> {
         self.best.0.contains(&T::GREATEST)
     }
 
-    /// Meets every centre that may be the nearest to a voxel, in rounds of rising lower bounds. `at` is the block's
-    /// place in its tile.
+    /// Meets every candidate that may be the nearest to a voxel, in rounds of rising lower bounds, and returns the
+    /// worst distance. `at` is the block's place in its tile.
     #[inline(always)]
     pub fn search<S: Simd, M: Metric<T = T>>(
         &mut self,
         simd: S,
         job: &Assignment<M>,
-        candidates: &mut Candidates<T>,
+        candidates: &mut Candidates<T, C, WIDTH>,
         at: [usize; 3],
         rounds: [T; 3],
-    ) {
-        let (metric, width, len) = (job.metric, candidates.width, T::V::<S>::LEN);
-        let (mut above, mut bound, mut worst) = (T::of(-1.0), T::GREATEST, [T::GREATEST; LANES]);
-        let mut ranges = [[T::ZERO; 2]; C];
+    ) -> T {
+        let mut ranges = [[T::V::<S>::splat(simd, T::ZERO); 2]; C];
         for (range, colours) in ranges.iter_mut().zip(&self.few_colours) {
-            *range = Self::range(simd, colours);
+            *range = Self::range::<S, M>(simd, colours);
         }
+        candidates.bound(simd, job.metric, at, ranges);
+        let (mut above, mut worst) = (T::of(-1.0), T::GREATEST);
         for limit in rounds {
-            let limit = if limit < bound { limit } else { bound };
-            let mut count = candidates.choose(simd, metric, at, above, limit);
-            if bound < T::GREATEST {
-                // Most of these centres are too far, in place or colour, from each voxel that is doing badly.
-                for taken in 0..std::mem::take(&mut count) {
-                    let (place, mut hopeful) = (candidates.chosen[taken] as usize, 0);
-                    let mut colour = T::ZERO;
-                    for (&[low, high], &mean) in ranges.iter().zip(&candidates.colours[place * C..][..C]) {
-                        colour += T::ZERO.at_least(low - mean).at_least(mean - high).squared();
-                    }
-                    let z = T::V::<S>::splat(simd, candidates.least[0][at[0] * width + place]);
-                    for lane in (0..LANES / len).map(|part| part * len) {
-                        let (y, x) = Self::terms(simd, candidates, at, place, lane);
-                        let least = metric.total(
-                            metric.spatial([z, y, x]),
-                            T::V::<S>::splat(simd, colour),
-                            candidates.weights[place],
-                        );
-                        hopeful |= least.simd_le(vector::<S, T::V<S>>(simd, &worst, lane)).to_bitmask();
-                    }
-                    candidates.chosen[count] = place as u32;
-                    count += usize::from(hopeful != 0);
-                }
-            }
-            for &place in &candidates.chosen[..count] {
-                self.visit(simd, metric, candidates, at, place as usize);
-            }
-            let mut all = T::V::<S>::splat(simd, T::ZERO);
-            for lane in (0..LANES / len).map(|part| part * len) {
-                let mut column: T::V<S> = vector(simd, &self.best.0, lane);
-                for plane in 1..PLANES {
-                    column = column.max(vector::<S, T::V<S>>(simd, &self.best.0, plane * LANES + lane));
-                }
-                column.store_slice(&mut worst[lane..lane + len]);
-                all = all.max(column);
-            }
-            (above, bound) = (above.at_least(limit), all.reduce_max());
-            if bound < above {
+            let limit = limit.smaller(worst);
+            let count = candidates.choose(simd, at, above, limit);
+            (above, worst) = (limit, self.visit(simd, job, candidates, at, count));
+            if worst <= above {
                 break;
             }
         }
+        worst
     }
 
-    /// The least and greatest of a channel's values that are not NaN, or a wider range.
+    /// The least and greatest of a channel's values that are not NaN, or a wider range, in every lane.
     #[inline(always)]
-    fn range<S: Simd>(simd: S, colours: &Voxels<T>) -> [T; 2] {
+    fn range<S: Simd, M: Metric>(simd: S, colours: &Voxels<T>) -> [T::V<S>; 2] {
         let mut low = T::V::<S>::splat(simd, T::GREATEST);
         let mut high = -low;
-        for values in colours.0.chunks_exact(T::V::<S>::LEN) {
-            let values = T::V::<S>::from_slice(simd, values);
-            (low, high) = (values.simd_lt(low).select(values, low), values.simd_gt(high).select(values, high));
+        for first in starts::<S, T>(VOXELS) {
+            let values: T::V<S> = vector(simd, &colours.0, first);
+            // Only exact mode has NaNs, on which `min` differs between CPUs.
+            (low, high) = if M::EXACT {
+                (values.simd_lt(low).select(values, low), values.simd_gt(high).select(values, high))
+            } else {
+                (low.min(values), high.max(values))
+            };
         }
-        [low.reduce_min(), high.reduce_max()]
+        [T::V::<S>::splat(simd, low.reduce_min()), T::V::<S>::splat(simd, high.reduce_max())]
     }
 
-    /// A centre's terms in y and x, for a vector of lanes from `lane` on.
-    #[inline(always)]
-    fn terms<S: Simd>(
-        simd: S,
-        candidates: &Candidates<T>,
-        at: [usize; 3],
-        place: usize,
-        lane: usize,
-    ) -> (T::V<S>, T::V<S>) {
-        let spans = each_axis(|axis| tile_size(WIDTH)[axis] as usize);
-        let y = &candidates.terms[1][place * spans[1] + at[1] * Self::ROWS..][..Self::ROWS];
-        let x = &candidates.terms[2][place * spans[2] + at[2] * WIDTH..][..WIDTH];
-        let along_x = match T::V::<S>::LEN {
-            len if len <= WIDTH => vector(simd, x, lane % WIDTH),
-            _ => T::V::<S>::from_fn(
-                simd,
-                #[inline(always)]
-                |step| x[step % WIDTH],
-            ),
-        };
-        (
-            T::V::<S>::from_fn(
-                simd,
-                #[inline(always)]
-                |step| y[(lane + step) / WIDTH],
-            ),
-            along_x,
-        )
-    }
-
-    /// Tries a centre for every voxel.
+    /// Tries the first `count` chosen centres for every voxel, and returns the worst distance.
     #[inline(always)]
     fn visit<S: Simd, M: Metric<T = T>>(
         &mut self,
         simd: S,
-        metric: M,
-        candidates: &Candidates<T>,
+        job: &Assignment<M>,
+        candidates: &Candidates<T, C, WIDTH>,
         at: [usize; 3],
-        place: usize,
-    ) {
-        let (len, channels) = (T::V::<S>::LEN, self.colours().len());
-        let z = &candidates.terms[0][place * tile_size(WIDTH)[0] as usize + at[0] * PLANES..][..PLANES];
-        let (tag, weight) = (T::V::<S>::splat(simd, T::tag(candidates.indices[place])), candidates.weights[place]);
-        let means = &candidates.colours[place * channels..][..channels];
-        for lane in (0..LANES / len).map(|part| part * len) {
-            let (y, x) = Self::terms(simd, candidates, at, place, lane);
-            for (plane, &z) in z.iter().enumerate() {
-                let (first, mut colour) = (plane * LANES + lane, T::V::<S>::splat(simd, T::ZERO));
-                for (channel, (values, &mean)) in self.colours().iter().zip(means).enumerate() {
-                    let difference = vector::<S, T::V<S>>(simd, &values.0, first) - mean;
-                    colour =
-                        if C > 0 && channel == 0 { difference * difference } else { colour + difference * difference };
-                }
-                let distance = metric.total(metric.spatial([T::V::<S>::splat(simd, z), y, x]), colour, weight);
-                let (best, nearest): (T::V<S>, T::V<S>) =
-                    (vector(simd, &self.best.0, first), vector(simd, &self.nearest.0, first));
-                // A lower index also wins a tie.
-                let wins = distance.simd_lt(T::step_up::<S>(best, tag.simd_lt(nearest)));
-                // Only exact mode's distances can be NaN, on which `min` differs between CPUs.
-                let best = if M::EXACT { wins.select(distance, best) } else { distance.min(best) };
-                best.store_slice(&mut self.best.0[first..first + len]);
-                wins.select(tag, nearest).store_slice(&mut self.nearest.0[first..first + len]);
+        count: usize,
+    ) -> T {
+        let (metric, len, channels) = (job.metric, T::V::<S>::LEN, self.colours().len());
+        let zero = T::V::<S>::splat(simd, T::ZERO);
+        let mut worst = zero;
+        // One vector of each plane at a time, which is what fits in the registers.
+        for lane in starts::<S, T>(LANES) {
+            let (mut best, mut nearest) = ([zero; PLANES], [zero; PLANES]);
+            for plane in 0..PLANES {
+                best[plane] = vector(simd, &self.best.0, plane * LANES + lane);
+                nearest[plane] = vector(simd, &self.nearest.0, plane * LANES + lane);
             }
+            for &place in &candidates.chosen[..count] {
+                let ((index, weight), [z, y, x]) =
+                    (candidates.centres[place as usize], candidates.terms(place as usize, at));
+                let means = job.centres.colours.part(index as usize * channels, channels);
+                let mut colours = [zero; PLANES];
+                for (channel, values) in self.colours().iter().enumerate() {
+                    for (plane, colour) in colours.iter_mut().enumerate() {
+                        let difference =
+                            vector::<S, T::V<S>>(simd, &values.0, plane * LANES + lane) - means.get(channel);
+                        let square = difference * difference;
+                        *colour = if C > 0 && channel == 0 { square } else { *colour + square };
+                    }
+                }
+                let tag = T::V::<S>::splat(simd, T::tag(index));
+                let y = T::V::<S>::from_fn(
+                    simd,
+                    #[inline(always)]
+                    |step| y[(lane + step) / WIDTH],
+                );
+                let x = if len <= WIDTH {
+                    vector(simd, x, lane % WIDTH)
+                } else {
+                    T::V::<S>::from_fn(
+                        simd,
+                        #[inline(always)]
+                        |step| x[step % WIDTH],
+                    )
+                };
+                for plane in 0..PLANES {
+                    let distance =
+                        metric.total(metric.spatial([T::V::<S>::splat(simd, z[plane]), y, x]), colours[plane], weight);
+                    // A lower index also wins a tie.
+                    let wins = distance.simd_lt(T::step_up::<S>(best[plane], tag.simd_lt(nearest[plane])));
+                    best[plane] = if M::EXACT { wins.select(distance, best[plane]) } else { distance.min(best[plane]) };
+                    nearest[plane] = wins.select(tag, nearest[plane]);
+                }
+            }
+            for plane in 0..PLANES {
+                best[plane].store_slice(&mut self.best.0[plane * LANES + lane..][..len]);
+                nearest[plane].store_slice(&mut self.nearest.0[plane * LANES + lane..][..len]);
+            }
+            worst = worst.max(best[0].max(best[1]).max(best[2].max(best[3])));
         }
+        worst.reduce_max()
     }
 
     /// Writes the labels and adds to the sums.
@@ -310,7 +259,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Block<T, C, WIDTH> {
             self.store_part(job, &labels.0);
         } else {
             for (row, &labels) in labels.0.as_chunks::<WIDTH>().0.iter().enumerate() {
-                job.labels.set_array(self.first + job.slab.dims.index(Self::offset(row * WIDTH)) as usize, labels);
+                job.labels.set_array(self.first + Self::row(job.slab.dims, row), labels);
             }
         }
     }

@@ -1,146 +1,198 @@
-//! The centres that cover a tile, in columns that vectors can sweep.
+//! The centres near a tile, in groups that vectors can sweep.
+
+use std::ops::Range;
 
 use fearless_simd::Simd;
 use fearless_simd::prelude::*;
-use slic_kernels::assign::Assignment;
+use slic_kernels::assign::{Assignment, RINGS};
 use slic_kernels::centres::Centre;
 use slic_kernels::geometry::{Extent, each_axis};
 use slic_kernels::metric::Metric;
 
-use super::block::{Vectors, vector};
+use super::vectors::{Vectors, starts, vector};
+use super::{LANES, block_size, blocks_in_tile, tile_size};
 
-/// Rows are padded to a multiple of this, with centres that cover nothing.
-const PADDING: usize = 32;
+/// The most blocks along the three axes of a tile together.
+const ROWS: usize = 21;
 
-pub struct Candidates<T> {
-    /// The length of a row.
-    pub width: usize,
-    pub indices: Vec<u32>,
-    pub weights: Vec<T>,
-    /// Each centre's channels together.
-    pub colours: Vec<T>,
-    /// For each axis, each centre's terms along a whole tile.
-    pub terms: [Vec<T>; 3],
-    /// For each axis, a row of least terms for each block of the tile.
-    pub least: [Vec<T>; 3],
-    /// The least of each [`PADDING`] of those. Centres come in raster order of their cells, so most are far in z or y.
-    least_of_group: [Vec<T>; 3],
+/// [`LANES`] centres. The last group is padded with centres that cover nothing.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Group<T, const C: usize> {
+    /// The least term in each block along z, then along y, then along x.
+    least: [[T; LANES]; ROWS],
+    colours: [[T; LANES]; C],
+    parts: [[T; LANES]; 3],
+    wholes: [[i32; LANES]; 3],
+}
+
+pub struct Candidates<T, const C: usize, const WIDTH: usize> {
+    /// Each centre's index and weight.
+    pub centres: Vec<(u32, T)>,
     /// The places of the centres that a block meets next.
     pub chosen: Vec<u32>,
-    wholes: [Vec<i32>; 3],
-    parts: [Vec<T>; 3],
+    groups: Vec<Group<T, C>>,
+    /// Each centre's terms along the whole tile: in z, then in y, then in x.
+    terms: Vec<T>,
+    /// The groups that matter to each layer of blocks. Centres come in raster order of their cells.
+    layers: [Range<usize>; ROWS],
+    /// The weight that makes colour count least.
+    lightest: T,
+    /// No voxel of the current block is nearer than this to each centre.
+    bounds: Vec<[T; LANES]>,
 }
 
-impl<T> Default for Candidates<T> {
-    fn default() -> Self {
+/// Where an axis begins in a list of all three, which have these lengths.
+const fn start_of(axis: usize, lengths: [u32; 3]) -> usize {
+    [0, lengths[0], lengths[0] + lengths[1], lengths[0] + lengths[1] + lengths[2]][axis] as usize
+}
+
+impl<T: Vectors, const C: usize, const WIDTH: usize> Candidates<T, C, WIDTH> {
+    const TERMS: usize = start_of(3, tile_size(WIDTH));
+
+    pub fn new() -> Self {
+        const { assert!(start_of(3, blocks_in_tile(WIDTH)) <= ROWS) };
         Self {
-            width: 0,
-            indices: Vec::new(),
-            weights: Vec::new(),
-            colours: Vec::new(),
-            terms: Default::default(),
-            least: Default::default(),
-            least_of_group: Default::default(),
+            centres: Vec::new(),
             chosen: Vec::new(),
-            wholes: Default::default(),
-            parts: Default::default(),
+            groups: Vec::new(),
+            terms: Vec::new(),
+            layers: Default::default(),
+            lightest: T::ZERO,
+            bounds: Vec::new(),
         }
     }
-}
 
-impl<T: Vectors> Candidates<T> {
-    /// Lists in `chosen` the centres whose spatial distance from block `at` is above `above` and at most `limit`, and
-    /// returns their number.
+    /// A centre's terms along each axis of block `at`.
     #[inline(always)]
-    pub fn choose<S: Simd, M: Metric<T = T>>(
-        &mut self,
-        simd: S,
-        metric: M,
-        at: [usize; 3],
-        above: T,
-        limit: T,
-    ) -> usize {
-        let (groups, len, mut count) = (self.width / PADDING, T::V::<S>::LEN, 0);
-        let [z, y, x] = each_axis(|axis| &self.least[axis].as_chunks::<PADDING>().0[at[axis] * groups..][..groups]);
-        let [least_z, least_y] = [0, 1].map(|axis| &self.least_of_group[axis][at[axis] * groups..][..groups]);
-        for group in 0..groups {
-            if metric.spatial([least_z[group], least_y[group], T::ZERO]) > limit {
-                continue;
+    pub fn terms(&self, place: usize, at: [usize; 3]) -> [&[T]; 3] {
+        let terms = &self.terms[place * Self::TERMS..][..Self::TERMS];
+        each_axis(|axis| {
+            let step = block_size(WIDTH)[axis] as usize;
+            &terms[start_of(axis, tile_size(WIDTH)) + at[axis] * step..][..step]
+        })
+    }
+
+    /// Works out the lower bounds for block `at`, whose channels lie in these ranges.
+    #[inline(always)]
+    pub fn bound<S: Simd, M: Metric<T = T>>(&mut self, simd: S, metric: M, at: [usize; 3], ranges: [[T::V<S>; 2]; C]) {
+        let ([z, y, x], layer) =
+            (each_axis(|axis| start_of(axis, blocks_in_tile(WIDTH)) + at[axis]), &self.layers[at[0]]);
+        for (group, bounds) in self.groups[layer.clone()].iter().zip(&mut self.bounds) {
+            for lane in starts::<S, T>(LANES) {
+                let mut colour = T::V::<S>::splat(simd, T::ZERO);
+                for (channel, (&[low, high], means)) in ranges.iter().zip(&group.colours).enumerate() {
+                    let means: T::V<S> = vector(simd, means, lane);
+                    let gap = means.max(low).min(high) - means;
+                    colour = if channel == 0 { gap * gap } else { colour + gap * gap };
+                }
+                let least = &group.least;
+                let terms =
+                    [vector(simd, &least[z], lane), vector(simd, &least[y], lane), vector(simd, &least[x], lane)];
+                let bound = metric.total(metric.spatial(terms), colour, self.lightest);
+                bound.store_slice(&mut bounds[lane..lane + T::V::<S>::LEN]);
             }
+        }
+    }
+
+    /// Lists in `chosen` the centres whose lower bound is above `above` and at most `limit`, and returns their number.
+    #[inline(always)]
+    pub fn choose<S: Simd>(&mut self, simd: S, at: [usize; 3], above: T, limit: T) -> usize {
+        let (layer, mut count) = (&self.layers[at[0]], 0);
+        for (word, groups) in self.bounds[..layer.len()].chunks(64 / LANES).enumerate() {
             let mut bits = 0;
-            for first in (0..PADDING / len).map(|part| part * len) {
-                let terms: [T::V<S>; 3] =
-                    [vector(simd, &z[group], first), vector(simd, &y[group], first), vector(simd, &x[group], first)];
-                let least = metric.spatial(terms);
-                bits |= (least.simd_gt(above) & least.simd_le(limit)).to_bitmask() << first;
+            for (group, bounds) in groups.iter().enumerate() {
+                for lane in starts::<S, T>(LANES) {
+                    let bounds: T::V<S> = vector(simd, bounds, lane);
+                    bits |= (bounds.simd_gt(above) & bounds.simd_le(limit)).to_bitmask() << (group * LANES + lane);
+                }
             }
             while bits != 0 {
-                self.chosen[count] = (group * PADDING) as u32 + bits.trailing_zeros();
+                self.chosen[count] = (layer.start * LANES + word * 64) as u32 + bits.trailing_zeros();
                 (count, bits) = (count + 1, bits & (bits - 1));
             }
         }
         count
     }
 
+    /// Takes every centre that can be as near as `bound` to a voxel of the tile.
     #[inline(always)]
-    pub fn gather<M: Metric<T = T>>(&mut self, job: &Assignment<M>, tile: Extent, size: [u32; 3], block: [u32; 3]) {
+    pub fn gather<M: Metric<T = T>>(&mut self, job: &Assignment<M>, tile: Extent, bound: T) {
         let Assignment { metric, centres, search, .. } = *job;
-        let (low, high) = (each_axis(|a| tile.low[a] - search.far[a]), each_axis(|a| tile.high[a] + search.far[a]));
-        let reach = Extent { low, high };
-        self.indices.clear();
-        centres.each_in(centres.cells.near(tile, search.far), |index, centre| {
+        let margin = search.margin(RINGS - 1, bound.single());
+        let reach =
+            Extent { low: each_axis(|a| tile.low[a] - margin[a]), high: each_axis(|a| tile.high[a] + margin[a]) };
+        self.centres.clear();
+        centres.each_in(centres.cells.near(tile, margin), |index, centre| {
             if reach.contains(centre.whole.map(|whole| whole as u32)) {
-                self.indices.push(index);
+                self.centres.push((index, centre.weight));
             }
         });
+        let weights = self.centres.iter().map(|&(_, weight)| weight);
+        self.lightest = if M::EXACT { weights.fold(T::ZERO, T::larger) } else { weights.fold(T::GREATEST, T::smaller) };
 
-        let (count, channels) = (self.indices.len(), job.features.channels as usize);
-        self.width = count.max(1).next_multiple_of(PADDING);
-        self.weights.resize(count, T::ZERO);
-        self.colours.resize(count * channels, T::ZERO);
-        self.chosen.resize(self.width, 0);
-        self.wholes.iter_mut().for_each(|column| column.resize(self.width, 0));
-        self.parts.iter_mut().for_each(|column| column.resize(self.width, T::ZERO));
-        for (place, &index) in self.indices.iter().enumerate() {
-            let centre = centres.records.get(index as usize);
-            self.weights[place] = centre.weight;
-            for axis in 0..3 {
-                (self.wholes[axis][place], self.parts[axis][place]) = (centre.whole[axis], centre.part[axis]);
+        let (count, zeros) = (self.centres.len(), [T::ZERO; LANES]);
+        let groups = count.div_ceil(LANES);
+        if self.groups.len() < groups {
+            let blank = Group { least: [zeros; ROWS], colours: [zeros; C], parts: [zeros; 3], wholes: [[0; LANES]; 3] };
+            self.groups.resize(groups, blank);
+            self.bounds.resize(groups, zeros);
+            self.chosen.resize(groups * LANES, 0);
+            self.terms.resize(groups * LANES * Self::TERMS, T::ZERO);
+        }
+        let terms = self.terms.chunks_exact_mut(Self::TERMS);
+        for (place, (&(index, _), terms)) in self.centres.iter().zip(terms).enumerate() {
+            let (centre, group, lane) =
+                (centres.records.get(index as usize), &mut self.groups[place / LANES], place % LANES);
+            for (colours, colour) in group.colours.iter_mut().zip(centres.colours.get_array::<C>(index as usize * C)) {
+                colours[lane] = colour;
             }
-            for channel in 0..channels {
-                self.colours[place * channels + channel] = centres.colours.get(index as usize * channels + channel);
+            Self::tabulate::<M, 0>(metric, &centre, tile, terms);
+            Self::tabulate::<M, 1>(metric, &centre, tile, terms);
+            Self::tabulate::<M, 2>(metric, &centre, tile, terms);
+            for axis in 0..3 {
+                (group.wholes[axis][lane], group.parts[axis][lane]) = (centre.whole[axis], centre.part[axis]);
             }
         }
-
-        self.tabulate::<M, 0>(metric, tile, size[0], block[0]);
-        self.tabulate::<M, 1>(metric, tile, size[1], block[1]);
-        self.tabulate::<M, 2>(metric, tile, size[2], block[2]);
+        for group in &mut self.groups[..groups] {
+            Self::least_terms::<M, 0>(metric, group, tile);
+            Self::least_terms::<M, 1>(metric, group, tile);
+            Self::least_terms::<M, 2>(metric, group, tile);
+        }
+        for (z, layer) in self.layers[..blocks_in_tile(WIDTH)[0] as usize].iter_mut().enumerate() {
+            if count % LANES > 0 {
+                self.groups[groups - 1].least[z][count % LANES..].fill(T::INFINITY);
+            }
+            let matters = |group: &Group<T, C>| {
+                group.least[z]
+                    .iter()
+                    .fold(false, |any, &term| any | (metric.spatial([term, T::ZERO, T::ZERO]) <= bound))
+            };
+            let groups = &self.groups[..groups];
+            *layer = groups.iter().position(matters).unwrap_or(0)
+                ..groups.iter().rposition(matters).map_or(0, |last| last + 1);
+        }
     }
 
-    /// Fills the terms along an axis, on which a whole tile is `span` long and a block `step`.
     #[inline(always)]
-    fn tabulate<M: Metric<T = T>, const AXIS: usize>(&mut self, metric: M, tile: Extent, span: u32, step: u32) {
-        let (blocks, width, count) = (tile.dims().0[AXIS].div_ceil(step) as usize, self.width, self.indices.len());
-        let centres =
-            self.wholes[AXIS].iter().zip(&self.parts[AXIS]).map(|(&whole, &part)| Centre::new([whole; 3], [part; 3]));
-        self.terms[AXIS].resize(count * span as usize, T::ZERO);
-        for (terms, centre) in self.terms[AXIS].chunks_exact_mut(span as usize).zip(centres.clone()) {
-            for (offset, term) in terms.iter_mut().enumerate() {
-                *term = metric.term(AXIS, &centre, tile.low[AXIS] + offset as i32);
-            }
+    fn tabulate<M: Metric<T = T>, const AXIS: usize>(metric: M, centre: &Centre<T>, tile: Extent, terms: &mut [T]) {
+        let along = start_of(AXIS, tile_size(WIDTH))..start_of(AXIS + 1, tile_size(WIDTH));
+        for (offset, term) in terms[along].iter_mut().enumerate() {
+            *term = metric.term(AXIS, centre, tile.low[AXIS] + offset as i32);
         }
-        self.least[AXIS].resize(blocks * width, T::ZERO);
-        for (block, row) in self.least[AXIS].chunks_exact_mut(width).enumerate() {
-            let low = tile.low[AXIS] + block as i32 * step as i32;
-            let block = Extent { low: [low; 3], high: [low + step as i32 - 1; 3] };
-            for (least, centre) in row.iter_mut().zip(centres.clone()) {
+    }
+
+    #[inline(always)]
+    fn least_terms<M: Metric<T = T>, const AXIS: usize>(metric: M, group: &mut Group<T, C>, tile: Extent) {
+        let along = start_of(AXIS, blocks_in_tile(WIDTH))..start_of(AXIS + 1, blocks_in_tile(WIDTH));
+        let step = block_size(WIDTH)[AXIS] as i32;
+        for (block, least) in group.least[along].iter_mut().enumerate() {
+            let low = tile.low[AXIS] + block as i32 * step;
+            let block = Extent { low: [low; 3], high: [low + step - 1; 3] };
+            for (lane, least) in least.iter_mut().enumerate() {
+                let centre = Centre::new([group.wholes[AXIS][lane]; 3], [group.parts[AXIS][lane]; 3]);
                 *least = metric.least_term(AXIS, &centre, &block);
             }
-            row[count..].fill(T::INFINITY);
-        }
-        self.least_of_group[AXIS].clear();
-        for group in self.least[AXIS].as_chunks::<PADDING>().0.iter().filter(|_| AXIS < 2) {
-            self.least_of_group[AXIS].push(group.iter().fold(T::INFINITY, |least, &term| least.smaller(term)));
         }
     }
 }

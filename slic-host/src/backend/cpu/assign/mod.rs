@@ -1,11 +1,12 @@
 //! Assignment on the CPU.
 //!
-//! A thread takes a large tile and tabulates the terms of every centre that covers it. Each small block of the tile
+//! A thread takes a large tile and tabulates the terms of the centres near it. Each small block of the tile
 //! then meets those centres nearest first, as a warp does, and skips the ones that cannot beat its worst distance.
 
 mod block;
 mod candidates;
 mod tally;
+mod vectors;
 
 use std::ops::Range;
 
@@ -17,9 +18,9 @@ use slic_kernels::real::Real;
 
 use super::{Cpu, OnCpu};
 use block::Block;
-pub(crate) use block::Vectors;
 use candidates::Candidates;
 use tally::Tally;
+pub(crate) use vectors::Vectors;
 
 /// A block has `PLANES` planes of `LANES` voxels, in rows of `WIDTH`: 4 in a volume, and 16 in a flat image.
 const PLANES: usize = 4;
@@ -34,6 +35,16 @@ const fn tile_size(width: usize) -> [u32; 3] {
     if width == LANES { [64, 1, 64] } else { [16, 16, 16] }
 }
 
+const fn blocks_in_tile(width: usize) -> [u32; 3] {
+    let (tile, block) = (tile_size(width), block_size(width));
+    [tile[0] / block[0], tile[1] / block[1], tile[2] / block[2]]
+}
+
+/// Blocks in a tile.
+const BLOCKS: u32 = 64;
+/// How many blocks ahead memory is fetched.
+const AHEAD: u32 = 4;
+
 #[inline(always)]
 fn assign_tiles<S: Simd, M: Metric<T: Vectors>, const C: usize, const WIDTH: usize>(
     simd: S,
@@ -41,33 +52,50 @@ fn assign_tiles<S: Simd, M: Metric<T: Vectors>, const C: usize, const WIDTH: usi
     tiles: Dims,
     mine: Range<usize>,
 ) {
-    let (mut candidates, mut tally) = (Candidates::default(), Tally::new(job.sums));
+    let (mut candidates, mut tally) = (Candidates::new(), Tally::new(job.sums));
     let mut block = Block::<M::T, C, WIDTH>::new(job.features.channels as usize);
-    // The first two rounds of centres lie within these shares of the second ring's margin.
+    // The first two rounds of centres lie within once and twice the second ring's margin.
     let near = (0..3)
         .filter(|&axis| job.slab.dims.0[axis] > 1)
         .map(|axis| job.search.near[axis] as f32 / job.search.unit_offset[axis]);
     let near = near.fold(0.0, f32::max);
-    let rounds = [(0.35 * near).squared(), (1.1 * near).squared(), f32::INFINITY].map(|limit| M::T::of(limit.into()));
-    let (size, step) = (tile_size(WIDTH), block_size(WIDTH));
+    let rounds = [near.squared(), (2.0 * near).squared(), f32::INFINITY].map(|limit| M::T::of(limit.into()));
+    let (size, step, blocks) = (tile_size(WIDTH), block_size(WIDTH), Dims(blocks_in_tile(WIDTH)));
+    // A tile gathers the centres that it needs if it is no worse than the last one, and more when it turns out worse.
+    let mut expected = M::T::GREATEST;
     for tile in mine {
         let place = tiles.point(tile as u32);
         let origin = each_axis(|axis| place[axis] * size[axis]);
-        let (extent, mut gathered) = (job.slab.tile(origin, size), false);
-        let blocks = each_axis(|axis| extent.dims().0[axis].div_ceil(step[axis]));
-        for z in 0..blocks[0] {
-            for y in 0..blocks[1] {
-                for x in 0..blocks[2] {
-                    if block.load(&job, each_axis(|axis| origin[axis] + [z, y, x][axis] * step[axis])) {
-                        if !std::mem::replace(&mut gathered, true) {
-                            candidates.gather(&job, extent, size, step);
-                        }
-                        block.search(simd, &job, &mut candidates, [z, y, x].map(|at| at as usize), rounds);
-                    }
-                    block.store(simd, &job, &mut tally);
-                }
+        let (extent, mut gathered, mut worst) = (job.slab.tile(origin, size), None, M::T::ZERO);
+        let corner = |at: [u32; 3]| each_axis(|axis| origin[axis] + at[axis] * step[axis]);
+        for number in 0..BLOCKS {
+            let at = blocks.point(number);
+            if (0..3).any(|axis| corner(at)[axis] >= job.slab.dims.0[axis]) {
+                continue;
             }
+            // After its last row of blocks, a tile is followed by its neighbour along x.
+            let (passed, later) = ((number + AHEAD) / BLOCKS, (number + AHEAD) % BLOCKS);
+            let [z, y, x] = corner(blocks.point(later));
+            Block::<M::T, C, WIDTH>::expect(&job, [z, y, x + passed * size[2]], at[2] as usize);
+            while block.load(&job, corner(at)) {
+                if gathered.replace(expected) != Some(expected) {
+                    candidates.gather(&job, extent, expected);
+                }
+                worst = worst.larger(block.search(
+                    simd,
+                    &job,
+                    &mut candidates,
+                    each_axis(|axis| at[axis] as usize),
+                    rounds,
+                ));
+                if worst <= expected {
+                    break;
+                }
+                expected = M::T::GREATEST;
+            }
+            block.store(simd, &job, &mut tally);
         }
+        expected = (worst * M::T::of(1.5)).smaller(M::T::GREATEST);
     }
     tally.flush();
 }

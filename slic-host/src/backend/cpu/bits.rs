@@ -1,0 +1,31 @@
+//! Tests of many items at once, which vectorise, and leave a branch only for each item that passes.
+
+use std::ops::Range;
+
+/// Items in a set of bits.
+pub const WIDTH: usize = 32;
+
+#[inline(always)]
+pub fn bits(test: impl Fn(usize) -> bool) -> u32 {
+    (0..WIDTH).fold(0, |bits, step| bits | u32::from(test(step)) << step)
+}
+
+#[inline(always)]
+pub fn each_bit(mut bits: u32, mut visit: impl FnMut(u32)) {
+    while bits != 0 {
+        visit(bits.trailing_zeros());
+        bits &= bits - 1;
+    }
+}
+
+/// Visits the items that pass, in order. A visit may not change what `test` says of later ones.
+#[inline(always)]
+pub fn each_passing(items: Range<usize>, test: impl Fn(usize) -> bool, mut visit: impl FnMut(usize)) {
+    for first in items.clone().step_by(WIDTH) {
+        let mut passed = 0;
+        for step in 0..WIDTH.min(items.end - first) {
+            passed |= u32::from(test(first + step)) << step;
+        }
+        each_bit(passed, |step| visit(first + step as usize));
+    }
+}
