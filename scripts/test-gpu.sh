@@ -6,7 +6,13 @@ suite=${1:-$(cargo test --release --features cuda --test suite --no-run 2>&1 | s
 [ -x "$suite" ] || { echo "no test executable; see why with: cargo test --features cuda --no-run" >&2; exit 1; }
 "$suite" --ignored --quiet
 command -v compute-sanitizer >/dev/null || { echo "compute-sanitizer is not installed, so it did not run" >&2; exit 0; }
-for tool in memcheck racecheck; do
-    # Some tests ask the driver for the impossible on purpose, so its refusals are no fault.
-    SLIC_TEST_QUICK=1 compute-sanitizer --tool "$tool" --report-api-errors no --error-exitcode 1 "$suite" --ignored --quiet
-done
+
+# Some tests ask the driver for the impossible on purpose, so its refusals are no fault.
+sanitize() {
+    SLIC_TEST_QUICK=1 compute-sanitizer --report-api-errors no --error-exitcode 1 "$@" "$suite" --ignored --test-threads 1
+}
+sanitize --tool memcheck
+# racecheck looks at shared memory only, so it gets the kernels that have any. It loses track of launches that overlap.
+sharing=$(awk -F '[ (]' '/^.visible .entry/ { name = $3 } /cvta.shared/ { print name }' \
+    "$(dirname "$0")/../slic-host/ptx/sm_80.ptx" | uniq | paste -sd '|')
+sanitize --tool racecheck --force-blocking-launches yes --kernel-name "regex=^($sharing)\$"

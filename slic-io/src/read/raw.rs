@@ -10,8 +10,10 @@ use super::store::{Region, Store, checked_bytes, contiguous_block, to_native};
 const BLOCK_BYTES: usize = 1 << 20;
 /// Reading a gap this short costs less than a further system call.
 const GAP_BYTES: usize = 4096;
-/// Samples that a transposed block gives to each row of its destination: at least a cache line.
-const TRANSPOSED_RUN: usize = 64;
+/// Bytes that a transposed block gives to each row of its destination. Shorter runs wait on memory.
+const TRANSPOSED_RUN: usize = 512;
+/// A plane in more runs than this is scattered.
+const FEW_RUNS: usize = 64;
 
 pub(crate) struct Raw {
     file: Arc<SharedFile>,
@@ -38,8 +40,10 @@ impl Raw {
 
     /// Shapes the blocks for a destination whose axes are in reverse order.
     pub(crate) fn transposed(mut self) -> Self {
-        let run = self.shape[0].min(TRANSPOSED_RUN);
-        self.block = [vec![run], contiguous_block(&self.shape[1..], self.size, BLOCK_BYTES / run)].concat();
+        let run = self.shape[0].min(TRANSPOSED_RUN / self.size);
+        // Samples that lie a power of two apart would compete for the same few places in the cache.
+        let bytes = BLOCK_BYTES / run - 64;
+        self.block = [vec![run], contiguous_block(&self.shape[1..], self.size, bytes)].concat();
         self
     }
 
@@ -84,7 +88,7 @@ impl Store for Raw {
         // A plane across an inner axis is scattered all over the file.
         let runs: usize = self.shape[..axis].iter().product();
         let run = self.shape[axis + 1..].iter().product::<usize>() * self.size;
-        if runs > TRANSPOSED_RUN && run < GAP_BYTES { self.shape[axis] } else { 1 }
+        if runs > FEW_RUNS && run < GAP_BYTES { self.shape[axis] } else { 1 }
     }
 
     fn scratch(&self) -> u64 {
