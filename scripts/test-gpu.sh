@@ -15,4 +15,4 @@ sanitize --tool memcheck
 # racecheck looks at shared memory only, so it gets the kernels that have any. It loses track of launches that overlap.
 sharing=$(awk -F '[ (]' '/^.visible .entry/ { name = $3 } /cvta.shared/ { print name }' \
     "$(dirname "$0")/../slic-host/ptx/sm_80.ptx" | uniq | paste -sd '|')
-sanitize --tool racecheck --force-blocking-launches yes --kernel-name "regex=^($sharing)\$"
+sanitize --tool racecheck --force-blocking-launches --kernel-name "regex=^($sharing)\$"

@@ -98,11 +98,7 @@ impl Image {
 
     /// Reads all the samples, on all the threads of the current rayon pool.
     pub fn read_all(&self) -> Result<Pixels> {
-        about(&self.path, || {
-            let mut pixels = Pixels::zeroed(self.shape(), self.dtype())?;
-            self.opened.read_all(pixels.as_bytes_mut(), rayon::current_num_threads())?;
-            Ok(pixels)
-        })
+        about(&self.path, || Pixels::read(&self.opened))
     }
 
     fn check_slab(&self, axis: usize, range: &Range<usize>, bytes: usize) -> io::Result<()> {

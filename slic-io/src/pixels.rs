@@ -5,6 +5,8 @@ use std::{fmt, io};
 use ndarray::ArrayViewD;
 use slic_host::DType;
 
+use crate::read::Opened;
+
 /// A type of sample: `bool`, an integer of 8 to 64 bits, `half::f16`, `f32` or `f64`.
 pub trait Sample: sealed::Sealed {
     /// The name of this type at run time.
@@ -38,9 +40,10 @@ pub struct Pixels {
 }
 
 impl Pixels {
-    pub(crate) fn zeroed(shape: &[usize], dtype: DType) -> io::Result<Self> {
-        let len = shape.iter().product::<usize>() * dtype.size();
-        Ok(Self { shape: shape.to_vec(), dtype, words: zeroed(len.div_ceil(8))?, len })
+    pub(crate) fn read(image: &Opened) -> io::Result<Self> {
+        let (len, mut words) = (image.bytes(), zeroed(image.bytes().div_ceil(8))?);
+        image.read_all(&mut bytemuck::cast_slice_mut(&mut words)[..len], rayon::current_num_threads())?;
+        Ok(Self { shape: image.shape.clone(), dtype: image.dtype, words, len })
     }
 
     /// The length of each axis.
@@ -58,13 +61,12 @@ impl Pixels {
         &bytemuck::cast_slice(&self.words)[..self.len]
     }
 
-    pub(crate) fn as_bytes_mut(&mut self) -> &mut [u8] {
-        &mut bytemuck::cast_slice_mut(&mut self.words)[..self.len]
-    }
-
     /// The samples, or `None` if `T` is not their type.
     pub fn as_slice<T: Sample>(&self) -> Option<&[T]> {
-        (T::DTYPE == self.dtype).then(|| bytemuck::checked::cast_slice(self.as_bytes()))
+        // SAFETY: the words hold this many aligned samples. Only `bool` has invalid values, and reading leaves none. A
+        // checked cast would scan them all on each call.
+        (T::DTYPE == self.dtype)
+            .then(|| unsafe { std::slice::from_raw_parts(self.words.as_ptr().cast(), self.len / size_of::<T>()) })
     }
 
     /// The samples as an array, or `None` if `T` is not their type.

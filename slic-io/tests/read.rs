@@ -99,6 +99,15 @@ fn a_view_needs_the_right_type() {
 }
 
 #[test]
+fn any_byte_but_zero_reads_as_true() {
+    let (folder, mut bytes) = (tempfile::tempdir().unwrap(), fs::read(fixture("bool.npy")).unwrap());
+    *bytes.last_chunk_mut().unwrap() = [0, 2, 255];
+    fs::write(folder.path().join("stray.npy"), bytes).unwrap();
+    let pixels = open(folder.path().join("stray.npy")).unwrap().read_all().unwrap();
+    assert_eq!(pixels.as_bytes().last_chunk(), Some(&[0, 1, 1]));
+}
+
+#[test]
 fn content_decides_the_format_whatever_the_name() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("échantillon 12.30 µm.png");

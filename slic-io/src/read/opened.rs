@@ -99,7 +99,8 @@ impl Opened {
         self.read(0, 0..self.shape[0], view(out, &self.shape, self.dtype.size()), workers)
     }
 
-    /// Fills `out`, a [`view`], with the part of the image whose index along `axis` lies in `range`.
+    /// Fills `out`, a [`view`], with the part of the image whose index along `axis` lies in `range`. Each `bool` becomes
+    /// 0 or 1, whatever byte the file has.
     pub(crate) fn read(
         &self,
         axis: usize,

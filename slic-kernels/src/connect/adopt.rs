@@ -3,8 +3,6 @@
 //! The answer goes to `labels` at the piece's first voxel. It is that piece's id, or its [`CLAIMED`] label if an
 //! earlier slab settled it, or `NONE` for an orphan, which touches no earlier piece.
 
-use core::hint::select_unpredictable;
-
 use super::flood::{Flood, Waiting};
 use super::{CLAIMED, List, Pieces};
 use crate::device::Gpu;
@@ -39,23 +37,21 @@ impl Adoption {
             || !self.ranks.is_empty() && self.ranks.load(other as usize) == self.ranks.load(id as usize) | OPEN;
         if other == NONE {
             self.pieces.labels.load(voxel as usize)
+        } else if other < id && !hidden() {
+            other
         } else {
-            select_unpredictable((other < id) & !hidden(), other, NONE)
+            NONE
         }
     }
 
     /// Settles one small piece, with a queue that is at least as long.
     #[inline(always)]
     pub fn adopt_alone(&self, id: u32, size: u32, queue: &mut [u32]) {
-        let mut place = Flood { pieces: self.pieces, id, start: id, most: size }.alone(queue) as usize;
         let mut last = NONE;
-        while last == NONE && place > 0 {
-            place -= 1;
-            for voxel in self.pieces.dims.neighbours(queue[place]) {
-                let offer = self.offer(id, voxel, self.pieces.id(voxel));
-                last = select_unpredictable(offer == NONE, last, offer);
-            }
-        }
+        Flood { pieces: self.pieces, id, start: id, most: size }.alone(queue, |voxel, other| {
+            let offer = self.offer(id, voxel, other);
+            last = if offer == NONE { last } else { offer };
+        });
         self.pieces.labels.store(id as usize, last);
     }
 }

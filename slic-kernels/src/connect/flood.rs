@@ -1,8 +1,8 @@
 //! scikit-image's breadth-first search through a piece, by one thread or by a block in the same order.
 //!
-//! Both mark the voxels they reach by setting [`CLAIMED`](super::CLAIMED) in `labels`, and leave them listed in a queue.
+//! Both mark the voxels they reach by setting [`CLAIMED`] in `labels`, and leave them listed in a queue.
 
-use super::{List, Pieces};
+use super::{CLAIMED, List, Pieces};
 use crate::device::Gpu;
 use crate::device::shared::block_scan;
 use crate::{Buf, Grid, NONE};
@@ -17,17 +17,19 @@ pub struct Flood {
 }
 
 impl Flood {
-    /// Searches alone and returns the count.
+    /// Searches alone and returns the count. `outside` sees each neighbour in another piece, and that piece's id.
     #[inline(always)]
-    pub fn alone(self, queue: &mut [u32]) -> u32 {
+    pub fn alone(self, queue: &mut [u32], mut outside: impl FnMut(u32, u32)) -> u32 {
         let Pieces { labels, dims, .. } = self.pieces;
-        let cluster = labels.load(self.start as usize);
         labels.store(self.start as usize, NONE);
         queue[0] = self.start;
         let (mut head, mut tail) = (0, 1);
-        while head < tail && tail < self.most {
+        while head < tail {
             for voxel in dims.neighbours(queue[head as usize]) {
-                if labels.load(voxel as usize) == cluster && self.pieces.id(voxel) == self.id && tail < self.most {
+                let id = self.pieces.id(voxel);
+                if id != self.id {
+                    outside(voxel, id);
+                } else if tail < self.most && labels.load(voxel as usize) & CLAIMED == 0 {
                     labels.store(voxel as usize, NONE);
                     queue[tail as usize] = voxel;
                     tail += 1;
@@ -38,9 +40,8 @@ impl Flood {
         tail
     }
 
-    /// Searches with the whole block and returns the count. `outside` sees each neighbour in another piece: the
-    /// place in the queue of the voxel that touches it, the neighbour, and its piece. Voxels that the cap turns away get
-    /// the label `unmarked` back.
+    /// Searches with the whole block and returns the count. `outside` also gets the place in the queue of the voxel
+    /// whose neighbour it sees. Voxels that the cap turns away get the label `unmarked` back.
     #[inline(always)]
     pub fn together(
         self,

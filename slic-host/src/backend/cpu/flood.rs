@@ -17,11 +17,11 @@ impl OnCpu for Split {
                 let unmark =
                     |voxels: &[u32]| voxels.iter().for_each(|&voxel| pieces.labels.store(voxel as usize, cluster));
                 let (mut voxels, mut queue) = (vec![0; size as usize], vec![0; self.max_size as usize]);
-                Flood { pieces, id, start: id, most: size }.alone(&mut voxels);
+                Flood { pieces, id, start: id, most: size }.alone(&mut voxels, |_, _| ());
                 unmark(&voxels);
                 voxels.sort_unstable();
                 for &start in voxels.iter().filter(|&&voxel| self.is_free(voxel, id)) {
-                    let count = Flood { pieces, id, start, most: self.max_size }.alone(&mut queue);
+                    let count = Flood { pieces, id, start, most: self.max_size }.alone(&mut queue, |_, _| ());
                     queue[..count as usize].iter().for_each(|&voxel| self.enrol(voxel, start, count));
                 }
                 unmark(&voxels);
