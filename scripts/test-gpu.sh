@@ -12,7 +12,8 @@ sanitize() {
     SLIC_TEST_QUICK=1 compute-sanitizer --report-api-errors no --error-exitcode 1 "$@" "$suite" --ignored --test-threads 1
 }
 sanitize --tool memcheck
-# racecheck looks at shared memory only, so it gets the kernels that have any. It loses track of launches that overlap.
+# racecheck looks at shared memory only, so it gets the kernels that have any. It loses track of launches that overlap,
+# and stalls when 16 threads have an engine each.
 sharing=$(awk -F '[ (]' '/^.visible .entry/ { name = $3 } /cvta.shared/ { print name }' \
     "$(dirname "$0")/../slic-host/ptx/sm_80.ptx" | uniq | paste -sd '|')
-sanitize --tool racecheck --force-blocking-launches --kernel-name "regex=^($sharing)\$"
+RAYON_NUM_THREADS=4 sanitize --tool racecheck --force-blocking-launches --kernel-name "regex=^($sharing)\$"
