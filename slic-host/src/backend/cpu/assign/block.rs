@@ -56,16 +56,13 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Block<T, C, WIDTH> {
         self.extent.dims().0 == block_size(WIDTH)
     }
 
-    /// The place in the block, the index in the slab and the position of each voxel that lies in the slab.
-    fn inside<M: Metric>(
-        &self,
-        job: &Assignment<M>,
-    ) -> impl Iterator<Item = (usize, usize, [i32; 3])> + use<T, C, WIDTH, M> {
-        let (extent, first, dims) = (self.extent, self.first, job.slab.dims);
-        (0..VOXELS).filter_map(move |place| {
-            let offset = Self::offset(place);
-            let point = each_axis(|axis| extent.low[axis] + offset[axis] as i32);
-            extent.contains(point.map(|at| at as u32)).then(|| (place, first + dims.index(offset) as usize, point))
+    /// The rows that lie in the slab: each one's number, and the index in the slab and the position of its first voxel.
+    fn rows(&self, dims: Dims) -> impl Iterator<Item = (usize, usize, [i32; 3])> + use<T, C, WIDTH> {
+        let (extent, first) = (self.extent, self.first);
+        (0..VOXELS / WIDTH).filter_map(move |row| {
+            let point = each_axis(|axis| extent.low[axis] + Self::offset(row * WIDTH)[axis] as i32);
+            (point[0] <= extent.high[0] && point[1] <= extent.high[1])
+                .then(|| (row, first + Self::row(dims, row), point))
         })
     }
 
@@ -122,10 +119,16 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Block<T, C, WIDTH> {
     #[inline(never)]
     fn load_part<M: Metric<T = T>>(&mut self, job: &Assignment<M>) -> bool {
         self.best.0 = [T::ZERO; VOXELS];
-        for (place, voxel, _) in self.inside(job).filter(|&(_, voxel, _)| job.mask.contains(voxel)) {
-            self.best.0[place] = T::GREATEST;
+        let len = self.extent.dims().0[2] as usize;
+        for (row, first, _) in self.rows(job.slab.dims) {
+            for (x, best) in self.best.0[row * WIDTH..][..len].iter_mut().enumerate() {
+                *best = if job.mask.contains(first + x) { T::GREATEST } else { T::ZERO };
+            }
             for (channel, colours) in self.few_colours.iter_mut().chain(&mut self.many_colours).enumerate() {
-                colours.0[place] = job.features.get(channel, voxel);
+                let values = job.features.values.part(channel * job.features.voxels + first, len);
+                for (x, colour) in colours.0[row * WIDTH..][..len].iter_mut().enumerate() {
+                    *colour = values.get(x);
+                }
             }
         }
         self.best.0.contains(&T::GREATEST)
@@ -266,10 +269,13 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Block<T, C, WIDTH> {
 
     #[inline(never)]
     fn store_part<M: Metric>(&self, job: &Assignment<M>, labels: &[u32; VOXELS]) {
-        for (place, voxel, point) in self.inside(job) {
-            match labels[place] {
-                NONE => job.label_unassigned(voxel, point),
-                label => job.labels.set(voxel, label),
+        let len = self.extent.dims().0[2] as usize;
+        for (row, first, [z, y, left]) in self.rows(job.slab.dims) {
+            for (x, &label) in labels[row * WIDTH..][..len].iter().enumerate() {
+                match label {
+                    NONE => job.label_unassigned(first + x, [z, y, left + x as i32]),
+                    label => job.labels.set(first + x, label),
+                }
             }
         }
     }

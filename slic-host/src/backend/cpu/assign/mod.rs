@@ -81,13 +81,8 @@ fn assign_tiles<S: Simd, M: Metric<T: Vectors>, const C: usize, const WIDTH: usi
                 if gathered.replace(expected) != Some(expected) {
                     candidates.gather(&job, extent, expected);
                 }
-                worst = worst.larger(block.search(
-                    simd,
-                    &job,
-                    &mut candidates,
-                    each_axis(|axis| at[axis] as usize),
-                    rounds,
-                ));
+                let at = each_axis(|axis| at[axis] as usize);
+                worst = worst.larger(block.search(simd, &job, &mut candidates, at, rounds));
                 if worst <= expected {
                     break;
                 }
