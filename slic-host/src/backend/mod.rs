@@ -82,7 +82,7 @@ impl Queue {
 
     /// A new queue on the CPU, with this one's threads.
     pub fn cpu_sibling(&self) -> Self {
-        Self { pool: Mutex::default(), gpu: None, cpu: self.cpu.clone(), tuning: self.tuning }
+        Self { pool: Mutex::default(), gpu: None, cpu: self.cpu.sibling(), tuning: self.tuning }
     }
 
     /// A new queue on a GPU, with this one's threads.

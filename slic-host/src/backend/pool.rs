@@ -139,6 +139,7 @@ impl Queue {
         if self.pool().plan.replace(plan) != Some(plan) && self.held().saturating_add(plan.bytes) > budget {
             self.release();
         }
+        self.cpu.set_spare(budget.saturating_sub(plan.bytes).saturating_add(budget / 16));
         self.take_used();
     }
 

@@ -13,6 +13,7 @@ mod smooth;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fearless_simd::Level;
 use rayon::prelude::*;
@@ -26,10 +27,11 @@ pub(crate) trait OnCpu {
     fn on_cpu(&self, cpu: &Cpu);
 }
 
-#[derive(Clone)]
 pub(crate) struct Cpu {
     pool: Option<Arc<rayon::ThreadPool>>,
     pub level: Level,
+    /// The bytes that the threads may take together for tables of their own, which no plan counts.
+    spare: AtomicU64,
 }
 
 /// Compiles an expression for each level of vector instructions, and evaluates the copy for this CPU. Only what is
@@ -59,7 +61,25 @@ impl Cpu {
     pub fn new(threads: Option<usize>, level: Option<Level>) -> Result<Self> {
         let pool = threads.map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().map(Arc::new));
         let failed = |error| Error::new(ErrorKind::DeviceUnavailable, format!("cannot start the threads: {error}"));
-        Ok(Self { pool: pool.transpose().map_err(failed)?, level: level.unwrap_or_else(Level::new) })
+        Ok(Self {
+            pool: pool.transpose().map_err(failed)?,
+            level: level.unwrap_or_else(Level::new),
+            spare: u64::MAX.into(),
+        })
+    }
+
+    /// The same threads, for other jobs.
+    pub fn sibling(&self) -> Self {
+        Self { pool: self.pool.clone(), level: self.level, spare: u64::MAX.into() }
+    }
+
+    pub fn set_spare(&self, bytes: u64) {
+        self.spare.store(bytes, Relaxed);
+    }
+
+    /// How many threads may work if each takes this many bytes.
+    fn threads_with(&self, bytes: usize) -> usize {
+        (self.spare.load(Relaxed) / bytes.max(1) as u64).clamp(1, self.threads() as u64) as usize
     }
 
     pub fn threads(&self) -> usize {

@@ -50,16 +50,22 @@ const fn start_of(axis: usize, lengths: [u32; 3]) -> usize {
 impl<T: Vectors, const C: usize, const WIDTH: usize> Candidates<T, C, WIDTH> {
     const TERMS: usize = start_of(3, tile_size(WIDTH));
 
-    pub fn new() -> Self {
+    /// About the memory that this many centres take.
+    pub fn bytes(centres: usize) -> usize {
+        centres * (size_of::<Group<T, C>>() / LANES + (Self::TERMS + 4) * size_of::<T>())
+    }
+
+    pub fn with_capacity(centres: usize) -> Self {
         const { assert!(start_of(3, blocks_in_tile(WIDTH)) <= ROWS) };
+        let groups = centres.div_ceil(LANES);
         Self {
-            centres: Vec::new(),
-            chosen: Vec::new(),
-            groups: Vec::new(),
-            terms: Vec::new(),
+            centres: Vec::with_capacity(centres),
+            chosen: Vec::with_capacity(groups * LANES),
+            groups: Vec::with_capacity(groups),
+            terms: Vec::with_capacity(groups * LANES * Self::TERMS),
             layers: Default::default(),
             lightest: T::ZERO,
-            bounds: Vec::new(),
+            bounds: Vec::with_capacity(groups),
         }
     }
 

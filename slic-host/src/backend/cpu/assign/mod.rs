@@ -9,10 +9,11 @@ mod tally;
 mod vectors;
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use fearless_simd::{Simd, dispatch};
 use slic_kernels::assign::{Assign, Assignment};
-use slic_kernels::geometry::{Dims, each_axis};
+use slic_kernels::geometry::{Dims, Extent, each_axis};
 use slic_kernels::metric::Metric;
 use slic_kernels::real::Real;
 
@@ -51,8 +52,9 @@ fn assign_tiles<S: Simd, M: Metric<T: Vectors>, const C: usize, const WIDTH: usi
     job: Assignment<M>,
     tiles: Dims,
     mine: Range<usize>,
+    candidates: &mut Candidates<M::T, C, WIDTH>,
 ) {
-    let (mut candidates, mut tally) = (Candidates::new(), Tally::new(job.sums));
+    let mut tally = Tally::new(job.sums);
     let mut block = Block::<M::T, C, WIDTH>::new(job.features.channels as usize);
     // The first two rounds of centres lie within once and twice the second ring's margin.
     let near = (0..3)
@@ -82,7 +84,7 @@ fn assign_tiles<S: Simd, M: Metric<T: Vectors>, const C: usize, const WIDTH: usi
                     candidates.gather(&job, extent, expected);
                 }
                 let at = each_axis(|axis| at[axis] as usize);
-                worst = worst.larger(block.search(simd, &job, &mut candidates, at, rounds));
+                worst = worst.larger(block.search(simd, &job, candidates, at, rounds));
                 if worst <= expected {
                     break;
                 }
@@ -95,17 +97,27 @@ fn assign_tiles<S: Simd, M: Metric<T: Vectors>, const C: usize, const WIDTH: usi
     tally.flush();
 }
 
+fn assign<M: Metric<T: Vectors>, const C: usize, const WIDTH: usize>(cpu: &Cpu, job: Assignment<M>) {
+    let (size, far) = (tile_size(WIDTH), job.search.far);
+    let tiles = Dims(each_axis(|axis| job.slab.dims.0[axis].div_ceil(size[axis])));
+    // Tiny segments make for large tables, so a tight memory limit leaves some threads idle. This thread allocates them
+    // all, or each thread's arena would come to keep one.
+    let inner = Extent { low: far, high: each_axis(|axis| far[axis] + size[axis] as i32 - 1) };
+    let near = job.centres.cells.near(inner, far).dims().voxels().min(job.centres.records.len());
+    let threads = cpu.threads_with(Candidates::<M::T, C, WIDTH>::bytes(near));
+    let tables = Mutex::new(Vec::from_iter((0..threads).map(|_| Candidates::<M::T, C, WIDTH>::with_capacity(near))));
+    let tables = || tables.lock().unwrap_or_else(PoisonError::into_inner);
+    let grain = if threads < cpu.threads() { tiles.voxels().div_ceil(threads) } else { 2 };
+    cpu.each_range(tiles.voxels(), grain, |mine| {
+        let mut table = tables().pop().unwrap_or_else(|| Candidates::with_capacity(near));
+        dispatch!(cpu.level, simd => assign_tiles::<_, M, C, WIDTH>(simd, job, tiles, mine, &mut table));
+        tables().push(table);
+    });
+}
+
 impl<M: Metric<T: Vectors>, const C: usize> OnCpu for Assign<M, C> {
     fn on_cpu(&self, cpu: &Cpu) {
-        let (job, dims) = (self.job, self.job.slab.dims.0);
-        let flat = dims[1] < 3;
-        let tiles = Dims(each_axis(|axis| dims[axis].div_ceil(tile_size(if flat { LANES } else { 4 })[axis])));
-        cpu.each_range(tiles.voxels(), 2, |mine| {
-            if flat {
-                dispatch!(cpu.level, simd => assign_tiles::<_, M, C, LANES>(simd, job, tiles, mine));
-            } else {
-                dispatch!(cpu.level, simd => assign_tiles::<_, M, C, 4>(simd, job, tiles, mine));
-            }
-        });
+        let flat = self.job.slab.dims.0[1] < 3;
+        if flat { assign::<M, C, LANES>(cpu, self.job) } else { assign::<M, C, 4>(cpu, self.job) }
     }
 }
