@@ -41,8 +41,6 @@ const fn blocks_in_tile(width: usize) -> [u32; 3] {
     [tile[0] / block[0], tile[1] / block[1], tile[2] / block[2]]
 }
 
-/// Blocks in a tile.
-const BLOCKS: u32 = 64;
 /// How many blocks ahead memory is fetched.
 const AHEAD: u32 = 4;
 
@@ -63,6 +61,7 @@ fn assign_tiles<S: Simd, M: Metric<T: Vectors>, const C: usize, const WIDTH: usi
     let near = near.fold(0.0, f32::max);
     let rounds = [near.squared(), (2.0 * near).squared(), f32::INFINITY].map(|limit| M::T::of(limit.into()));
     let (size, step, blocks) = (tile_size(WIDTH), block_size(WIDTH), Dims(blocks_in_tile(WIDTH)));
+    let count = blocks.voxels() as u32;
     // A tile gathers the centres that it needs if it is no worse than the last one, and more when it turns out worse.
     let mut expected = M::T::GREATEST;
     for tile in mine {
@@ -70,13 +69,13 @@ fn assign_tiles<S: Simd, M: Metric<T: Vectors>, const C: usize, const WIDTH: usi
         let origin = each_axis(|axis| place[axis] * size[axis]);
         let (extent, mut gathered, mut worst) = (job.slab.tile(origin, size), None, M::T::ZERO);
         let corner = |at: [u32; 3]| each_axis(|axis| origin[axis] + at[axis] * step[axis]);
-        for number in 0..BLOCKS {
+        for number in 0..count {
             let at = blocks.point(number);
             if (0..3).any(|axis| corner(at)[axis] >= job.slab.dims.0[axis]) {
                 continue;
             }
             // After its last row of blocks, a tile is followed by its neighbour along x.
-            let (passed, later) = ((number + AHEAD) / BLOCKS, (number + AHEAD) % BLOCKS);
+            let (passed, later) = ((number + AHEAD) / count, (number + AHEAD) % count);
             let [z, y, x] = corner(blocks.point(later));
             Block::<M::T, C, WIDTH>::expect(&job, [z, y, x + passed * size[2]], at[2] as usize);
             while block.load(&job, corner(at)) {
