@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use ndarray::{ArrayD, ArrayViewD, Axis};
 use slic_host::SlabSource;
-use slic_io::{Channels, Image, Pixels, Sample};
+use slic_io::{AxisRole, Channels, Image, NamedAxis, Pixels, Sample, WriteOptions};
 
 use crate::args::ChannelAxis;
 use crate::failure::WrongCall;
@@ -27,6 +27,11 @@ impl Input {
         let channel_axis = channel_axis(image.shape(), image.channels(), asked);
         let channel_axis = channel_axis.with_context(|| path.display().to_string())?;
         Ok(Self { path: path.to_owned(), image, channel_axis, pixels: None })
+    }
+
+    /// Opens labels, a mask or scribbles: an image with no channels, whose palette, if any, is left out.
+    pub fn open_labels(path: &Path) -> Result<Self> {
+        Self::open(path, Some(ChannelAxis::None))
     }
 
     pub fn load(&mut self) -> Result<()> {
@@ -73,6 +78,19 @@ impl Input {
     pub fn voxel_size(&self) -> Option<&slic_io::VoxelSize> {
         let same_axes = !matches!(self.image.channels(), Channels::Axis(axis) if Some(axis) != self.channel_axis);
         self.image.voxel_size().filter(|size| same_axes && size.lengths().len() == self.spatial_axes().count())
+    }
+
+    /// The axes of the labels.
+    pub fn axes(&self) -> Vec<NamedAxis> {
+        let axes = self.spatial_axes().map(|axis| &self.image.named_axes()[axis]);
+        // `--channel-axis` may have made the file's channels an axis in space.
+        axes.map(|axis| if axis.role() == AxisRole::Channel { NamedAxis::default() } else { axis.clone() }).collect()
+    }
+
+    /// Carries all that the file says of its axes and its place over to an output of the labels' shape. For a crop, add
+    /// [`WriteOptions::offset`].
+    pub fn write_options(&self) -> WriteOptions {
+        WriteOptions::new().axes(self.axes())
     }
 
     /// A range along one spatial axis, with a channel axis last.

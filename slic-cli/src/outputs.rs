@@ -31,10 +31,11 @@ impl Outputs {
     /// to `budget` bytes.
     pub fn create(target: &Target, task: &Task, outside: Option<u32>, budget: u64) -> Result<Self> {
         let signed = outside == Some(u32::MAX);
-        let options = WriteOptions::new()
+        let options = task
+            .input
+            .write_options()
             .attribute("slic_version", env!("CARGO_PKG_VERSION"))
             .attribute("slic_options", task.record.to_string())
-            .voxel_size(task.input.voxel_size().cloned())
             .memory_budget(budget.min(BYTES_PER_ENCODER * rayon::current_num_threads() as u64))
             .signed(signed);
         let shape = task.input.spatial_shape();

@@ -24,7 +24,7 @@ impl Task {
     pub fn open(target: &Target, args: &JobArgs) -> Result<Self> {
         let input = Input::open(&target.input, args.options.channel_axis)?;
         let open = |path| Input::open(path, Some(ChannelAxis::None));
-        let mask = args.options.mask.as_deref().map(open).transpose().context("cannot use the mask")?;
+        let mask = args.options.mask.as_deref().map(Input::open_labels).transpose().context("cannot use the mask")?;
         let seeds = args.options.seeds.as_deref().map(open).transpose().context("cannot use the seeds")?;
         for output in target.outputs() {
             if [&input].into_iter().chain(&mask).chain(&seeds).any(|read| read.image.is_overwritten_by(output)) {

@@ -8,7 +8,7 @@ use slic_host::{DType, SlabSource};
 
 use crate::error::{Result, about, invalid};
 use crate::read::{self, Opened, Window};
-use crate::{Channels, Format, Pixels, VoxelSize};
+use crate::{Channels, Format, NamedAxis, Pixels, VoxelSize};
 
 const DEFAULT_BUDGET: u64 = 32 << 20;
 
@@ -50,6 +50,16 @@ impl Image {
     /// One letter for each axis: `X`, `Y`, `Z`, `T` for time, `C` for channels, or `Q` where the file does not say.
     pub fn axes(&self) -> &str {
         &self.opened.axes
+    }
+
+    /// The name, role and step of each axis.
+    pub fn named_axes(&self) -> &[NamedAxis] {
+        &self.opened.named_axes
+    }
+
+    /// The text that the file records under `key`, as [`WriteOptions::attribute`](crate::WriteOptions::attribute) does.
+    pub fn attribute(&self, key: &str) -> Option<&str> {
+        self.opened.attributes.iter().find(|(known, _)| known == key).map(|(_, text)| text.as_str())
     }
 
     /// What the metadata says of the channel axis.

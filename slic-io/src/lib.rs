@@ -33,6 +33,7 @@
 // Helpers that several formats share go unused when features leave all of those out.
 #![cfg_attr(not(all(feature = "hdf5", feature = "zarr")), allow(dead_code))]
 
+mod axes;
 mod codec;
 mod error;
 mod format;
@@ -44,6 +45,7 @@ mod read;
 mod tiff_tag;
 mod write;
 
+pub use axes::{AxisRole, NamedAxis};
 pub use error::{Error, ErrorKind, Result};
 pub use format::Format;
 pub use image::{Image, open};

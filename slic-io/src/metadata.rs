@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::NamedAxis;
+
 /// What a file's metadata says of the channel axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -28,15 +30,13 @@ impl Channels {
 
 /// The letters for axis names such as `z` and `channel`.
 pub(crate) fn axis_letters<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
-    let letter = |name: S| match name.as_ref().trim().to_ascii_lowercase().as_str() {
-        "x" => 'X',
-        "y" => 'Y',
-        "z" => 'Z',
-        "t" | "time" => 'T',
-        "c" | "s" | "channel" | "channels" | "color" | "colour" | "rgb" | "band" => 'C',
-        _ => 'Q',
-    };
-    names.into_iter().map(letter).collect()
+    names.into_iter().map(|name| NamedAxis::new(name.as_ref()).letter()).collect()
+}
+
+/// The entries of a JSON object that are text.
+pub(crate) fn text_entries(object: &serde_json::Value) -> Vec<(String, String)> {
+    let entries = object.as_object().into_iter().flatten();
+    entries.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
 }
 
 /// The distance between samples along each axis but the channel axis.
@@ -54,6 +54,11 @@ impl VoxelSize {
         let unit = unit.map(|unit| known_unit(unit).map_or(unit, |(symbol, _)| symbol).to_owned());
         let valid = !lengths.is_empty() && lengths.iter().all(|length| length.is_finite() && *length > 0.0);
         valid.then(|| Self { lengths: lengths.to_vec(), unit })
+    }
+
+    /// The steps of these axes, in the unit of the last. `None` if one has none, or has a unit that will not convert.
+    pub fn of<'a>(axes: impl IntoIterator<Item = &'a NamedAxis>) -> Option<Self> {
+        Self::from_steps(axes.into_iter().map(|axis| Some((axis.step()?, axis.unit()))))
     }
 
     /// Joins a length and a unit for each axis, in the unit of the last. `None` if one is missing or will not convert.

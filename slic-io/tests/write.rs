@@ -9,7 +9,7 @@ use std::path::Path;
 use common::{Random, extensions, files, labels};
 use ndarray::{Array, ArrayD};
 use slic_host::{DType, LabelSink};
-use slic_io::{AtomicFile, Channels, ErrorKind, Sample, VoxelSize, WriteOptions, open};
+use slic_io::{AtomicFile, Channels, ErrorKind, NamedAxis, Sample, VoxelSize, WriteOptions, open};
 
 fn write(options: &WriteOptions, path: &Path, shape: &[usize], labels: &[u32]) {
     let mut writer = options.create_labels(path, shape).unwrap();
@@ -86,6 +86,25 @@ fn the_voxel_size_and_the_axes_read_back() {
             let image = open(&path).unwrap();
             assert_eq!((image.shape(), image.channels()), (shape, Channels::None), "{extension}");
             assert_eq!(image.voxel_size().map(VoxelSize::to_string), Some(size.to_string()), "{extension}");
+        }
+    }
+}
+
+#[test]
+fn named_axes_and_attributes_read_back() {
+    let folder = tempfile::tempdir().unwrap();
+    for (names, shape, step) in
+        [("tzyx", &[2, 3, 4, 5][..], 0.5), ("tzyx", &[2, 3, 4, 5], 0.0), ("tyx", &[3, 4, 5], 2.0)]
+    {
+        let axis = |name| NamedAxis::new(name).with_step(if name == "t" { 0.0 } else { step }, Some("nm"));
+        let axes: Vec<_> = names.split_inclusive(|_| true).map(axis).collect();
+        for extension in &extensions()[1..] {
+            let path = folder.path().join("labels").with_extension(extension);
+            write(&WriteOptions::new().axes(axes.clone()).attribute("note", "é\nunit=m"), &path, shape, &labels(shape));
+            let image = open(&path).unwrap();
+            assert_eq!((image.shape(), image.axes()), (shape, &*names.to_uppercase()), "{extension}");
+            assert_eq!(image.attribute("note"), Some("é\nunit=m"), "{extension}");
+            assert_eq!(read::<u32>(&path).as_slice().unwrap(), labels(shape), "{extension}");
         }
     }
 }

@@ -9,7 +9,8 @@ use slic_host::DType;
 
 use super::gather::{gather, permuted, view};
 use super::store::{Store, whole};
-use crate::{Format, VoxelSize};
+use crate::axes::{lettered, set_voxel_size};
+use crate::{Format, NamedAxis, VoxelSize};
 
 /// An image as its user sees it, and the store behind it.
 pub(crate) struct Opened {
@@ -18,7 +19,10 @@ pub(crate) struct Opened {
     pub shape: Vec<usize>,
     pub dtype: DType,
     pub axes: String,
+    pub named_axes: Vec<NamedAxis>,
     pub voxel_size: Option<VoxelSize>,
+    /// Text that the file records with the image, by key.
+    pub attributes: Vec<(String, String)>,
     pub alpha_dropped: bool,
     pub dataset: Option<String>,
     pub sources: Vec<PathBuf>,
@@ -34,7 +38,9 @@ impl Opened {
             format,
             dtype,
             axes: "Q".repeat(shape.len()),
+            named_axes: vec![NamedAxis::default(); shape.len()],
             voxel_size: None,
+            attributes: Vec::new(),
             alpha_dropped: false,
             dataset: None,
             sources: Vec::new(),
@@ -67,6 +73,8 @@ impl Opened {
             }
         }
         let spatial = self.axes.chars().filter(|&letter| letter != 'C').count();
+        self.named_axes = lettered(&self.axes);
+        voxel_size.iter().for_each(|size| _ = set_voxel_size(&mut self.named_axes, size));
         self.voxel_size = voxel_size.filter(|size| size.lengths().len() == spatial);
         self
     }

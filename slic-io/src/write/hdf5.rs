@@ -57,8 +57,14 @@ fn describe(dataset: &H5Dataset, layout: &Layout) -> rust_hdf5::Result<()> {
     let text = |key: &str, value: &str| dataset.new_attr::<VarLenUnicode>().shape(()).create(key)?.write_string(value);
     let numbers =
         |key, values: &[f64]| dataset.new_attr::<f64>().shape([values.len() as u64]).create(key)?.write_array(values);
-    text("axes", &layout.axes().to_lowercase())?;
-    if let Some(size) = &layout.voxel_size {
+    let names = layout.axis_names();
+    text("axes", &names.join(if names.iter().all(|name| name.len() == 1) { "" } else { ":" }))?;
+    dataset
+        .new_attr::<VarLenUnicode>()
+        .shape([names.len() as u64])
+        .create("DIMENSION_LABELS")?
+        .write_string_array(&names)?;
+    if let Some(size) = layout.voxel_size() {
         numbers("voxel_size", size.lengths())?;
         size.unit().map_or(Ok(()), |unit| text("unit", unit))?;
         size.micrometres().map_or(Ok(()), |lengths| numbers("element_size_um", &lengths))?;

@@ -8,8 +8,9 @@ use slic_host::DType;
 
 use super::stream::Stream;
 use super::{Budget, ImageWriter, LabelWriter, Layout};
+use crate::axes::{name_the_unnamed, set_voxel_size};
 use crate::error::{Result, about, invalid};
-use crate::{Format, Sample, VoxelSize};
+use crate::{AxisRole, Format, NamedAxis, Sample, VoxelSize};
 
 /// Keys by which the formats describe the array itself.
 const RESERVED_KEYS: &str =
@@ -21,6 +22,8 @@ const RESERVED_KEYS: &str =
 pub struct WriteOptions {
     attributes: Vec<(String, String)>,
     voxel_size: Option<VoxelSize>,
+    axes: Vec<NamedAxis>,
+    offset: Vec<usize>,
     signed: bool,
     channels_last: bool,
     budget: Budget,
@@ -43,7 +46,22 @@ impl WriteOptions {
         self
     }
 
-    /// Records the voxel size in TIFF, HDF5 and Zarr. It needs one length for each axis but the channel axis.
+    /// Records the name, role and step of each axis but the channel axis. There may then be four, as in a time-lapse
+    /// of volumes. Axes without a name are called `z`, `y` and `x`.
+    pub fn axes(mut self, axes: impl IntoIterator<Item = NamedAxis>) -> Self {
+        self.axes = axes.into_iter().collect();
+        self
+    }
+
+    /// Says that the output is a crop, which starts at these indices along the [`axes`](Self::axes). Formats that record
+    /// where an image lies shift it by as much.
+    pub fn offset(mut self, start: &[usize]) -> Self {
+        self.offset = start.to_vec();
+        self
+    }
+
+    /// Records the voxel size, in place of the steps of the [`axes`](Self::axes). It needs one length for each axis but
+    /// the channel axis, or else for each that is not time either.
     pub fn voxel_size(mut self, voxel_size: impl Into<Option<VoxelSize>>) -> Self {
         self.voxel_size = voxel_size.into();
         self
@@ -95,6 +113,25 @@ impl WriteOptions {
         writer.finish()
     }
 
+    /// The axes of an output whose shape without channels is `shape`.
+    fn axes_of(&self, shape: &[usize]) -> io::Result<Vec<NamedAxis>> {
+        let mut axes = if self.axes.is_empty() { vec![NamedAxis::default(); shape.len()] } else { self.axes.clone() };
+        if axes.len() != shape.len() || axes.iter().any(|axis| axis.role() == AxisRole::Channel) {
+            return Err(invalid(format!("the shape {shape:?} needs {} axes that are not channels", shape.len())));
+        }
+        if !self.offset.is_empty() && self.offset.len() != shape.len() {
+            return Err(invalid(format!("the offset {:?} does not suit the shape {shape:?}", self.offset)));
+        }
+        name_the_unnamed(&mut axes);
+        if let Some(size) = self.voxel_size.as_ref().filter(|size| !set_voxel_size(&mut axes, size)) {
+            return Err(invalid(format!("the voxel size {size} does not suit the shape {shape:?}")));
+        }
+        for (axis, &start) in axes.iter_mut().zip(&self.offset) {
+            axis.origin += start as f64 * axis.step().unwrap_or(1.0);
+        }
+        Ok(axes)
+    }
+
     fn stream(&self, path: &Path, shape: &[usize], dtype: DType, is_labels: bool) -> io::Result<Stream> {
         let format = match Format::from_extension(path) {
             Some(format @ (Format::Npy | Format::Tiff | Format::Hdf5 | Format::Zarr)) => format,
@@ -103,12 +140,10 @@ impl WriteOptions {
             _ => return Err(invalid("images are written as .npy, .tif, .h5, .zarr or .png")),
         };
         let has_channels = self.channels_last && !is_labels;
-        let spatial = shape.len().saturating_sub(has_channels.into());
-        if !(2..=3).contains(&spatial) || crate::read::checked_bytes(shape, dtype.size()).is_err() {
+        let rank = shape.len().saturating_sub(has_channels.into());
+        let most = if self.axes.is_empty() { 3 } else { 4 };
+        if !(2..=most).contains(&rank) || crate::read::checked_bytes(shape, dtype.size()).is_err() {
             return Err(invalid(format!("the shape {shape:?} is not that of an image or a volume")));
-        }
-        if let Some(size) = self.voxel_size.as_ref().filter(|size| size.lengths().len() != spatial) {
-            return Err(invalid(format!("the voxel size {size} does not suit the shape {shape:?}")));
         }
         let is_plain = |key: &str| key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
         for (key, _) in &self.attributes {
@@ -116,19 +151,11 @@ impl WriteOptions {
                 return Err(invalid(format!("{key:?} cannot be the key of an attribute")));
             }
         }
-        let (voxel_size, attributes) = (self.voxel_size.clone(), self.attributes.clone());
+        let (axes, attributes) = (self.axes_of(&shape[..rank])?, self.attributes.clone());
         Stream::create(
             path,
             format,
-            &Layout {
-                shape: shape.to_vec(),
-                dtype,
-                has_channels,
-                is_labels,
-                voxel_size,
-                attributes,
-                budget: self.budget,
-            },
+            &Layout { shape: shape.to_vec(), dtype, has_channels, is_labels, axes, attributes, budget: self.budget },
         )
     }
 }

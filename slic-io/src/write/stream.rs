@@ -3,58 +3,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-use slic_host::DType;
-
 use super::staged::Staged;
-use super::{Budget, npy, png, tiff};
+use super::{Layout, npy, png, tiff};
+use crate::Format;
 use crate::error::{Result, about, invalid, left_out};
-use crate::{Format, VoxelSize};
 
 /// Names, metadata and the bookkeeping of a write.
 const OVERHEAD: u64 = 64 << 10;
-
-/// An array to be written, and what is recorded with it.
-#[derive(Clone)]
-pub(crate) struct Layout {
-    pub shape: Vec<usize>,
-    pub dtype: DType,
-    /// Whether the last axis holds channels.
-    pub has_channels: bool,
-    pub is_labels: bool,
-    pub voxel_size: Option<VoxelSize>,
-    pub attributes: Vec<(String, String)>,
-    pub budget: Budget,
-}
-
-impl Layout {
-    pub(crate) fn bytes(&self) -> usize {
-        self.shape.iter().product::<usize>() * self.dtype.size()
-    }
-
-    pub(crate) fn spatial_shape(&self) -> &[usize] {
-        &self.shape[..self.shape.len() - usize::from(self.has_channels)]
-    }
-
-    /// One letter for each axis.
-    pub(crate) fn axes(&self) -> &'static str {
-        &"ZYXC"[3 - self.spatial_shape().len()..3 + usize::from(self.has_channels)]
-    }
-
-    /// The attributes, with the voxel size under `voxel_size` and `unit`.
-    pub(crate) fn json(&self) -> Value {
-        let mut object: Value = self.attributes.iter().cloned().collect();
-        if let Some(size) = &self.voxel_size {
-            object["voxel_size"] = size.lengths().into();
-            size.unit().into_iter().for_each(|unit| object["unit"] = unit.into());
-        }
-        object
-    }
-
-    pub(crate) fn channels(&self) -> usize {
-        self.shape[self.spatial_shape().len()..].iter().product()
-    }
-}
 
 /// One format's way of writing an array.
 pub(crate) trait Encoder: Send {

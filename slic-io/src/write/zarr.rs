@@ -34,7 +34,7 @@ pub(crate) fn create(folder: &Path, layout: &Layout) -> io::Result<Box<dyn Encod
             {"name": "bytes", "configuration": {"endian": if cfg!(target_endian = "big") { "big" } else { "little" }}},
             {"name": "zstd", "configuration": {"level": LEVEL, "checksum": false}},
         ],
-        "dimension_names": layout.axes().to_lowercase().chars().collect::<Vec<_>>(),
+        "dimension_names": layout.axis_names(),
         "attributes": layout.json(),
     });
     Ok(Box::new(Zarr { folder: folder.to_owned(), chunker, metadata }))

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use ndarray::ArrayView2;
 use slic_host::regions::Regions;
 use slic_host::{DType, Element};
-use slic_io::{Format, ImageWriter, Sample, WriteOptions};
+use slic_io::{Format, ImageWriter, Sample};
 
 use crate::input::Input;
 use crate::interrupt;
@@ -26,8 +26,7 @@ impl MeanImage {
         };
         let mut shape = input.spatial_shape();
         shape.extend(input.channel_axis.map(|_| input.channels()));
-        let options =
-            WriteOptions::new().channels_last(input.channel_axis.is_some()).voxel_size(input.voxel_size().cloned());
+        let options = input.write_options().channels_last(input.channel_axis.is_some());
         let writer = interrupt::track(|| options.create_image(path, &shape, dtype), ImageWriter::temporary_path)?;
         Ok(Self { writer, dtype })
     }

@@ -32,6 +32,12 @@ pub(super) fn axes(file: &H5File, dataset: &H5Dataset, name: &str, shape: &[usiz
     (letters.clone(), voxel_size.or_else(|| VoxelSize::from_steps(steps)))
 }
 
+/// The attributes that are text.
+pub(super) fn texts(dataset: &H5Dataset) -> Vec<(String, String)> {
+    let text = |key: String| dataset.attr(&key).ok()?.read_string().ok().map(|text| (key, text));
+    dataset.attr_names().unwrap_or_default().into_iter().filter_map(text).collect()
+}
+
 /// Names given as an array of strings, or as one string such as `theta:y:x`.
 fn names(attribute: H5Attribute) -> Option<Vec<String>> {
     let strings = attribute.read_strings_lossy().ok()?;

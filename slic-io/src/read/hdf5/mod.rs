@@ -38,9 +38,10 @@ pub(crate) fn open(path: &Path, name: &str) -> io::Result<Opened> {
     checked_bytes(&shape, dtype.size())?;
     let sources = links::Sources::find(&file, path, &name)?;
     let (axes, voxel_size) = attributes::axes(&file, &dataset, &name, &shape);
+    let attributes = attributes::texts(&dataset);
     let store = blocks::Blocks::new(dataset, &shape, dtype.size(), &sources, path.metadata()?.len())?;
     let image = Opened::new(Format::Hdf5, shape, dtype, Box::new(store));
-    Ok(Opened { dataset: Some(name), sources: sources.files, ..image }.with_axes(&axes, voxel_size))
+    Ok(Opened { dataset: Some(name), sources: sources.files, attributes, ..image }.with_axes(&axes, voxel_size))
 }
 
 /// Takes no lock: many network file systems have none, and a viewer may hold the file open.

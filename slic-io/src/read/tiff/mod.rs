@@ -40,7 +40,7 @@ pub(crate) fn open(file: SharedFile) -> io::Result<Opened> {
     }
     let outer: Vec<_> = series.outer.iter().map(|&(_, len)| len).collect();
     let store = store(&tiff, pages, &outer)?;
-    present(&series, form, store)
+    Ok(Opened { attributes: description.attributes(), ..present(&series, form, store)? })
 }
 
 /// Reads the first page's description, and every page that is not a thumbnail.

@@ -8,7 +8,7 @@ use super::directory::Directory;
 use super::ome;
 use super::page::Form;
 use crate::error::corrupt;
-use crate::metadata::axis_letters;
+use crate::metadata::{axis_letters, text_entries};
 use crate::{VoxelSize, tiff_tag as tag};
 
 /// The distance between samples along an axis, and its unit.
@@ -44,6 +44,15 @@ impl Description {
     /// Whether the samples are measurements, for which a colour map is only a way of display.
     pub(super) fn is_scientific(&self) -> bool {
         self.is_imagej() || ome::is_ome(&self.text)
+    }
+
+    /// The text entries of ImageJ's or tifffile's description.
+    pub(super) fn attributes(&self) -> Vec<(String, String)> {
+        if !self.is_imagej() {
+            return text_entries(&serde_json::from_str(&self.text).unwrap_or_default());
+        }
+        let entries = self.text.lines().filter_map(|line| line.split_once('='));
+        entries.map(|(key, value)| (key.to_owned(), unescaped(value))).collect()
     }
 
     fn is_imagej(&self) -> bool {
@@ -132,6 +141,19 @@ impl Description {
         let fits = planes(&outer) == count || (count == 1 && json["truncated"] == true);
         fits.then_some(Series { outer, pages: None, steps })
     }
+}
+
+/// Undoes the escapes, such as `\u00C5`, that ImageJ has for characters beyond ASCII.
+fn unescaped(text: &str) -> String {
+    let mut parts = text.split("\\u");
+    let mut units: Vec<_> = parts.next().unwrap_or_default().encode_utf16().collect();
+    for part in parts {
+        match part.split_at_checked(4).and_then(|(code, rest)| Some((u16::from_str_radix(code, 16).ok()?, rest))) {
+            Some((unit, rest)) => units.extend([unit].into_iter().chain(rest.encode_utf16())),
+            None => units.extend("\\u".encode_utf16().chain(part.encode_utf16())),
+        }
+    }
+    String::from_utf16_lossy(&units)
 }
 
 /// The number of planes over `outer`, or `usize::MAX` if that is more.

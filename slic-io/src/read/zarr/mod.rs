@@ -14,7 +14,7 @@ use super::Opened;
 use super::candidates::only_image;
 use super::detect::is_zarr;
 use crate::error::{corrupt, invalid};
-use crate::metadata::axis_letters;
+use crate::metadata::{axis_letters, text_entries};
 use crate::{Format, VoxelSize};
 
 const MAX_DEPTH: usize = 8;
@@ -81,7 +81,7 @@ pub(crate) fn open(root: &Path, name: &str) -> io::Result<Opened> {
     let (shape, dtype, order) = (array.shape.clone(), array.dtype, array.order.iter().copied().map(Some).collect());
     let image = Opened::new(Format::Zarr, shape, dtype, Box::new(chunks::Chunks::new(folder, array)));
     let dataset = (!name.is_empty()).then(|| format!("/{name}"));
-    Ok(Opened { order, dataset, ..image }.with_axes(&axes, voxel_size))
+    Ok(Opened { order, dataset, attributes: text_entries(&node.attributes), ..image }.with_axes(&axes, voxel_size))
 }
 
 /// Adds the name and shape of each array below the group `name`.

@@ -67,7 +67,8 @@ impl Tiff {
             Field::shorts(tag::RESOLUTION_UNIT, 1, 1),
             Field::shorts(tag::SAMPLE_FORMAT, format, channels),
         ];
-        let mut steps = layout.voxel_size.iter().flat_map(|size| size.lengths().iter().rev());
+        let voxel_size = layout.voxel_size();
+        let mut steps = voxel_size.iter().flat_map(|size| size.lengths().iter().rev());
         fields.extend(
             [tag::X_RESOLUTION, tag::Y_RESOLUTION]
                 .map(|tag| Field::fraction(tag, steps.next().unwrap_or(&1.0).recip())),
@@ -195,7 +196,7 @@ mod tests {
             dtype: DType::U32,
             has_channels: false,
             is_labels: true,
-            voxel_size: None,
+            axes: crate::axes::lettered("ZYX"),
             attributes,
             budget: Budget::default(),
         };
