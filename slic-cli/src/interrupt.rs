@@ -1,66 +1,59 @@
 //! Removes unfinished outputs when a signal ends the process.
 
-use std::path::{Path, PathBuf};
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
-use std::{fs, io, process, thread};
+use std::{io, process, thread};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::*;
+
+/// Those by which a user, a terminal, a scheduler or a limit ends a process.
+#[cfg(unix)]
+const ENDING: &[c_int] = &[SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU, SIGALRM, SIGVTALRM];
+#[cfg(not(unix))]
+const ENDING: &[c_int] = &[SIGINT, SIGTERM];
 
 /// The signal that has arrived, or 0.
 static SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
-static TEMPORARIES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// Starts to watch for signals. The process still ends by the signal, as its parent expects.
 pub fn watch() -> io::Result<()> {
-    let register = |signal| signal_hook::flag::register_usize(signal, SIGNAL.clone(), signal as usize);
-    register(SIGINT)?;
-    register(SIGTERM)?;
-    // Under `nohup` standard error is no terminal, and a hangup must stay ignored.
-    #[cfg(unix)]
-    if io::IsTerminal::is_terminal(&io::stderr()) {
-        register(signal_hook::consts::SIGHUP)?;
+    for &signal in ENDING.iter().filter(|&&signal| !is_ignored(signal)) {
+        signal_hook::flag::register_usize(signal, SIGNAL.clone(), signal as usize)?;
     }
+    // Once this is caught, a write past `ulimit -f` fails as one to a full disk does, and the error names the file.
+    #[cfg(unix)]
+    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
     let watcher = thread::Builder::new().spawn(|| {
         loop {
             thread::sleep(Duration::from_millis(25));
-            drop(lock_or_end());
+            end_if_signalled();
         }
     });
     watcher.map(drop)
 }
 
-/// Makes an output, whose temporary file or folder a signal removes from then on.
-pub fn track<T, E>(create: impl FnOnce() -> Result<T, E>, temporary: impl FnOnce(&T) -> &Path) -> Result<T, E> {
-    let mut temporaries = lock_or_end();
-    temporaries.retain(|path| path.exists());
-    let output = create()?;
-    temporaries.push(temporary(&output).to_owned());
-    Ok(output)
-}
-
-/// Makes a signal wait for `work`, which adds to an output or renames it.
-pub fn defer<T>(work: impl FnOnce() -> T) -> T {
-    let _temporaries = lock_or_end();
-    work()
-}
-
-/// Adds samples to an output, in pieces that a signal does not wait long for.
-pub fn write_in_pieces<T, E>(samples: &[T], mut write: impl FnMut(&[T]) -> Result<(), E>) -> Result<(), E> {
-    samples.chunks(1 << 24).try_for_each(|piece| defer(|| write(piece)))
-}
-
-fn lock_or_end() -> MutexGuard<'static, Vec<PathBuf>> {
-    let temporaries = TEMPORARIES.lock().unwrap_or_else(PoisonError::into_inner);
-    let signal = SIGNAL.load(Ordering::Relaxed) as i32;
-    if signal == 0 {
-        return temporaries;
+pub fn end_if_signalled() {
+    let signal = SIGNAL.load(Ordering::Relaxed) as c_int;
+    if signal != 0 {
+        slic_io::discard_unfinished();
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
+        process::exit(128 + signal)
     }
-    for path in temporaries.iter() {
-        // An output that was finished or dropped has no temporary.
-        let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+}
+
+/// Whether the parent asked for the signal to be ignored, as `nohup` and a script's background jobs do.
+#[cfg(unix)]
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only writes the current one into it.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
     }
-    let _ = signal_hook::low_level::emulate_default_handler(signal);
-    process::exit(128 + signal)
+}
+
+#[cfg(not(unix))]
+fn is_ignored(_: c_int) -> bool {
+    false
 }

@@ -7,14 +7,17 @@ mod console;
 mod failure;
 mod input;
 mod interrupt;
+mod labels;
 mod memory;
 mod outputs;
 mod overlay;
 mod progress;
 mod report;
 mod samples;
+mod table;
 mod targets;
 mod task;
+mod unchanged;
 
 use std::process::ExitCode;
 
@@ -69,6 +72,8 @@ fn run(command: Command) -> Result<()> {
 
 fn main() -> ExitCode {
     let Err(error) = run(Cli::parse().command) else { return ExitCode::SUCCESS };
+    // A signal takes the temporaries away, and the error that follows from that is not the cause.
+    interrupt::end_if_signalled();
     console::error(&error);
     ExitCode::from(failure::exit_status(&error))
 }

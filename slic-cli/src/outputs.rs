@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use slic_host::{DType, LabelSink, Summary};
-use slic_io::{AtomicFile, ImageWriter, LabelWriter, WriteOptions};
+use slic_io::{AtomicFile, Commit, ImageWriter, LabelWriter, WriteOptions};
 
 use crate::input::Input;
-use crate::interrupt;
 use crate::overlay::Overlay;
 use crate::targets::Target;
 use crate::task::Task;
@@ -31,18 +30,15 @@ impl Outputs {
     /// to `budget` bytes.
     pub fn create(target: &Target, task: &Task, outside: Option<u32>, budget: u64) -> Result<Self> {
         let signed = outside == Some(u32::MAX);
-        let options = task
-            .input
-            .write_options()
-            .attribute("slic_version", env!("CARGO_PKG_VERSION"))
+        let options = write_options(&task.input, target.overwrite)
             .attribute("slic_options", task.record.to_string())
             .memory_budget(budget.min(BYTES_PER_ENCODER * rayon::current_num_threads() as u64))
             .signed(signed);
         let shape = task.input.spatial_shape();
-        let labels = |path| interrupt::track(|| options.create_labels(path, &shape), LabelWriter::temporary_path);
+        let labels = |path| options.create_labels(path, &shape);
         if let Some(path) = &target.centres {
             // Their number is not known yet, so the path is only tried.
-            interrupt::track(|| AtomicFile::create(path), AtomicFile::temporary_path)?;
+            AtomicFile::create(path)?;
         }
         Ok(Self {
             labels: target.labels.as_ref().map(labels).transpose()?,
@@ -52,23 +48,27 @@ impl Outputs {
         })
     }
 
-    pub fn finish(self, input: &mut Input, summary: &Summary) -> Result<()> {
+    pub fn finish(self, task: &mut Task, summary: &Summary) -> Result<()> {
         let count = summary.count();
         ensure!(!self.signed || count <= 1 << 31, "{count} labels do not fit signed 32 bits; use --start-label 1");
-        let overlay = self.overlay.map(|overlay| overlay.draw(input)).transpose()?;
+        let overlay = self.overlay.map(|overlay| overlay.draw(&mut task.input)).transpose();
+        task.unchanged.check()?;
         let centres = self.centres.zip(summary.centres()).map(|(path, centres)| write_centres(&path, centres));
-        let centres = centres.transpose()?;
-        interrupt::defer(|| {
-            self.labels.into_iter().try_for_each(LabelWriter::finish)?;
-            Ok(overlay.into_iter().chain(centres).try_for_each(ImageWriter::finish)?)
-        })
+        let mut commit = Commit::new();
+        overlay?.into_iter().chain(centres.transpose()?).try_for_each(|image| image.finish_with(&mut commit))?;
+        self.labels.into_iter().try_for_each(|labels| labels.finish_with(&mut commit))?;
+        Ok(commit.finish()?)
     }
+}
+
+/// For an array that lies where `input` does. The version tells a later run that the array is a result.
+pub fn write_options(input: &Input, overwrite: bool) -> WriteOptions {
+    input.write_options().attribute("slic_version", env!("CARGO_PKG_VERSION")).overwrite(overwrite)
 }
 
 fn write_centres(path: &Path, centres: &slic_host::Centres) -> Result<ImageWriter> {
     let positions = centres.positions();
-    let create = || WriteOptions::new().create_image(path, positions.shape(), DType::F64);
-    let mut writer = interrupt::track(create, ImageWriter::temporary_path)?;
+    let mut writer = WriteOptions::new().create_image(path, positions.shape(), DType::F64)?;
     writer.write(&positions.iter().copied().collect::<Vec<_>>())?;
     Ok(writer)
 }
@@ -78,8 +78,7 @@ impl LabelSink for Outputs {
         if let Some(overlay) = &mut self.overlay {
             overlay.push(labels);
         }
-        let Some(writer) = &mut self.labels else { return Ok(()) };
-        interrupt::write_in_pieces(labels, |piece| writer.write(piece))
+        self.labels.iter_mut().try_for_each(|writer| writer.write(labels))
     }
 
     fn working_memory(&self) -> u64 {

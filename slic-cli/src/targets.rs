@@ -10,6 +10,7 @@ use slic_io::Format;
 
 use crate::args::OutputArgs;
 use crate::failure::WrongCall;
+use crate::input::Input;
 
 /// One input and its outputs.
 pub struct Target {
@@ -17,6 +18,7 @@ pub struct Target {
     pub labels: Option<PathBuf>,
     pub overlay: Option<PathBuf>,
     pub centres: Option<PathBuf>,
+    pub overwrite: bool,
 }
 
 impl Target {
@@ -45,6 +47,7 @@ pub fn plan(inputs: &[PathBuf], labels: Option<&Path>, args: &OutputArgs) -> Res
         labels: labels.map(|place| place.file_for(input)),
         overlay: overlay.map(|place| place.file_for(input)),
         centres: centres.map(|place| place.file_for(input)),
+        overwrite: args.overwrite,
     };
     let targets: Vec<_> = inputs.iter().map(target).collect();
     check_distinct(&targets)?;
@@ -66,7 +69,7 @@ enum Place<'a> {
 impl<'a> Place<'a> {
     /// `extension` is that of the files in a folder, and `allowed` are those that a file may have.
     fn new(flag: &str, path: &'a Path, several_inputs: bool, extension: &'a str, allowed: &[&str]) -> Result<Self> {
-        let names_a_file = Format::from_extension(path).is_some();
+        let names_a_file = Format::from_extension(slic_io::split_dataset(path).0).is_some();
         if names_a_file && several_inputs {
             bail!(WrongCall(format!("with several inputs {flag} takes a folder, not {}", path.display())));
         }
@@ -89,7 +92,8 @@ impl<'a> Place<'a> {
     }
 }
 
-fn has_format(path: &Path, extension: &str) -> bool {
+fn has_format(output: &Path, extension: &str) -> bool {
+    let (path, _) = slic_io::split_dataset(output);
     Format::from_extension(path) == Format::from_extension(path.with_extension(extension))
 }
 
@@ -110,10 +114,12 @@ fn stem(input: &Path) -> OsString {
 }
 
 /// A name that is the same for every way to spell a path, whether or not the file exists yet.
-pub fn identity(path: &Path) -> PathBuf {
-    let absolute = path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let in_real_folder = || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
-    absolute.canonicalize().ok().or_else(in_real_folder).unwrap_or(absolute)
+fn identity(path: &Path) -> PathBuf {
+    let (file, dataset) = slic_io::split_dataset(path);
+    let absolute = path::absolute(file).unwrap_or_else(|_| file.to_owned());
+    let real = |known: &Path| Some(known.canonicalize().ok()?.join(absolute.strip_prefix(known).ok()?));
+    let real = absolute.ancestors().find_map(real).unwrap_or_else(|| absolute.clone());
+    real.join(dataset.unwrap_or_default().trim_start_matches('/'))
 }
 
 fn check_distinct(targets: &[Target]) -> Result<()> {
@@ -134,6 +140,25 @@ fn check_distinct(targets: &[Target]) -> Result<()> {
     Ok(())
 }
 
-pub fn would_overwrite(output: &Path) -> WrongCall {
+/// Checks that no output of a job would replace one of its inputs, or another of its outputs.
+pub fn check<'a>(
+    inputs: impl IntoIterator<Item = &'a Input>,
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let (inputs, outputs): (Vec<_>, Vec<_>) = (inputs.into_iter().collect(), outputs.into_iter().collect());
+    for (index, output) in outputs.iter().enumerate() {
+        if inputs.iter().any(|input| input.image.is_overwritten_by(output)) {
+            bail!(would_overwrite(output));
+        }
+        let mut others = outputs.iter().enumerate().filter(|&(other, _)| other != index).map(|(_, other)| other);
+        if let Some(outer) = others.find(|other| identity(output).starts_with(identity(other))) {
+            let (output, outer) = (output.display(), outer.display());
+            bail!(WrongCall(format!("{output}: two results would both be written to {outer}; choose another output")));
+        }
+    }
+    Ok(())
+}
+
+fn would_overwrite(output: &Path) -> WrongCall {
     WrongCall(format!("{}: this would overwrite an input; choose another output", output.display()))
 }

@@ -7,7 +7,8 @@ use slic_host::{Centres, Engine, Job, Options};
 use crate::args::{ChannelAxis, JobArgs};
 use crate::console::dimensions;
 use crate::input::Input;
-use crate::targets::{Target, would_overwrite};
+use crate::targets::{self, Target};
+use crate::unchanged::Unchanged;
 
 pub struct Task {
     pub input: Input,
@@ -17,6 +18,7 @@ pub struct Task {
     /// The options as JSON.
     pub record: serde_json::Value,
     pub keep_centres: bool,
+    pub unchanged: Unchanged,
 }
 
 impl Task {
@@ -26,11 +28,7 @@ impl Task {
         let open = |path| Input::open(path, Some(ChannelAxis::None));
         let mask = args.options.mask.as_deref().map(Input::open_labels).transpose().context("cannot use the mask")?;
         let seeds = args.options.seeds.as_deref().map(open).transpose().context("cannot use the seeds")?;
-        for output in target.outputs() {
-            if [&input].into_iter().chain(&mask).chain(&seeds).any(|read| read.image.is_overwritten_by(output)) {
-                bail!(would_overwrite(output));
-            }
-        }
+        targets::check([&input].into_iter().chain(&mask).chain(&seeds), target.outputs())?;
         if let Some(mask) = &mask {
             let (found, needed) = (dimensions(mask.image.shape()), dimensions(&input.spatial_shape()));
             let (mask, input) = (mask.path.display(), input.path.display());
@@ -39,6 +37,7 @@ impl Task {
         Ok(Self {
             options: args.options.for_input(&input)?,
             record: args.options.record(&input)?,
+            unchanged: Unchanged::watch([&input].into_iter().chain(&mask)),
             seeds: seeds.map(read_seeds).transpose()?,
             keep_centres: target.centres.is_some(),
             input,

@@ -90,11 +90,7 @@ impl Image {
 
     /// Whether writing to `output` would replace all or part of this image, under whatever name or link.
     pub fn is_overwritten_by(&self, output: impl AsRef<Path>) -> bool {
-        // A path that leads nowhere yet holds nothing to replace.
-        let Ok(output) = output.as_ref().canonicalize() else { return false };
-        let is_store = self.format() == Format::Zarr;
-        let mut sources = self.sources().iter().filter_map(|source| source.canonicalize().ok());
-        sources.any(|source| source.starts_with(&output) || (is_store && output.starts_with(&source)))
+        crate::write::replaces(output.as_ref(), self)
     }
 
     /// Sets how many bytes slab reads may use for decoding and reading ahead: 32 MiB unless set.

@@ -51,4 +51,4 @@ pub use format::Format;
 pub use image::{Image, open};
 pub use metadata::{Channels, VoxelSize};
 pub use pixels::{Pixels, Sample};
-pub use write::{AtomicFile, ImageWriter, LabelWriter, WriteOptions};
+pub use write::{AtomicFile, Commit, ImageWriter, LabelWriter, WriteOptions, discard_unfinished, split_dataset};

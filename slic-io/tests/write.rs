@@ -9,7 +9,7 @@ use std::path::Path;
 use common::{Random, extensions, files, labels};
 use ndarray::{Array, ArrayD};
 use slic_host::{DType, LabelSink};
-use slic_io::{AtomicFile, Channels, ErrorKind, NamedAxis, Sample, VoxelSize, WriteOptions, open};
+use slic_io::{AtomicFile, Channels, Commit, ErrorKind, NamedAxis, Sample, VoxelSize, WriteOptions, open};
 
 fn write(options: &WriteOptions, path: &Path, shape: &[usize], labels: &[u32]) {
     let mut writer = options.create_labels(path, shape).unwrap();
@@ -196,6 +196,28 @@ fn a_folder_that_is_no_zarr_array_is_never_replaced() {
         }
         assert_eq!(files(folder.path()), [path.join(file)]);
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_commit_takes_its_outputs_back_if_the_last_fails() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut names: Vec<_> = extensions().iter().map(|extension| format!("earlier.{extension}")).collect();
+    names.iter().for_each(|name| write(&WriteOptions::new(), &folder.path().join(name), &[1, 1], &[1]));
+    let (earlier, mut commit) = (names.len(), Commit::new());
+    names.push("new.npy".into());
+    for name in &names {
+        let mut writer = WriteOptions::new().create_labels(folder.path().join(name), &[1, 1]).unwrap();
+        writer.write(&[2]).unwrap();
+        writer.finish_with(&mut commit).unwrap();
+    }
+    let last = AtomicFile::create(folder.path().join("last.csv")).unwrap();
+    let temporary = last.temporary_path().to_owned();
+    last.finish_with(&mut commit).unwrap();
+    fs::remove_file(temporary).unwrap();
+    assert!(commit.finish().unwrap_err().path().ends_with("last.csv"));
+    assert!(names[..earlier].iter().all(|name| read::<u32>(&folder.path().join(name)).sum() == 1));
+    assert_eq!(entries(folder.path()), earlier);
 }
 
 #[test]

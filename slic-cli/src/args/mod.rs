@@ -35,6 +35,10 @@ pub struct OutputArgs {
     #[arg(long, value_name = "PATH")]
     pub centres: Option<PathBuf>,
 
+    /// Replace a whole HDF5 file or Zarr group with all that it holds, where other data would be kept
+    #[arg(long, requires = "output")]
+    pub overwrite: bool,
+
     /// Print one line of JSON for each input, instead of the summary
     #[arg(long)]
     pub json: bool,

@@ -102,7 +102,7 @@ pub fn run(args: &Args) -> Result<()> {
         let (pinned, resident) = with_sample_type!(bench.task.input.image.dtype(), T => bench.reused::<T>()?);
         (figures.pinned_ms, figures.resident_ms) = (Some(pinned), Some(resident));
     }
-    outputs.finish(&mut bench.task.input, &summary)?;
+    outputs.finish(&mut bench.task, &summary)?;
     figures.report.print_warnings();
     console::print_json(&figures)
 }

@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
 
-    /// The labels: a .npy, .tif, .h5 or .zarr, or a folder, which several inputs need
+    /// The labels: a .npy, .tif, .h5 or .zarr, a dataset such as ws.h5:/labels, or a folder, which several inputs need
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
 
@@ -87,12 +87,14 @@ fn segment(target: &Target, args: &JobArgs, engine: &mut Engine) -> Result<()> {
         let summary = job.run_into(Output::from_sink(&mut outputs));
         Ok((outputs, summary.with_context(|| target.input.display().to_string())?))
     };
-    let (outputs, summary) = match attempt(memory / 16) {
+    let outcome = match attempt(memory / 16) {
         // Memory for decoding and encoding only saves time, so it must not decide whether the job fits.
         Err(error) if !hold && failure::kind(&error) == Some(ErrorKind::OutOfMemory) => attempt(0),
         outcome => outcome,
-    }?;
-    outputs.finish(&mut task.input, &summary)?;
+    };
+    // A file that is being rewritten often seems damaged, which is not the cause.
+    let (outputs, summary) = outcome.or_else(|error| task.unchanged.check().and(Err(error)))?;
+    outputs.finish(&mut task, &summary)?;
 
     let (report, seconds) = (Report::new(target, &task, engine, &summary), start.elapsed().as_secs_f64());
     report.print_warnings();

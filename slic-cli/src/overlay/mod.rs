@@ -16,7 +16,6 @@ use slic_io::{ImageWriter, WriteOptions};
 use self::contrast::Contrast;
 use self::marks::Marks;
 use crate::input::Input;
-use crate::interrupt;
 
 const YELLOW: [u8; 3] = [255, 214, 0];
 const WHITE: u8 = 255;
@@ -44,8 +43,7 @@ impl Overlay {
         let planes: Vec<_> = sizes.iter().map(|&(height, width)| Marks::new(height, width, outside)).collect();
         let (height, width) = sheet_size(&planes);
         let options = WriteOptions::new().channels_last(true).memory_budget(BAND as u64);
-        let create = || options.create_image(path, &[height, width, 3], DType::U8);
-        let writer = interrupt::track(create, ImageWriter::temporary_path)?;
+        let writer = options.create_image(path, &[height, width, 3], DType::U8)?;
         let pixels_held = if shape.len() == 3 { sizes.iter().map(|(h, w)| h * w).sum() } else { width };
         let bytes_for_samples = (pixels_held * input.channels() + BAND) * (input.image.dtype().size() + 8);
         Ok(Self { writer, shape, planes, rows_seen: 0, bytes_for_samples })
@@ -112,7 +110,7 @@ impl Overlay {
                     }
                     line.resize(end, WHITE);
                 }
-                interrupt::defer(|| self.writer.write(&line[..3 * width]))?;
+                self.writer.write(&line[..3 * width])?;
             }
         }
         Ok(self.writer)

@@ -1,7 +1,9 @@
 //! Tests of the `slic` binary, as a user runs it. They need neither Python nor a GPU.
 
 mod bench;
+mod containers;
 mod hard_inputs;
+mod losing_nothing;
 mod manners;
 mod overlay;
 mod regions;

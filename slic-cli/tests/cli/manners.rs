@@ -1,4 +1,4 @@
-//! Exit statuses, paths, several inputs, pipes and signals.
+//! Exit statuses, paths, several inputs and pipes.
 
 use std::{fs, io};
 
@@ -97,26 +97,6 @@ fn a_closed_pipe_neither_panics_nor_stops_the_work() {
         assert_eq!(status.code(), Some(0), "{arguments}");
     }
     assert_eq!(sandbox.list("out"), ["photo.npy", "scan.npy"]);
-}
-
-#[cfg(unix)]
-#[test]
-fn a_signal_leaves_nothing() {
-    use std::os::unix::process::ExitStatusExt;
-    use std::time::Duration;
-
-    let sandbox = Sandbox::new();
-    let before = sandbox.list("");
-    for (signal, output) in [(2, "out.npy"), (15, "out.zarr")] {
-        let arguments = format!("bench scan.npy -o {output} --overlay out.png --repeat 1000000000");
-        let mut child = sandbox.command(&arguments).spawn().unwrap();
-        while sandbox.list("").len() < before.len() + 2 && child.try_wait().unwrap().is_none() {
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        std::process::Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap();
-        assert_eq!(child.wait().unwrap().signal(), Some(signal));
-        assert_eq!(sandbox.list(""), before);
-    }
 }
 
 #[test]

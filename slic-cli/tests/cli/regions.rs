@@ -52,6 +52,21 @@ fn channels_are_numbered_wherever_their_axis_lies() {
 }
 
 #[test]
+fn features_add_columns_whose_names_stay_text() {
+    let sandbox = small();
+    sandbox.run("regions grey.npy ids.npy -o t.tsv --feature stain=colour.npy --feature ids=ids.npy", 0);
+    let table = lines(&sandbox, "t.tsv");
+    assert!(table[0].contains("intensity_max\tstain_mean-0\tstain_mean-1\tstain_std-0"), "{table:?}");
+    assert!(table[1].ends_with(&"2.5,3.5,1.5,1.5,1,2,4,5,7,0,7,7".replace(',', "\t")), "{table:?}");
+    let names =
+        [("=A1", "'=A1_mean"), ("-x", "'-x_mean"), ("@é", "'@é_mean"), ("+f(1,\"a\")", r#""'+f(1,""a"")_mean""#)];
+    for (name, written) in names {
+        sandbox.run(&format!("regions grey.npy ids.npy -o t.csv --feature {name}=grey.npy"), 0);
+        assert!(lines(&sandbox, "t.csv")[0].contains(&format!("intensity_max,{written},")), "{name}");
+    }
+}
+
+#[test]
 fn flags_choose_the_background_the_spacing_and_more_columns() {
     let sandbox = small();
     sandbox
@@ -63,6 +78,33 @@ fn flags_choose_the_background_the_spacing_and_more_columns() {
     assert_eq!(lines(&sandbox, "e.csv")[1..], ["0,7,2", "0,1152921504606846976,2", "7,1152921504606846976,6"]);
     sandbox.save("masked.npy", &array![[0i32, 0, -1], [1, 1, -1]]);
     assert_eq!(sandbox.json("regions grey.npy masked.npy -o t.csv --background -1")["regions"], 2);
+}
+
+#[test]
+fn labels_that_start_at_0_lose_no_region() {
+    let sandbox = Sandbox::new();
+    sandbox.save("mask.npy", &Array3::from_shape_fn((20, 30, 40), |(_, _, x)| x < 30));
+    for (file, mask) in [("a.tif", ""), ("a.h5", ""), ("a.zarr", "--mask mask.npy"), ("a.npy", "--mask mask.npy")] {
+        let made = sandbox.json(&format!("segment scan.npy -o {file} --start-label 0 {mask}"));
+        let measured = sandbox.json(&format!("regions scan.npy {file} -o t.csv"));
+        assert_eq!((&measured["regions"], &measured["background"]), (&made["segments"], &(-1).into()), "{file}");
+        assert!(lines(&sandbox, "t.csv")[1].starts_with("0,"), "{file}");
+    }
+    sandbox.run("regions scan.npy a.tif -o t.csv --background 0", 0);
+    assert!(lines(&sandbox, "t.csv")[1].starts_with("1,"));
+}
+
+#[test]
+fn takes_a_folder_of_slices() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("slices")).unwrap();
+    for (z, slice) in sandbox.load::<u16>("scan.npy").outer_iter().enumerate() {
+        sandbox.save(&format!("slices/{z}.tif"), &slice.to_owned());
+    }
+    sandbox.segment("scan.npy");
+    sandbox.run("regions slices labels.npy -o slices.csv --threads 1", 0);
+    sandbox.run("regions scan.npy labels.npy -o t.csv", 0);
+    assert_eq!(lines(&sandbox, "slices.csv"), lines(&sandbox, "t.csv"));
 }
 
 #[test]
@@ -89,7 +131,14 @@ fn bad_calls_leave_nothing_behind() {
     sandbox.refuses("regions grey.npy missing.npy -o t.csv", 1, &["missing.npy"]);
     sandbox.refuses("regions grey.npy ids.npy -o t.csv --mean-image grey.npy", 2, &["overwrite"]);
     sandbox.refuses("regions grey.npy ids.npy -o t.csv --edges ./t.csv", 2, &["both"]);
-    sandbox.refuses("regions grey.npy ids.npy -o t.npy", 2, &["CSV"]);
+    for table in ["-o t.npy", "-o t.parquet", "-o t.csv.gz", "-o t.csv --edges e.xlsx"] {
+        sandbox.refuses(&format!("regions grey.npy ids.npy {table}"), 2, &["CSV"]);
+    }
+    for feature in ["grey.npy", "a;b=grey.npy", "Intensity=grey.npy", "a=grey.npy --feature A=real.npy"] {
+        sandbox.refuses(&format!("regions grey.npy ids.npy -o t.csv --feature {feature}"), 2, &["--feature"]);
+    }
+    sandbox.refuses("regions grey.npy ids.npy -o t.csv --feature a=scan.npy", 1, &["feature a", "20 x 30 x 40"]);
+    sandbox.refuses("regions grey.npy ids.npy -o t.csv --feature a=real.npy --mean-image real.npy", 2, &["overwrite"]);
     sandbox.refuses("regions grey.npy ids.npy -o t.csv --hog-bins 0", 2, &["--hog-bins"]);
     sandbox.refuses("regions grey.npy ids.npy -o t.csv --spacing 1,2,3", 2, &["spacing"]);
 }

@@ -26,3 +26,5 @@ pub(crate) use opened::Opened;
 use store::{Region, Store};
 pub(crate) use store::{checked_bytes, contiguous_block, to_native};
 pub(crate) use window::Window;
+#[cfg(feature = "zarr")]
+pub(crate) use zarr::parse as parse_zarr_json;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use super::staged::Staged;
+use super::commit::{Commit, Staged};
 use crate::error::{Result, about};
 
 /// A buffered file that is written under a temporary name and takes its real name in [`finish`](Self::finish).
@@ -21,7 +21,7 @@ impl AtomicFile {
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         about(path, || {
-            let staged = Staged::new(path, false)?;
+            let staged = Staged::file(path)?;
             Ok(Self { path: path.to_owned(), file: BufWriter::new(staged.open()?), staged })
         })
     }
@@ -33,9 +33,14 @@ impl AtomicFile {
 
     /// Syncs the file to disk and gives it its name.
     pub fn finish(self) -> Result<()> {
+        Commit::alone(|commit| self.finish_with(commit))
+    }
+
+    /// As [`finish`](Self::finish), but it takes its name together with the other outputs of `commit`.
+    pub fn finish_with(self, commit: &mut Commit) -> Result<()> {
         about(&self.path, || {
             self.file.into_inner()?;
-            self.staged.commit()
+            commit.add(&self.path, self.staged)
         })
     }
 }

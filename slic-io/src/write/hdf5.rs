@@ -7,6 +7,7 @@ use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, VarLenUnicode};
 use slic_host::DType;
 
 use super::chunks::Chunker;
+use super::commit::uninterrupted;
 use super::{Encoder, Layout};
 use crate::codec::{DEFLATE_LEVEL, deflate};
 use crate::error::{hdf5, unsupported};
@@ -24,10 +25,10 @@ struct Hdf5 {
 }
 
 /// A file that is closed when dropped. Left to itself, the library prints a failure to close on standard error.
-struct Closing(Option<H5File>);
+pub(super) struct Closing(pub Option<H5File>);
 
 impl Closing {
-    fn close(&mut self) -> io::Result<()> {
+    pub(super) fn close(&mut self) -> io::Result<()> {
         self.0.take().map_or(Ok(()), H5File::close_no_sync).map_err(hdf5)
     }
 }
@@ -41,16 +42,25 @@ impl Drop for Closing {
 
 pub(crate) fn create(path: &Path, layout: &Layout) -> io::Result<Box<dyn Encoder>> {
     let chunker = Chunker::new(layout, CHUNK_BYTES);
-    let wide = |lengths: &[usize]| lengths.iter().map(|&len| len as u64).collect::<Vec<_>>();
-    let file = H5File::options().no_locking().create(path).map_err(hdf5)?;
-    let builder = file.new_dataset::<u8>().datatype(datatype(layout.dtype)?).shape(wide(&layout.shape));
-    let builder = builder.chunk(&wide(&chunker.chunk)).deflate(DEFLATE_LEVEL);
-    let dataset = builder.create(if layout.is_labels { "labels" } else { "image" }).map_err(hdf5)?;
-    describe(&dataset, layout).map_err(hdf5)?;
+    let file = uninterrupted(|| H5File::options().no_locking().create(path).map_err(hdf5))?;
+    let dataset = create_dataset(&file, default_name(layout), layout, &chunker.chunk)?;
     let index = (layout.bytes() / chunker.chunk_bytes() + 1) * 2 * INDEX_ENTRY_BYTES;
     // The chunks of a band wait, compressed, for their turn to be written.
     let memory = chunker.memory() + (chunker.next_band() * 9 / 8 + index) as u64;
     Ok(Box::new(Hdf5 { dataset, file: Closing(Some(file)), chunker, memory }))
+}
+
+pub(super) fn default_name(layout: &Layout) -> &'static str {
+    if layout.is_labels { "labels" } else { "image" }
+}
+
+/// A dataset with its attributes, and no chunks yet.
+pub(super) fn create_dataset(file: &H5File, name: &str, layout: &Layout, chunk: &[usize]) -> io::Result<H5Dataset> {
+    let wide = |lengths: &[usize]| lengths.iter().map(|&len| len as u64).collect::<Vec<_>>();
+    let builder = file.new_dataset::<u8>().datatype(datatype(layout.dtype)?).shape(wide(&layout.shape));
+    let dataset = builder.chunk(&wide(chunk)).deflate(DEFLATE_LEVEL).create(name).map_err(hdf5)?;
+    describe(&dataset, layout).map_err(hdf5)?;
+    Ok(dataset)
 }
 
 fn describe(dataset: &H5Dataset, layout: &Layout) -> rust_hdf5::Result<()> {

@@ -7,7 +7,7 @@ use slic_host::DType;
 
 use super::stream::Stream;
 use crate::error::invalid;
-use crate::{Error, Result, Sample};
+use crate::{Commit, Error, Result, Sample};
 
 /// Takes an image's samples in C order and writes them under a temporary name. Made by
 /// [`WriteOptions::create_image`](crate::WriteOptions::create_image).
@@ -35,7 +35,12 @@ impl ImageWriter {
 
     /// Completes the output, syncs it to disk and gives it its name. Fails unless every sample has been written.
     pub fn finish(self) -> Result<()> {
-        self.stream.finish()
+        Commit::alone(|commit| self.finish_with(commit))
+    }
+
+    /// As [`finish`](Self::finish), but it takes its name together with the other outputs of `commit`.
+    pub fn finish_with(self, commit: &mut Commit) -> Result<()> {
+        self.stream.finish(commit)
     }
 }
 

@@ -6,7 +6,7 @@ use std::{fmt, io};
 use slic_host::LabelSink;
 
 use super::stream::Stream;
-use crate::Result;
+use crate::{Commit, Result};
 
 /// Takes labels in C order, through [`LabelSink`], and writes them under a temporary name. Made by
 /// [`WriteOptions::create_labels`](crate::WriteOptions::create_labels).
@@ -22,7 +22,12 @@ impl LabelWriter {
 
     /// Completes the output, syncs it to disk and gives it its name. Fails unless every label has been written.
     pub fn finish(self) -> Result<()> {
-        self.0.finish()
+        Commit::alone(|commit| self.finish_with(commit))
+    }
+
+    /// As [`finish`](Self::finish), but it takes its name together with the other outputs of `commit`.
+    pub fn finish_with(self, commit: &mut Commit) -> Result<()> {
+        self.0.finish(commit)
     }
 }
 

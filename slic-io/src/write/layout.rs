@@ -6,7 +6,7 @@ use slic_host::DType;
 use super::Budget;
 use crate::{NamedAxis, VoxelSize};
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Layout {
     pub shape: Vec<usize>,
     pub dtype: DType,

@@ -1,8 +1,9 @@
-//! The writers. Each is an [`Encoder`], which `stream` feeds with bands of an array and `staged` gives a temporary name.
+//! The writers. Each is an [`Encoder`], which `stream` feeds with bands of an array and `commit` gives a temporary name.
 
 mod atomic_file;
 mod budget;
 mod chunks;
+mod commit;
 #[cfg(feature = "hdf5")]
 mod hdf5;
 mod image;
@@ -11,7 +12,6 @@ mod layout;
 mod npy;
 mod options;
 mod png;
-mod staged;
 mod stream;
 mod tiff;
 #[cfg(feature = "zarr")]
@@ -19,6 +19,8 @@ mod zarr;
 
 pub use atomic_file::AtomicFile;
 use budget::Budget;
+pub(crate) use commit::replaces;
+pub use commit::{Commit, discard_unfinished, split_dataset};
 pub use image::ImageWriter;
 pub use labels::LabelWriter;
 use layout::Layout;

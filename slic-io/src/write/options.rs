@@ -7,7 +7,7 @@ use ndarray::{ArrayView, Dimension};
 use slic_host::DType;
 
 use super::stream::Stream;
-use super::{Budget, ImageWriter, LabelWriter, Layout};
+use super::{Budget, ImageWriter, LabelWriter, Layout, split_dataset};
 use crate::axes::{name_the_unnamed, set_voxel_size};
 use crate::error::{Result, about, invalid};
 use crate::{AxisRole, Format, NamedAxis, Sample, VoxelSize};
@@ -17,6 +17,8 @@ const RESERVED_KEYS: &str =
     "ImageJ axes channels element_size_um frames images shape slices spacing truncated unit voxel_size";
 
 /// How labels and images are written. The format follows the extension, in any letter case.
+///
+/// A name such as `workspace.h5:/supervoxels` or `store.zarr:/labels/a` adds or replaces that dataset, and keeps the rest.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct WriteOptions {
@@ -26,6 +28,7 @@ pub struct WriteOptions {
     offset: Vec<usize>,
     signed: bool,
     channels_last: bool,
+    overwrite: bool,
     budget: Budget,
 }
 
@@ -76,6 +79,13 @@ impl WriteOptions {
     /// Says that the last axis of an image holds channels. It has no bearing on labels.
     pub fn channels_last(mut self, channels_last: bool) -> Self {
         self.channels_last = channels_last;
+        self
+    }
+
+    /// Lets an output replace a whole HDF5 file or Zarr group, or the group that its dataset names, with all that it
+    /// holds. Otherwise other data stays, or the output is refused.
+    pub fn overwrite(mut self, overwrite: bool) -> Self {
+        self.overwrite = overwrite;
         self
     }
 
@@ -133,7 +143,7 @@ impl WriteOptions {
     }
 
     fn stream(&self, path: &Path, shape: &[usize], dtype: DType, is_labels: bool) -> io::Result<Stream> {
-        let format = match Format::from_extension(path) {
+        let format = match Format::from_extension(split_dataset(path).0) {
             Some(format @ (Format::Npy | Format::Tiff | Format::Hdf5 | Format::Zarr)) => format,
             Some(Format::Png) if !is_labels => Format::Png,
             _ if is_labels => return Err(invalid("labels are written as .npy, .tif, .h5 or .zarr")),
@@ -142,7 +152,8 @@ impl WriteOptions {
         let has_channels = self.channels_last && !is_labels;
         let rank = shape.len().saturating_sub(has_channels.into());
         let most = if self.axes.is_empty() { 3 } else { 4 };
-        if !(2..=most).contains(&rank) || crate::read::checked_bytes(shape, dtype.size()).is_err() {
+        let is_empty_list = format == Format::Npy && !is_labels && matches!(shape, [0, _]);
+        if !(2..=most).contains(&rank) || (crate::read::checked_bytes(shape, dtype.size()).is_err() && !is_empty_list) {
             return Err(invalid(format!("the shape {shape:?} is not that of an image or a volume")));
         }
         let is_plain = |key: &str| key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
@@ -156,6 +167,7 @@ impl WriteOptions {
             path,
             format,
             &Layout { shape: shape.to_vec(), dtype, has_channels, is_labels, axes, attributes, budget: self.budget },
+            self.overwrite,
         )
     }
 }

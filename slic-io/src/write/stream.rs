@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::staged::Staged;
+use super::commit::{Commit, Staged};
 use super::{Layout, npy, png, tiff};
 use crate::Format;
 use crate::error::{Result, about, invalid, left_out};
@@ -38,8 +38,8 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    pub(crate) fn create(path: &Path, format: Format, layout: &Layout) -> io::Result<Self> {
-        let staged = Staged::new(path, format == Format::Zarr)?;
+    pub(crate) fn create(path: &Path, format: Format, layout: &Layout, overwrite: bool) -> io::Result<Self> {
+        let staged = Staged::array(path, format, layout, overwrite)?;
         let encoder = match format {
             Format::Npy => npy::create(staged.open()?, layout),
             Format::Png => png::create(staged.open()?, layout),
@@ -93,14 +93,14 @@ impl Stream {
         outcome
     }
 
-    pub(crate) fn finish(self) -> Result<()> {
+    pub(crate) fn finish(self, commit: &mut Commit) -> Result<()> {
         about(&self.path, || {
             usable(self.failed)?;
             if self.missing > 0 {
                 return Err(invalid("fewer samples were written than the shape holds"));
             }
             self.encoder.finish()?;
-            self.staged.commit()
+            commit.add(&self.path, self.staged)
         })
     }
 }

@@ -9,7 +9,7 @@ use slic_host::{DType, Element};
 use slic_io::{Format, ImageWriter, Sample};
 
 use crate::input::Input;
-use crate::interrupt;
+use crate::outputs::write_options;
 
 pub struct MeanImage {
     writer: ImageWriter,
@@ -18,16 +18,16 @@ pub struct MeanImage {
 
 impl MeanImage {
     /// Fails if the path cannot be written, or its format cannot hold the picture.
-    pub fn create(path: &Path, input: &Input) -> Result<Self> {
+    pub fn create(path: &Path, input: &Input, overwrite: bool) -> Result<Self> {
         let dtype = match input.image.dtype() {
-            dtype if Format::from_extension(path) == Some(Format::Png) => dtype,
+            dtype if Format::from_extension(slic_io::split_dataset(path).0) == Some(Format::Png) => dtype,
             dtype if dtype.size() <= 2 || dtype == DType::F32 => DType::F32,
             _ => DType::F64,
         };
         let mut shape = input.spatial_shape();
         shape.extend(input.channel_axis.map(|_| input.channels()));
-        let options = input.write_options().channels_last(input.channel_axis.is_some());
-        let writer = interrupt::track(|| options.create_image(path, &shape, dtype), ImageWriter::temporary_path)?;
+        let options = write_options(input, overwrite).channels_last(input.channel_axis.is_some());
+        let writer = options.create_image(path, &shape, dtype)?;
         Ok(Self { writer, dtype })
     }
 
@@ -49,7 +49,7 @@ impl MeanImage {
     ) -> Result<ImageWriter> {
         let painted = regions.paint(&means.mapv(convert), convert(0.0))?;
         let samples = painted.as_slice().context("the picture is not in C order")?;
-        interrupt::write_in_pieces(samples, |piece| self.writer.write(piece))?;
+        self.writer.write(samples)?;
         Ok(self.writer)
     }
 }

@@ -102,7 +102,7 @@ impl Plan {
     }
 }
 
-fn loaded(input: &Input) -> Result<slic_host::Input<'_>> {
+pub fn loaded(input: &Input) -> Result<slic_host::Input<'_>> {
     Ok(with_sample_type!(input.image.dtype(), T => input.view_channels_last::<T>()?.into()))
 }
 

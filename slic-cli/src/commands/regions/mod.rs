@@ -1,25 +1,28 @@
 //! `slic regions`: an image and its labels to a table, a graph and a mean image.
 
-mod csv;
+mod features;
 mod mean_image;
 mod measure;
+mod table;
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use serde::Serialize;
 use slic_host::regions::RegionOptions;
-use slic_io::{AtomicFile, Format, ImageWriter};
+use slic_io::Commit;
 
+use self::features::{Feature, INPUT_NAME};
 use self::mean_image::MeanImage;
 use self::measure::{Plan, Times};
+use self::table::Measured;
 use crate::args::DeviceArgs;
 use crate::args::values::{self, ChannelAxis, Spacing};
-use crate::console::{self, dimensions};
-use crate::failure::WrongCall;
 use crate::input::Input;
-use crate::{interrupt, targets};
+use crate::labels::Background;
+use crate::table::TableFile;
+use crate::unchanged::Unchanged;
+use crate::{console, labels, targets};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,13 +38,17 @@ pub struct Args {
     /// Integer labels of the input's shape without its channels
     labels: PathBuf,
 
-    /// The table, as CSV: a row for each region, with the column names of scikit-image's regionprops_table
+    /// The table, as .csv or .tsv: a row for each region, with the column names of scikit-image's regionprops_table
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
 
     /// Write each pair of regions that share a face, as CSV: a,b,contact
     #[arg(long, value_name = "PATH")]
     edges: Option<PathBuf>,
+
+    /// Measure another image of the labels' shape, as the columns NAME_mean, NAME_std and so on. May be repeated
+    #[arg(long = "feature", value_name = "NAME=FILE", value_parser = features::feature, allow_hyphen_values = true)]
+    features: Vec<Feature>,
 
     /// Add a histogram of oriented gradients with this many bins to the table
     #[arg(long, value_name = "B", value_parser = clap::value_parser!(u16).range(1..=4096), allow_hyphen_values = true)]
@@ -55,9 +62,14 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     mean_image: Option<PathBuf>,
 
-    /// The label that is no region, or `none` to measure every label
-    #[arg(long, value_name = "N|none", default_value = "0", value_parser = background, allow_hyphen_values = true)]
-    background: Background,
+    /// Let --mean-image replace a whole HDF5 file or Zarr group with all that it holds
+    #[arg(long, requires = "mean_image")]
+    overwrite: bool,
+
+    /// The label that is no region, or `none` to measure every label [default: 0, or -1 for labels that `segment`
+    /// started at 0]
+    #[arg(long, value_name = "N|none", value_parser = labels::background, allow_hyphen_values = true)]
+    background: Option<Background>,
 
     /// A voxel's length along each axis, or `file` for the input's voxel size [default: 1 for each]
     #[arg(long, value_name = "Z,Y,X|file", value_parser = values::spacing, allow_hyphen_values = true)]
@@ -83,58 +95,19 @@ pub struct Args {
     device: DeviceArgs,
 }
 
-#[derive(Clone, Copy)]
-struct Background(Option<i128>);
-
-fn background(text: &str) -> Result<Background, &'static str> {
-    let id = (!text.eq_ignore_ascii_case("none")).then(|| text.parse());
-    id.transpose().map(Background).map_err(|_| "expected a label, or none")
-}
-
 #[derive(Serialize)]
 struct Report {
     regions: usize,
     edges: Option<usize>,
+    background: Option<i128>,
     device: String,
     device_name: String,
     steps_ms: Option<Times>,
 }
 
 impl Args {
-    /// Reads the headers, and checks them against each other and against the outputs.
-    fn open(&self) -> Result<(Input, Input)> {
-        let labels = Input::open(&self.labels, Some(ChannelAxis::None)).context("cannot use the labels")?;
-        let shape = labels.image.shape();
-        let mut input = Input::open(&self.input, self.channel_axis)?;
-        // The labels' shape settles what the file leaves open.
-        if self.channel_axis.is_none() && input.image.shape() == shape {
-            input.channel_axis = None;
-        } else if self.channel_axis.is_none() && input.image.channels() == slic_io::Channels::Unknown {
-            input.channel_axis =
-                input.channel_axis.or((input.image.shape().len() > shape.len()).then_some(shape.len()));
-        }
-        ensure!(
-            input.spatial_shape() == shape,
-            "{}: the labels have shape {}, but {} needs labels of {}",
-            self.labels.display(),
-            dimensions(shape),
-            self.input.display(),
-            dimensions(&input.spatial_shape())
-        );
-
-        let mut names = HashSet::new();
-        for output in [&self.output].into_iter().chain(&self.edges).chain(&self.mean_image) {
-            if input.image.is_overwritten_by(output) || labels.image.is_overwritten_by(output) {
-                bail!(targets::would_overwrite(output));
-            } else if !names.insert(targets::identity(output)) {
-                bail!(WrongCall(format!("two results would both be written to {}", output.display())));
-            }
-        }
-        Ok((input, labels))
-    }
-
-    fn plan(&self, input: &Input) -> Result<Plan> {
-        let options = match self.background {
+    fn plan(&self, input: &Input, background: Background) -> Result<Plan> {
+        let options = match background {
             Background(Some(id)) => RegionOptions::new().background(id),
             Background(None) => RegionOptions::new().no_background(),
         };
@@ -148,27 +121,47 @@ impl Args {
     }
 }
 
-fn create_csv(path: &Path) -> Result<AtomicFile> {
-    if Format::from_extension(path).is_some() || path.is_dir() {
-        bail!(WrongCall(format!("{}: a table is a CSV file; give a name such as table.csv", path.display())));
-    }
-    Ok(interrupt::track(|| AtomicFile::create(path), AtomicFile::temporary_path)?)
-}
-
 pub fn run(args: &Args) -> Result<()> {
-    let (mut input, mut labels) = args.open()?;
-    let plan = args.plan(&input)?;
-    let mut engine = args.device.builder()?.build()?;
-    let (mut table, mut edges) = (create_csv(&args.output)?, args.edges.as_deref().map(create_csv).transpose()?);
-    let mean_image = args.mean_image.as_deref().map(|path| MeanImage::create(path, &input)).transpose()?;
+    // Opening a folder of slices uses the threads, so they come first.
+    let builder = args.device.builder()?;
+    let mut labels = labels::open(&args.labels)?;
+    let mut input = labels::open_image(&labels, &args.input, args.channel_axis)?;
+    let features = features::open(&args.features, &labels)?;
+    let inputs = || [&input, &labels].into_iter().chain(&features);
+    targets::check(inputs(), [&args.output].into_iter().chain(&args.edges).chain(&args.mean_image))?;
+    let unchanged = Unchanged::watch(inputs());
+    let background = Background::of(&mut labels, args.background)?;
+    let plan = args.plan(&input, background)?;
+    let mut engine = builder.build()?;
+    let (mut table, mut edges) =
+        (TableFile::create(&args.output)?, args.edges.as_deref().map(TableFile::create).transpose()?);
+    let mean_image =
+        args.mean_image.as_deref().map(|path| MeanImage::create(path, &input, args.overwrite)).transpose()?;
     input.load()?;
     labels.load()?;
 
     let measured = plan.run(&mut engine, &input, &labels).with_context(|| args.labels.display().to_string());
     let (mut regions, found) = measured?;
-    csv::write_table(&mut table, regions.ids(), &found, input.channel_axis.is_some())?;
+    // Each feature's samples are dropped before the next is loaded.
+    let measure = |mut feature: Input| -> Result<_> {
+        feature.load()?;
+        let intensities = regions.intensities(measure::loaded(&feature)?);
+        Ok((intensities.with_context(|| feature.path.display().to_string())?, feature.channel_axis.is_some()))
+    };
+    let features = features.into_iter().map(measure).collect::<Result<Vec<_>>>()?;
+    unchanged.check()?;
+
+    let mut images = vec![Measured {
+        name: INPUT_NAME,
+        intensities: &found.intensities,
+        has_channels: input.channel_axis.is_some(),
+    }];
+    for (Feature { name, .. }, &(ref intensities, has_channels)) in args.features.iter().zip(&features) {
+        images.push(Measured { name, intensities, has_channels });
+    }
+    table::write_table(&mut table, regions.ids(), &found, &images)?;
     if let Some((file, graph)) = edges.as_mut().zip(found.graph.as_ref()) {
-        csv::write_edges(file, regions.ids(), graph)?;
+        table::write_edges(file, regions.ids(), graph)?;
     }
     let mean_image = mean_image.map(|image| image.paint(&mut regions, found.intensities.mean())).transpose()?;
     let count = regions.len();
@@ -176,14 +169,15 @@ pub fn run(args: &Args) -> Result<()> {
     let report = Report {
         regions: count,
         edges: found.graph.as_ref().map(|graph| graph.contacts().len()),
+        background: background.0,
         device: engine.device().to_string(),
         device_name: engine.device_name(),
         steps_ms: args.repeat.map(|repeat| plan.time(&mut engine, &input, &labels, repeat, &found)).transpose()?,
     };
-    interrupt::defer(|| {
-        mean_image.into_iter().try_for_each(ImageWriter::finish)?;
-        edges.into_iter().chain([table]).try_for_each(AtomicFile::finish)
-    })?;
+    let mut commit = Commit::new();
+    edges.into_iter().chain([table]).try_for_each(|file| file.finish_with(&mut commit))?;
+    mean_image.into_iter().try_for_each(|image| image.finish_with(&mut commit))?;
+    commit.finish()?;
 
     if args.json || args.repeat.is_some() {
         console::print_json(&report)
@@ -191,6 +185,11 @@ pub fn run(args: &Args) -> Result<()> {
         Ok(())
     } else {
         let edges = report.edges.map_or(String::new(), |edges| format!(" and {edges} edges"));
-        console::print(format_args!("{}: {count} regions{edges} on {}", args.output.display(), report.device))
+        let background = background.0.map_or(String::new(), |id| format!(", with {id} as the background"));
+        console::print(format_args!(
+            "{}: {count} regions{edges} on {}{background}",
+            args.output.display(),
+            report.device
+        ))
     }
 }

@@ -44,7 +44,7 @@ impl Node {
 }
 
 /// Parses JSON as Python writes it, which puts a bare `NaN` or `Infinity` for such an attribute.
-fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
+pub(crate) fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
     serde_json::from_slice(bytes).or_else(|error| {
         let text = String::from_utf8_lossy(bytes).into_owned();
         let text = [" NaN", " Infinity", " -Infinity"].iter().fold(text, |text, word| text.replace(word, " null"));
