@@ -14,7 +14,7 @@ expect() {
 }
 
 if readelf -d "$slic" | grep libcuda; then
-    echo "the binary needs libcuda to start; add the missing function to backend/cuda/forward.rs" >&2
+    echo "the binary needs libcuda to start; add the missing function to runtime/cuda/forward.rs" >&2
     exit 1
 fi
 ln -s "$CUDA_LIBRARY_PATH/targets/x86_64-linux/lib/stubs/libcuda.so" "$folder/libcuda.so.1"

@@ -30,6 +30,7 @@ pub struct Report {
     lab: bool,
     range: Option<(f64, f64)>,
     slabs: u32,
+    passes: u32,
     seeded: u32,
     segments: u32,
     outside_label: Option<i32>,
@@ -65,6 +66,7 @@ impl Report {
             lab: summary.used_lab(),
             range: summary.range(),
             slabs: summary.slabs(),
+            passes: summary.passes(),
             seeded: summary.seeded(),
             segments: summary.count(),
             outside_label: summary.outside_label().map(u32::cast_signed),
@@ -112,7 +114,7 @@ impl fmt::Display for Report {
         writeln!(f, "Read   {}: {}", self.input, self.description)?;
         write!(f, "Ran on {} ({})", self.device, self.device_name)?;
         if self.slabs > 1 {
-            write!(f, " in {} slabs", self.slabs)?;
+            write!(f, " in {} slabs, reading the input {}", self.slabs, counted(self.passes.into(), "time"))?;
         }
         if let Some(reason) = &self.fallback_reason {
             write!(f, ", not a GPU: {reason}")?;

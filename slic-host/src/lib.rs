@@ -40,41 +40,24 @@
 //! # Ok::<(), slic_host::Error>(())
 //! ```
 
-mod arrays;
-mod backend;
-mod centres;
-mod device;
-mod dtype;
-mod engine;
-mod error;
-mod geometry;
-mod input;
+mod api;
+mod drivers;
+mod plan;
+pub mod regions;
+mod runtime;
+mod stages;
+mod transfer;
+mod values;
+
 #[cfg(feature = "internals")]
 #[doc(hidden)]
-pub mod internals;
-mod job;
-mod layout;
-mod options;
-mod pipeline;
-mod plan;
-mod progress;
-pub mod regions;
-mod slab;
-mod strided;
-mod summary;
-
-pub use arrays::{DeviceArray, PinnedArray};
-pub use centres::Centres;
-pub use device::{Device, GpuInfo, gpus};
-pub use dtype::{DType, Element};
-pub use engine::{Engine, EngineBuilder};
-pub use error::{Error, ErrorKind, Result};
-pub use input::{Input, Output};
-pub use job::Job;
-pub use options::{IntensityRange, Merge, Mode, Options, PerAxis};
-pub use progress::{Progress, Stage};
-pub use slab::{LabelSink, SlabSource};
-pub use summary::{Segmentation, Summary, Warning};
+pub use api::internals;
+pub use api::{DeviceArray, Engine, EngineBuilder, Job, PinnedArray, gpus};
+pub use transfer::{Input, Output};
+pub use values::{
+    Centres, DType, Device, Element, Error, ErrorKind, GpuInfo, IntensityRange, LabelSink, Merge, Mode, Options,
+    PerAxis, Progress, Result, Segmentation, SlabSource, Stage, Summary, Warning,
+};
 pub use {half, ndarray};
 
 /// Segments an image or a volume, on the first GPU if it can be used and otherwise on the CPU.

@@ -1,30 +1,30 @@
 //! Gives each voxel its nearest centre and, in fast mode, adds it to that centre's sums.
 //!
-//! A warp takes one tile, and each lane a run of voxels along z. The warp meets the centres in rings of cells,
+//! A warp takes one tile, and each lane a column of voxels along z. The warp meets the centres in rings of cells,
 //! nearest first, and skips those that cannot beat the worst distance it has.
 
 use crate::centres::{Centre, Centres};
 use crate::device::Gpu;
 use crate::device::warp::LANES;
 use crate::features::{Features, level_bits};
-use crate::geometry::{Dims, Extent, Slab, each_axis};
+use crate::geometry::{Area, Dims, Extent, each_axis};
 use crate::metric::Metric;
 use crate::real::Real;
 use crate::samples::Mask;
 use crate::update::Sums;
 use crate::{Buf, Grid, Kernel, NONE};
 
-/// Voxels in a lane's run.
-pub const RUN: usize = 8;
+/// Voxels in a lane's column.
+pub const COLUMN: usize = 8;
 pub const RINGS: u32 = 3;
 
-/// A loop over a run that is unrolled however long its body, since a run-time index would put the run in memory.
+/// A loop over a column that is unrolled however long its body, since a run-time index would put the column in memory.
 macro_rules! unrolled {
     ($j:ident => $body:block) => {
         unrolled!($j => $body; 0 1 2 3 4 5 6 7)
     };
     ($j:ident => $body:block; $($value:literal)*) => {
-        const { assert!([$($value),*].len() == RUN) };
+        const { assert!([$($value),*].len() == COLUMN) };
         $({
             let $j: usize = $value;
             $body
@@ -37,7 +37,7 @@ macro_rules! unrolled {
 #[derive(Clone, Copy, Debug)]
 pub struct Search {
     /// The margin of the second ring. The first has none.
-    pub near: [i32; 3],
+    pub inner: [i32; 3],
     /// No centre beyond this margin covers a voxel.
     pub far: [i32; 3],
     /// The offset whose spatial distance is 1.
@@ -58,21 +58,21 @@ impl Search {
         let guess = f32::from_bits((bound.to_bits() >> 1) + (127 << 22));
         let root = (guess + bound / guess) * 0.501;
         each_axis(|axis| {
-            let most = if ring == 1 { self.near[axis] } else { self.far[axis] };
+            let most = if ring == 1 { self.inner[axis] } else { self.far[axis] };
             let offset = root * self.unit_offset[axis];
             if offset < most as f32 { offset as i32 + self.rounding[axis] } else { most }
         })
     }
 }
 
-/// One slab's assignment. It depends on the slab's features and on the centres near it alone.
+/// One area's assignment. It depends on the area's features and on the centres near it alone.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Assignment<M: Metric> {
     pub metric: M,
     pub search: Search,
     pub centres: Centres<M::T>,
-    pub slab: Slab,
+    pub area: Area,
     pub features: Features<M::T>,
     pub mask: Mask,
     /// May be empty in fast mode. In exact mode a voxel that nothing covers keeps its label.
@@ -102,11 +102,11 @@ pub struct Assign<M: Metric, const C: usize> {
 }
 
 impl<M: Metric, const C: usize> Assign<M, C> {
-    /// Picks the most compact tile that wastes little at the slab's edges.
+    /// Picks the most compact tile that wastes little at the area's edges.
     pub fn new(job: Assignment<M>) -> Self {
         const LAYOUTS: [[u32; 3]; 7] =
             [[1, 4, 8], [2, 1, 16], [1, 2, 16], [1, 8, 4], [1, 1, 32], [1, 16, 2], [4, 2, 4]];
-        let tiles = |lanes| Dims(each_axis(|axis| job.slab.dims.0[axis].div_ceil(tile_size(Dims(lanes))[axis])));
+        let tiles = |lanes| Dims(each_axis(|axis| job.area.dims.0[axis].div_ceil(tile_size(Dims(lanes))[axis])));
         let fewest = LAYOUTS.iter().map(|&lanes| tiles(lanes).voxels()).min().unwrap_or(0);
         let lanes =
             LAYOUTS.into_iter().find(|&lanes| tiles(lanes).voxels() <= fewest + fewest / 3).unwrap_or(LAYOUTS[0]);
@@ -116,36 +116,37 @@ impl<M: Metric, const C: usize> Assign<M, C> {
 
 #[inline(always)]
 fn tile_size(Dims([z, y, x]): Dims) -> [u32; 3] {
-    [z * RUN as u32, y, x]
+    [z * COLUMN as u32, y, x]
 }
 
 /// One lane's voxels.
-struct Run<'a, M: Metric, const C: usize> {
+struct Column<'a, M: Metric, const C: usize> {
     job: &'a Assignment<M>,
     tile: Extent,
     /// The first voxel's offset in the tile.
     offset: [u32; 3],
-    /// The first voxel's index in the slab, and how many voxels lie in the slab.
+    /// The first voxel's index in the area, and how many voxels lie in the area.
     first: u32,
     count: u32,
-    colours: [[M::T; RUN]; C],
+    colours: [[M::T; COLUMN]; C],
     /// The least distance so far, and its centre. A voxel that takes no part has distance 0, which nothing beats.
-    best: [M::T; RUN],
-    nearest: [u32; RUN],
+    best: [M::T; COLUMN],
+    nearest: [u32; COLUMN],
     worst: M::T,
     /// A bit for each voxel that takes part.
     active: u32,
 }
 
-impl<'a, M: Metric, const C: usize> Run<'a, M, C> {
+impl<'a, M: Metric, const C: usize> Column<'a, M, C> {
     #[inline(always)]
     fn new(job: &'a Assignment<M>, origin: [u32; 3], size: [u32; 3], offset: [u32; 3]) -> Self {
-        let (dims, start) = (job.slab.dims, each_axis(|axis| origin[axis] + offset[axis]));
+        let (dims, start) = (job.area.dims, each_axis(|axis| origin[axis] + offset[axis]));
         let inside = (start[0] < dims.0[0]) & (start[1] < dims.0[1]) & (start[2] < dims.0[2]);
-        let (first, count) = if inside { (dims.index(start), (dims.0[0] - start[0]).min(RUN as u32)) } else { (0, 0) };
-        let zeros = [M::T::ZERO; RUN];
-        let (tile, worst, active) = (job.slab.tile(origin, size), M::T::ZERO, (1 << count) - 1);
-        let mut run = Self {
+        let (first, count) =
+            if inside { (dims.index(start), (dims.0[0] - start[0]).min(COLUMN as u32)) } else { (0, 0) };
+        let zeros = [M::T::ZERO; COLUMN];
+        let (tile, worst, active) = (job.area.tile(origin, size), M::T::ZERO, (1 << count) - 1);
+        let mut column = Self {
             job,
             tile,
             offset,
@@ -153,32 +154,32 @@ impl<'a, M: Metric, const C: usize> Run<'a, M, C> {
             count,
             colours: [zeros; C],
             best: zeros,
-            nearest: [0; RUN],
+            nearest: [0; COLUMN],
             worst,
             active,
         };
-        for j in 0..RUN {
+        for j in 0..COLUMN {
             for channel in 0..C {
-                run.colours[channel][j] = job.features.get(channel, run.voxel(j));
+                column.colours[channel][j] = job.features.get(channel, column.voxel(j));
             }
         }
         if !job.mask.is_all() {
-            for j in 0..RUN {
-                run.active &= !(u32::from(!job.mask.contains(run.voxel(j))) << j);
+            for j in 0..COLUMN {
+                column.active &= !(u32::from(!job.mask.contains(column.voxel(j))) << j);
             }
         }
-        for j in 0..RUN {
-            if run.active >> j & 1 != 0 {
-                (run.best[j], run.worst) = (M::T::INFINITY, M::T::INFINITY);
+        for j in 0..COLUMN {
+            if column.active >> j & 1 != 0 {
+                (column.best[j], column.worst) = (M::T::INFINITY, M::T::INFINITY);
             }
         }
-        run
+        column
     }
 
-    /// The index of voxel `j`, or of some other voxel if that is outside the slab.
+    /// The index of voxel `j`, or of some other voxel if that is outside the area.
     #[inline(always)]
     fn voxel(&self, j: usize) -> usize {
-        (self.first + if (j as u32) < self.count { j as u32 * self.job.slab.dims.plane() } else { 0 }) as usize
+        (self.first + if (j as u32) < self.count { j as u32 * self.job.area.dims.plane() } else { 0 }) as usize
     }
 
     #[inline(always)]
@@ -205,10 +206,10 @@ impl<'a, M: Metric, const C: usize> Run<'a, M, C> {
         if !gpu.any(metric.spatial([least_z, y, x]) <= self.worst) {
             return;
         }
-        let mut colour = [M::T::ZERO; RUN];
+        let mut colour = [M::T::ZERO; COLUMN];
         for channel in 0..self.channels() {
             let mean = centres.colours.get(index as usize * self.channels() + channel);
-            for j in 0..RUN {
+            for j in 0..COLUMN {
                 let term = (self.colour(channel, j) - mean).squared();
                 colour[j] = if C > 0 && channel == 0 { term } else { colour[j] + term };
             }
@@ -222,7 +223,7 @@ impl<'a, M: Metric, const C: usize> Run<'a, M, C> {
                 (self.best[j], self.nearest[j]) = (distance, index);
             }
         });
-        self.worst = (1..RUN).fold(self.best[0], |worst, j| worst.larger(self.best[j]));
+        self.worst = (1..COLUMN).fold(self.best[0], |worst, j| worst.larger(self.best[j]));
     }
 
     /// Visits every centre that may be the nearest to a voxel of the tile.
@@ -259,7 +260,7 @@ impl<'a, M: Metric, const C: usize> Run<'a, M, C> {
             }
             (visited, ring) = (cells, ring + 1);
         }
-        for j in 0..RUN {
+        for j in 0..COLUMN {
             if self.active >> j & 1 == 0 || self.best[j] == M::T::INFINITY {
                 self.nearest[j] = NONE;
             }
@@ -269,7 +270,7 @@ impl<'a, M: Metric, const C: usize> Run<'a, M, C> {
     #[inline(always)]
     fn write_labels(&self) {
         let mut unassigned = 0u32;
-        for j in 0..RUN {
+        for j in 0..COLUMN {
             if self.nearest[j] != NONE {
                 self.job.labels.set(self.voxel(j), self.nearest[j]);
             } else if (j as u32) < self.count {
@@ -287,9 +288,9 @@ impl<'a, M: Metric, const C: usize> Run<'a, M, C> {
     /// Adds the tile to the sums, one label at a time, with one atomic addition for each sum.
     #[inline(always)]
     fn add_to_sums(&mut self, gpu: &impl Gpu) {
-        let (lane, mut levels) = (gpu.lane() as usize, [[0; RUN]; C]);
+        let (lane, mut levels) = (gpu.lane() as usize, [[0; COLUMN]; C]);
         for channel in 0..C {
-            for j in 0..RUN {
+            for j in 0..COLUMN {
                 levels[channel][j] = level_bits(self.colours[channel][j].single());
             }
         }
@@ -305,13 +306,13 @@ impl<'a, M: Metric, const C: usize> Run<'a, M, C> {
             0
         };
         loop {
-            let label = gpu.warp_min((0..RUN).fold(NONE, |least, j| least.min(self.nearest[j])));
+            let label = gpu.warp_min((0..COLUMN).fold(NONE, |least, j| least.min(self.nearest[j])));
             if label == NONE {
                 return;
             }
             let level_sum = |channel: usize| {
                 let level = |j| if C > 0 { levels[channel][j] } else { level_bits(self.colour(channel, j).single()) };
-                gpu.warp_sum((0..RUN).fold(0, |sum, j| if self.nearest[j] == label { sum + level(j) } else { sum }))
+                gpu.warp_sum((0..COLUMN).fold(0, |sum, j| if self.nearest[j] == label { sum + level(j) } else { sum }))
             };
             let (row, mut mine) = (self.job.sums.row(label as usize), 0);
             for channel in 0..self.channels() {
@@ -324,7 +325,7 @@ impl<'a, M: Metric, const C: usize> Run<'a, M, C> {
             }
             // Two 16-bit sums share a word.
             let mut packed = 0;
-            for j in 0..RUN {
+            for j in 0..COLUMN {
                 if self.nearest[j] == label {
                     (packed, self.nearest[j]) = (packed + (1 | (j as u32) << 16), NONE);
                 }
@@ -354,18 +355,18 @@ impl<M: Metric, const C: usize> Kernel for Assign<M, C> {
         let (size, tile) = (tile_size(self.lanes), self.tiles.point(gpu.warp()));
         let [_, rows, columns] = self.lanes.0;
         let row = gpu.lane() >> columns.trailing_zeros();
-        let offset = [(row >> rows.trailing_zeros()) * RUN as u32, row & (rows - 1), gpu.lane() & (columns - 1)];
-        let mut run = Run::<M, C>::new(&self.job, each_axis(|axis| tile[axis] * size[axis]), size, offset);
-        if gpu.any(run.active != 0) {
-            run.search(gpu);
+        let offset = [(row >> rows.trailing_zeros()) * COLUMN as u32, row & (rows - 1), gpu.lane() & (columns - 1)];
+        let mut column = Column::<M, C>::new(&self.job, each_axis(|axis| tile[axis] * size[axis]), size, offset);
+        if gpu.any(column.active != 0) {
+            column.search(gpu);
         } else {
-            run.nearest = [NONE; RUN];
+            column.nearest = [NONE; COLUMN];
         }
         if !self.job.labels.is_empty() {
-            run.write_labels();
+            column.write_labels();
         }
         if !M::EXACT && !self.job.sums.is_empty() {
-            run.add_to_sums(gpu);
+            column.add_to_sums(gpu);
         }
     }
 }

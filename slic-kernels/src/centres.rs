@@ -2,7 +2,7 @@
 
 use crate::geometry::{Dims, Extent, each_axis};
 use crate::real::Real;
-use crate::{Buf, NONE};
+use crate::{Buf, NONE, Plain};
 
 #[repr(C, align(16))]
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +16,9 @@ pub struct Centre<T> {
     /// What the colour term is multiplied by in fast mode, and divided by in exact mode.
     pub weight: T,
 }
+
+// SAFETY: four integers and four numbers of one size leave no gap, and fill a multiple of 16 bytes.
+unsafe impl<T: Real> Plain for Centre<T> {}
 
 pub const DEAD: [i32; 3] = [i32::MIN; 3];
 
@@ -62,6 +65,11 @@ impl Cells {
         ((u64::from(coordinate.min(self.last[axis]).max(0) as u32) * u64::from(self.density[axis])) >> 31) as i32
     }
 
+    /// No cell has more voxels than this along an axis.
+    pub fn edge(&self, axis: usize) -> u32 {
+        (1u32 << 31).div_ceil(self.density[axis])
+    }
+
     #[inline(always)]
     pub fn index(&self, point: [i32; 3]) -> u32 {
         self.dims.index(each_axis(|axis| self.along(axis, point[axis]) as u32))
@@ -93,11 +101,6 @@ impl<T: Real> Centres<T> {
     #[inline(always)]
     pub fn stray_label(&self, point: [i32; 3]) -> u32 {
         self.records.len() as u32 + self.cells.index(point)
-    }
-
-    /// How many labels the assignment can give.
-    pub fn label_count(&self) -> usize {
-        self.records.len() + self.heads.len()
     }
 
     /// Stores a centre and, if it lives, puts it in its cell's list.

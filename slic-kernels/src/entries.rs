@@ -4,14 +4,14 @@ use core::any::TypeId;
 
 use crate::Kernel;
 use crate::assign::Assign;
-use crate::connect::{adopt, components, finish, number, similar, split};
+use crate::connect::{adopt, components, finish, list, number, similar, split};
 use crate::features::{Convert, Levels, Rescale};
 use crate::metric::{Exact, Fast};
 use crate::rank::{Rank, Scan};
 use crate::regions::poll::Poll;
 use crate::regions::tally::Tally;
 use crate::regions::{contact, gradient, index, intensity, paint, shape};
-use crate::{ordered, probe, range, seed, smooth, update};
+use crate::{copy, ordered, probe, range, seed, smooth, update};
 
 macro_rules! entries {
     ($($name:ident: $kernel:ty,)*) => {
@@ -38,6 +38,7 @@ macro_rules! entries {
 
 entries! {
     self_test: probe::SelfTest,
+    copy_part: copy::CopyPart,
     mask_no_data: range::MaskNoData,
     extremes: range::Extremes,
     first_non_finite: range::FirstNonFinite,
@@ -67,13 +68,15 @@ entries! {
     assign_exact64_3: Assign<Exact<f64>, 3>,
 
     update_fast: update::Update,
+    update_in_cells: update::InCells<update::Update>,
     mean_colours: update::MeanColours,
+    mean_colours_in_cells: update::InCells<update::MeanColours>,
     link_fast: update::Link<Fast>,
     link_exact32: update::Link<Exact<f32>>,
     link_exact64: update::Link<Exact<f64>>,
     spread32: update::Spread<f32>,
     spread64: update::Spread<f64>,
-    bound: ordered::Bound,
+    bounding_boxes: ordered::BoundingBoxes,
     update_exact32: ordered::OrderedUpdate<f32>,
     update_exact64: ordered::OrderedUpdate<f64>,
     contrast32: probe::Contrast<f32>,
@@ -81,8 +84,8 @@ entries! {
 
     scan: Scan,
     runs: components::Runs,
-    merge: components::Merge,
-    measure: components::Measure,
+    unite_runs: components::UniteRuns,
+    count_sizes: components::CountSizes,
     frontier: components::Frontier,
     split: split::Split,
     count_kept: Rank<adopt::Adoption, false>,
@@ -94,6 +97,9 @@ entries! {
     rank_orphans: Rank<number::Orphans, true>,
     number: Rank<number::Number, true>,
     paint: number::Paint,
+    count_pieces: Rank<list::ListPieces, false>,
+    list_pieces: Rank<list::ListPieces, true>,
+    paint_rows: list::PaintRows,
 
     largest: similar::Largest,
     count_fragments: Rank<similar::Fragments, false>,

@@ -22,7 +22,7 @@ pub fn level_bits(level: f32) -> u32 {
     (level + LEVELS).to_bits().wrapping_sub(LEVELS.to_bits())
 }
 
-/// The features of a slab, one channel after another.
+/// The features of an area, one channel after another.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Features<T> {

@@ -1,6 +1,8 @@
-//! Shapes, slabs and boxes.
+//! Shapes and boxes.
 
-/// The lengths of the z, y and x axes of an array of fewer than 2³¹ voxels.
+use core::ops::Range;
+
+/// The lengths of the z, y and x axes. Only the `wide` methods serve an array of 2³¹ voxels or more.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dims(pub [u32; 3]);
@@ -33,6 +35,22 @@ impl Dims {
         [z, row - z * self.0[1], index - row * self.0[2]]
     }
 
+    #[inline(always)]
+    pub fn wide_voxels(self) -> u64 {
+        self.wide_index([self.0[0], 0, 0])
+    }
+
+    #[inline(always)]
+    pub fn wide_index(self, [z, y, x]: [u32; 3]) -> u64 {
+        (u64::from(z) * u64::from(self.0[1]) + u64::from(y)) * u64::from(self.0[2]) + u64::from(x)
+    }
+
+    #[inline(always)]
+    pub fn wide_point(self, index: u64) -> [u32; 3] {
+        let (height, width) = (u64::from(self.0[1].max(1)), u64::from(self.0[2].max(1)));
+        [(index / width / height) as u32, (index / width % height) as u32, (index % width) as u32]
+    }
+
     /// A voxel's neighbours in the order in which scikit-image tries them: +x, -x, +y, -y, +z, -z. The voxel itself
     /// stands for one that lies outside.
     #[inline(always)]
@@ -51,32 +69,66 @@ impl Dims {
     }
 }
 
-/// Whole planes of the image, from plane `first` on.
+/// The box of the image that an array holds, in raster order. A *voxel* is an index into that array.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Slab {
-    pub first: u32,
+pub struct Area {
+    pub origin: [u32; 3],
     pub dims: Dims,
 }
 
-impl Slab {
-    /// The index in the whole image of the slab's first voxel.
+impl Area {
     #[inline(always)]
-    pub fn offset(self) -> u64 {
-        u64::from(self.first) * u64::from(self.dims.plane())
+    pub fn voxels(self) -> usize {
+        self.dims.voxels()
     }
 
-    /// Where a point of the slab lies in the whole image.
+    /// Where a point of the area lies in the image.
     #[inline(always)]
-    pub fn in_image(self, [z, y, x]: [u32; 3]) -> [i32; 3] {
-        [(self.first + z) as i32, y as i32, x as i32]
+    pub fn in_image(self, point: [u32; 3]) -> [i32; 3] {
+        each_axis(|axis| (self.origin[axis] + point[axis]) as i32)
     }
 
-    /// The part of the image that a tile of the slab covers.
+    /// Where a voxel lies in the image.
+    #[inline(always)]
+    pub fn point(self, voxel: u32) -> [u32; 3] {
+        let point = self.dims.point(voxel);
+        each_axis(|axis| self.origin[axis] + point[axis])
+    }
+
+    /// The voxel at a point of the image, which the area contains.
+    #[inline(always)]
+    pub fn voxel(self, point: [u32; 3]) -> u32 {
+        self.dims.index(each_axis(|axis| point[axis] - self.origin[axis]))
+    }
+
+    #[inline(always)]
+    pub fn contains(self, point: [u32; 3]) -> bool {
+        let inside = each_axis(|axis| point[axis].wrapping_sub(self.origin[axis]) < self.dims.0[axis]);
+        inside[0] & inside[1] & inside[2]
+    }
+
+    /// The part of the image that a tile of the area covers.
     #[inline(always)]
     pub fn tile(self, origin: [u32; 3], size: [u32; 3]) -> Extent {
         let last = each_axis(|axis| (origin[axis] + size[axis]).min(self.dims.0[axis]) - 1);
         Extent { low: self.in_image(origin), high: self.in_image(last) }
+    }
+
+    /// The coordinates that it covers along an axis.
+    pub fn along(self, axis: usize) -> Range<u32> {
+        self.origin[axis]..self.origin[axis] + self.dims.0[axis]
+    }
+
+    /// The same area, but for its coordinates along one axis.
+    pub fn with(mut self, axis: usize, range: Range<u32>) -> Self {
+        (self.origin[axis], self.dims.0[axis]) = (range.start, range.len() as u32);
+        self
+    }
+
+    /// Whether the voxels of a part follow each other in this area's array.
+    pub fn is_contiguous(self, part: Self) -> bool {
+        part.dims.0[1..] == self.dims.0[1..]
     }
 }
 
@@ -104,9 +156,7 @@ impl Extent {
 
     #[inline(always)]
     pub fn contains(self, point: [u32; 3]) -> bool {
-        let dims = self.dims().0;
-        let inside = each_axis(|axis| point[axis].wrapping_sub(self.low[axis] as u32) < dims[axis]);
-        inside[0] & inside[1] & inside[2]
+        Area { origin: each_axis(|axis| self.low[axis] as u32), dims: self.dims() }.contains(point)
     }
 }
 

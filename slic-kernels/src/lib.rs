@@ -13,6 +13,7 @@
 pub mod assign;
 pub mod centres;
 pub mod connect;
+pub mod copy;
 pub mod device;
 mod entries;
 pub mod features;
@@ -32,7 +33,7 @@ pub mod seed;
 pub mod smooth;
 pub mod update;
 
-pub use device::memory::Buf;
+pub use device::memory::{Buf, Plain};
 pub use entries::{ENTRY_NAMES, entry_name};
 pub use kernel::{Grid, Kernel, Map};
 

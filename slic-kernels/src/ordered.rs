@@ -11,14 +11,14 @@ use crate::{Buf, Grid, Kernel, Map, NONE};
 /// Finds each cluster's bounding box.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Bound {
+pub struct BoundingBoxes {
     pub labels: Buf<u32>,
     pub dims: Dims,
     /// Starts as `NONE`. Each cluster gets its least z, y and x, and the complements of its greatest.
     pub boxes: Buf<u32>,
 }
 
-impl Map for Bound {
+impl Map for BoundingBoxes {
     const PER_THREAD: usize = 4;
 
     fn items(&self) -> usize {
@@ -54,7 +54,7 @@ impl Map for Bound {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct OrderedUpdate<T> {
-    pub bound: Bound,
+    pub clusters: BoundingBoxes,
     pub features: Features<T>,
     pub centres: Centres<T>,
 }
@@ -80,8 +80,8 @@ impl<T: Real> OrderedUpdate<T> {
         let (mut sum, mut count, mut batch, voxels) = (T::ZERO, 0, 0, extent.dims().voxels() as u32);
         while batch < voxels {
             let point = extent.point((batch + lane).min(voxels - 1));
-            let voxel = self.bound.dims.index(point) as usize;
-            let member = (batch + lane < voxels) & (self.bound.labels.get(voxel) == label);
+            let voxel = self.clusters.dims.index(point) as usize;
+            let member = (batch + lane < voxels) & (self.clusters.labels.get(voxel) == label);
             let members = gpu.ballot(member);
             batch += LANES;
             if members == 0 {
@@ -121,7 +121,7 @@ impl<T: Real> Kernel for OrderedUpdate<T> {
     #[inline(always)]
     fn run(&self, gpu: &impl Gpu) {
         let (label, lane, channels) = (gpu.block(), gpu.lane(), self.features.channels);
-        let corners = self.bound.boxes.get_array::<6>(6 * label as usize);
+        let corners = self.clusters.boxes.get_array::<6>(6 * label as usize);
         let extent = Extent { low: each_axis(|a| corners[a] as i32), high: each_axis(|a| !corners[3 + a] as i32) };
         let extent = if corners[0] == NONE { Extent::EMPTY } else { extent };
         let mut first = 0;

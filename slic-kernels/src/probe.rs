@@ -2,7 +2,7 @@
 
 use crate::centres::Centres;
 use crate::features::Features;
-use crate::geometry::{Extent, Slab};
+use crate::geometry::{Area, Dims, Extent, each_axis};
 use crate::real::Real;
 use crate::samples::Mask;
 use crate::{Buf, Map};
@@ -36,10 +36,10 @@ impl Map for SelfTest {
 #[derive(Clone, Copy)]
 pub struct Contrast<T> {
     pub centres: Centres<T>,
-    pub slab: Slab,
+    pub area: Area,
     pub features: Features<T>,
     pub mask: Mask,
-    pub image_voxels: u64,
+    pub image: Dims,
     pub margin: [i32; 3],
     /// The squared colour distance that counts as far enough.
     pub threshold: T,
@@ -51,19 +51,20 @@ const SAMPLES: u64 = 2048;
 
 impl<T: Real> Map for Contrast<T> {
     fn items(&self) -> usize {
-        SAMPLES.min(self.image_voxels) as usize
+        SAMPLES.min(self.image.wide_voxels()) as usize
     }
 
     #[inline(always)]
     fn map(&self, samples: impl Iterator<Item = usize>) {
         for sample in samples {
-            let place = |sample: usize| sample as u64 * self.image_voxels / self.items().max(1) as u64;
+            let place = |sample: usize| sample as u64 * self.image.wide_voxels() / self.items().max(1) as u64;
             let jitter = u64::from(scramble(sample as u32)) % (place(sample + 1) - place(sample)).max(1);
-            let voxel = (place(sample) + jitter).wrapping_sub(self.slab.offset()) as usize;
-            if voxel >= self.features.voxels || !self.mask.contains(voxel) {
+            let point = self.image.wide_point(place(sample) + jitter);
+            if !self.area.contains(point) || !self.mask.contains(self.area.voxel(point) as usize) {
                 continue;
             }
-            let (point, mut far) = (self.slab.in_image(self.slab.dims.point(voxel as u32)), false);
+            let (voxel, point) = (self.area.voxel(point) as usize, each_axis(|axis| point[axis] as i32));
+            let mut far = false;
             self.centres.each_in(
                 self.centres.cells.near(Extent { low: point, high: point }, self.margin),
                 |index, _| {

@@ -1,5 +1,6 @@
 //! What the samples hold: their extremes, their order statistics, and where they are missing.
 
+use crate::geometry::{Area, Dims};
 use crate::samples::{Mask, Samples};
 use crate::{Buf, Map, by_kind};
 
@@ -90,8 +91,9 @@ impl Map for Extremes {
 #[derive(Clone, Copy)]
 pub struct FirstNonFinite {
     pub of: Population,
-    /// The index in the whole image of the first voxel.
-    pub offset: u64,
+    pub area: Area,
+    pub image: Dims,
+    /// Is lowered to that voxel's index in the image.
     pub first: Buf<u64>,
 }
 
@@ -107,7 +109,7 @@ impl Map for FirstNonFinite {
         let samples = self.of.samples;
         for voxel in voxels.filter(|&voxel| self.of.mask.contains(voxel)) {
             if samples.of_voxel(voxel).any(|index| !samples.value(index).is_finite()) {
-                self.first.lower(0, self.offset + voxel as u64);
+                self.first.lower(0, self.image.wide_index(self.area.point(voxel as u32)));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Placing the first centres.
 
 use crate::centres::{Centre, Centres};
-use crate::geometry::{Dims, Extent, each_axis};
+use crate::geometry::{Area, Dims, Extent, each_axis};
 use crate::metric::{Fast, Metric};
 use crate::real::Real;
 use crate::samples::Mask;
@@ -42,43 +42,80 @@ impl<M: Metric> Map for Seed<M> {
     }
 }
 
-/// Summarises a slab's mask in small boxes.
+/// What one of the census's boxes holds of a mask: how many voxels, and which of them is nearest to its middle.
+#[derive(Clone, Copy)]
+pub struct Occupancy(pub u32);
+
+impl Occupancy {
+    /// The count stands above these bits. They hold the squared distance from the middle, and below it the voxel.
+    const CHOICE_BITS: u32 = 21;
+    /// Enough for the index of a voxel in a box.
+    const VOXEL_BITS: u32 = 9;
+    pub const EMPTY: Self = Self((1 << Self::CHOICE_BITS) - 1);
+
+    #[inline(always)]
+    fn of_voxel(distance: u32, voxel: u32) -> Self {
+        Self(1 << Self::CHOICE_BITS | distance << Self::VOXEL_BITS | voxel)
+    }
+
+    /// That of two parts of one box together.
+    #[inline(always)]
+    pub fn merge(self, other: Self) -> Self {
+        let choice = (self.0 & Self::EMPTY.0).min(other.0 & Self::EMPTY.0);
+        Self((self.count() + other.count()) << Self::CHOICE_BITS | choice)
+    }
+
+    #[inline(always)]
+    pub fn count(self) -> u32 {
+        self.0 >> Self::CHOICE_BITS
+    }
+
+    /// The index in the box of the most central voxel.
+    pub fn central(self) -> u32 {
+        self.0 & ((1 << Self::VOXEL_BITS) - 1)
+    }
+}
+
+/// Summarises an area's mask in small boxes, which tile the image.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Census {
     pub mask: Mask,
-    pub dims: Dims,
-    /// The shape of a box.
+    pub area: Area,
+    pub image: Dims,
+    /// The shape of a box, which has at most 512 voxels and no side above 32.
     pub size: Dims,
-    /// For each box, its voxels inside the mask times 2¹⁶, plus the index in the box of the most central one.
-    pub boxes: Buf<u32>,
+    /// The boxes that meet the area, in their own coordinates.
+    pub boxes: Area,
+    /// An [`Occupancy`] for each of them.
+    pub found: Buf<u32>,
 }
 
 impl Map for Census {
     fn items(&self) -> usize {
-        self.boxes.len()
+        self.found.len()
     }
 
     #[inline(always)]
     fn map(&self, boxes: impl Iterator<Item = usize>) {
-        let (dims, size) = (self.dims.0, self.size.0);
-        let grid = Dims(each_axis(|axis| dims[axis].div_ceil(size[axis].max(1))));
+        let (area, size) = (self.area, self.size.0);
         for index in boxes {
-            let place = grid.point(index as u32);
-            let origin = each_axis(|axis| place[axis] * size[axis]);
-            let end = each_axis(|axis| size[axis].min(dims[axis] - origin[axis]));
-            let (mut count, mut best) = (0, u32::MAX);
-            for z in 0..end[0] {
-                for y in 0..end[1] {
-                    let row = self.dims.index([origin[0] + z, origin[1] + y, origin[2]]);
-                    for x in (0..end[2]).filter(|x| self.mask.contains((row + x) as usize)) {
-                        let off = each_axis(|axis| (2 * [z, y, x][axis]).abs_diff(end[axis]).pow(2));
-                        best = best.min((off[0] + off[1] + off[2]) << 16 | self.size.index([z, y, x]));
-                        count += 1;
+            let place = self.boxes.point(index as u32);
+            let corner = each_axis(|axis| place[axis] * size[axis]);
+            let length = each_axis(|axis| size[axis].min(self.image.0[axis] - corner[axis]));
+            let start = each_axis(|axis| area.origin[axis].saturating_sub(corner[axis]));
+            let end = each_axis(|axis| length[axis].min(area.origin[axis] + area.dims.0[axis] - corner[axis]));
+            let mut found = Occupancy::EMPTY;
+            for z in start[0]..end[0] {
+                for y in start[1]..end[1] {
+                    let voxel = |x: u32| area.voxel([corner[0] + z, corner[1] + y, corner[2] + x]) as usize;
+                    for x in (start[2]..end[2]).filter(|&x| self.mask.contains(voxel(x))) {
+                        let off = each_axis(|axis| (2 * [z, y, x][axis]).abs_diff(length[axis]).pow(2));
+                        found = found.merge(Occupancy::of_voxel(off[0] + off[1] + off[2], self.size.index([z, y, x])));
                     }
                 }
             }
-            self.boxes.set(index, count << 16 | best & 0xffff);
+            self.found.set(index, found.0);
         }
     }
 }

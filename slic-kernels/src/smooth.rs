@@ -1,7 +1,7 @@
 //! Gaussian smoothing along one axis, in SciPy's order of operations.
 
 use crate::features::{Features, nearest_level};
-use crate::geometry::Slab;
+use crate::geometry::{Area, each_axis};
 use crate::real::Real;
 use crate::roots::each;
 use crate::samples::Mask;
@@ -10,13 +10,12 @@ use crate::{Buf, Map};
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Smooth<T> {
-    /// Holds every plane within the filter's radius of `slab`.
+    /// Holds every voxel of the image that lies within the filter's radius of the target, along the axis.
     pub source: Features<T>,
     /// Samples of `source` outside this mask are left out of the means.
     pub mask: Mask,
-    /// The plane at which `source` begins.
-    pub source_first: u32,
-    pub slab: Slab,
+    pub source_area: Area,
+    pub target_area: Area,
     pub target: Features<T>,
     /// The filter from its centre outwards.
     pub weights: Buf<f64>,
@@ -95,12 +94,11 @@ impl<T: Real> Smooth<T> {
     /// it did. One voxel always does.
     #[inline(always)]
     pub fn try_run<const N: usize>(&self, voxel: usize) -> bool {
-        let (dims, length, radius) = (self.slab.dims, self.length as i32, self.weights.len() as i32 - 1);
-        let (point, stride) = (dims.point(voxel as u32), self.along([dims.plane() as i32, dims.0[2] as i32, 1]));
-        let (at, middle) = (
-            self.along(self.slab.in_image(point)),
-            (voxel as u32 + (self.slab.first - self.source_first) * dims.plane()) as i32,
-        );
+        let (source, dims) = (self.source_area, self.target_area.dims);
+        let (length, radius, point) = (self.length as i32, self.weights.len() as i32 - 1, dims.point(voxel as u32));
+        let stride = self.along([source.dims.plane() as i32, source.dims.0[2] as i32, 1]);
+        let in_image = self.target_area.in_image(point);
+        let (at, middle) = (self.along(in_image), source.voxel(each_axis(|axis| in_image[axis] as u32)) as i32);
         let spread = self.along([0, 0, N as i32 - 1]);
         let clear = at >= radius && at + spread + radius < length;
         if N > 1 && (point[2] + N as u32 > dims.0[2] || (spread > 0 && !clear)) {

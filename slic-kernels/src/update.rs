@@ -5,7 +5,7 @@ use crate::features::Features;
 use crate::geometry::each_axis;
 use crate::metric::{Fast, Metric};
 use crate::real::Real;
-use crate::{Buf, Map};
+use crate::{Buf, Map, NONE};
 
 /// A row of integer sums for each cluster: its voxel count, their z, y and x, and their levels in each channel.
 #[repr(C)]
@@ -46,6 +46,7 @@ pub fn mean_level(sum: u64, count: u64) -> f32 {
     (sum as f64 / count.max(1) as f64) as f32
 }
 
+/// Writes each cluster's mean colour.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct MeanColours {
@@ -62,6 +63,35 @@ impl Map for MeanColours {
     #[inline(always)]
     fn map(&self, clusters: impl Iterator<Item = usize>) {
         clusters.for_each(|index| self.sums.mean_colour(index, self.colours));
+    }
+}
+
+/// Gives a kernel whose items are centres only those that some cells list.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct InCells<K> {
+    pub kernel: K,
+    pub records: Buf<Centre<f32>>,
+    /// The heads of those cells' lists.
+    pub heads: Buf<u32>,
+}
+
+impl<K: Map> Map for InCells<K> {
+    fn items(&self) -> usize {
+        self.heads.len()
+    }
+
+    #[inline(always)]
+    fn map(&self, cells: impl Iterator<Item = usize>) {
+        for cell in cells {
+            let mut next = self.heads.get(cell);
+            // A centre's successor is read first, since the kernel may put the centre in another list.
+            self.kernel.map(core::iter::from_fn(|| {
+                let index = (next != NONE).then_some(next as usize)?;
+                next = self.records.get(index).next;
+                Some(index)
+            }));
+        }
     }
 }
 

@@ -124,8 +124,9 @@ fn every_rayon_thread_at_once(rig: Rig) {
 fn a_warm_engine_allocates_nothing(rig: Rig) {
     let mut engine = rig.engine();
     let used = engine.job(&photo(0), &options()).run().unwrap().summary().peak_memory();
+    let cold = allocations(&engine);
     assert_eq!(engine.job(&photo(1), &options()).run().unwrap().summary().peak_memory(), used);
-    assert_eq!(engine.memory_held(), used);
+    assert!(cold > 0 && allocations(&engine) == cold && engine.memory_held() >= used);
     engine.release_memory();
     assert_eq!(engine.memory_held(), 0);
     assert_eq!(engine.job(&photo(1), &options()).run().unwrap().labels(), expected(1));

@@ -27,6 +27,7 @@ macro_rules! on_every_device {
 
 mod against_reference;
 mod better_segments;
+mod blocks;
 mod engine;
 mod hard_inputs;
 mod reference;

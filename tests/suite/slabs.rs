@@ -4,21 +4,30 @@ use std::io;
 use std::ops::{ControlFlow, Range};
 
 use fastrand::Rng;
+use slic_host::internals::Tune;
 use slic_host::ndarray::{ArrayD, Axis};
-use slic_host::{DType, Engine, ErrorKind, Input, IntensityRange, LabelSink, Merge, Mode, Options, Output, SlabSource};
+use slic_host::{
+    DType, Engine, EngineBuilder, ErrorKind, Input, IntensityRange, LabelSink, Merge, Mode, Options, Output, SlabSource,
+};
 
 use crate::support::{Case, Rig};
 
-on_every_device!(any_limit_gives_the_same_labels, failures_leave_the_engine_usable);
+on_every_device!(
+    any_limit_gives_the_same_labels,
+    failures_leave_the_engine_usable,
+    iterations_share_passes,
+    the_front_takes_the_same_rounds_as_sweeps,
+);
 
 struct Source {
     array: ArrayD<u8>,
     reads_left: usize,
+    planes_read: usize,
 }
 
 impl Source {
     fn of(array: ArrayD<u8>) -> Self {
-        Self { array, reads_left: usize::MAX }
+        Self { array, reads_left: usize::MAX, planes_read: 0 }
     }
 }
 
@@ -33,6 +42,7 @@ impl SlabSource for Source {
 
     fn read(&mut self, axis: usize, range: Range<usize>, out: &mut [u8]) -> io::Result<()> {
         self.reads_left = self.reads_left.checked_sub(1).ok_or_else(|| io::Error::other("the disk is gone"))?;
+        self.planes_read += range.len();
         out.copy_from_slice(&self.array.slice_axis(Axis(axis), range.into()).iter().copied().collect::<Vec<_>>());
         Ok(())
     }
@@ -52,13 +62,17 @@ impl LabelSink for Sink {
 }
 
 /// Tries limits as a user would: it takes the one that each refusal names, times `factor`.
-fn under_least_limit<T>(rig: Rig, factor: f64, mut run: impl FnMut(&mut Engine) -> slic_host::Result<T>) -> (T, u64) {
+fn under_least_limit<T>(
+    builder: EngineBuilder,
+    factor: f64,
+    mut run: impl FnMut(&mut Engine) -> slic_host::Result<T>,
+) -> (T, u64) {
     let mut limit = 1;
     for _ in 0..4 {
-        let mut engine = rig.builder().memory_limit(limit).build().unwrap();
+        let mut engine = builder.clone().memory_limit(limit).build().unwrap();
         let error = match run(&mut engine) {
             Ok(result) => {
-                assert!(engine.memory_held() <= limit + limit / 4, "{} bytes under {limit}", engine.memory_held());
+                assert!(engine.memory_held() <= limit + limit / 10, "{} bytes under {limit}", engine.memory_held());
                 return (result, limit);
             }
             Err(error) => error,
@@ -84,15 +98,16 @@ fn long_case(seed: u64) -> Case {
 fn any_limit_gives_the_same_labels(rig: Rig) {
     let (mut whole, mut by_slabs, seeds) = (Rig::Cpu.engine(), 0, rig.seeds(150));
     for seed in seeds.clone() {
-        let (case, factor) = (long_case(seed), [1.0, 1.2, 1.7][seed as usize % 3]);
+        let (case, factor) = (long_case(seed), [1.0, 1.15, 1.3, 1.5, 1.7][seed as usize / 2 % 5]);
         let range = if seed % 5 == 0 && case.mask.is_none() {
             IntensityRange::Percentiles(2.0, 97.0)
         } else {
             IntensityRange::MinMax
         };
         let options = case.options().range(range);
+        let options = if seed % 7 == 0 { options.nodata(f64::from(*case.image.last().unwrap())) } else { options };
         let expected = case.try_run(&mut whole, &options).unwrap();
-        let ((labels, summary), _) = under_least_limit(rig, factor, |engine| {
+        let ((labels, summary), _) = under_least_limit(rig.builder(), factor, |engine| {
             if seed % 2 == 0 {
                 let result = case.try_run(engine, &options)?;
                 return Ok((result.labels().iter().copied().collect(), result.summary().clone()));
@@ -126,14 +141,14 @@ fn failures_leave_the_engine_usable(rig: Rig) {
     let expected = Rig::Cpu.engine().job(&image, &options).run().unwrap();
     let run = |engine: &mut Engine, reads_left, room, stop_at: f64| {
         let (mut source, mut sink, mut fractions) =
-            (Source { array: image.clone(), reads_left }, Sink { labels: Vec::new(), room }, Vec::new());
+            (Source { reads_left, ..Source::of(image.clone()) }, Sink { labels: Vec::new(), room }, Vec::new());
         let job = engine.job(Input::from_source(&mut source), &options).on_progress(|progress| {
             fractions.push(progress.fraction());
             if progress.fraction() > stop_at { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         job.run_into(Output::from_sink(&mut sink)).map(|_| (sink.labels, fractions))
     };
-    let (_, limit) = under_least_limit(rig, 1.0, |engine| run(engine, usize::MAX, usize::MAX, 2.0));
+    let (_, limit) = under_least_limit(rig.builder(), 1.0, |engine| run(engine, usize::MAX, usize::MAX, 2.0));
     let engine = &mut rig.builder().memory_limit(limit).build().unwrap();
     assert!(run(engine, 25, usize::MAX, 2.0).unwrap_err().to_string().contains("the disk is gone"));
     assert_eq!(run(engine, usize::MAX, 500, 2.0).unwrap_err().io_error().unwrap().kind(), io::ErrorKind::StorageFull);
@@ -146,4 +161,51 @@ fn failures_leave_the_engine_usable(rig: Rig) {
     assert!(run(nowhere, usize::MAX, usize::MAX, 2.0).unwrap_err().to_string().contains("/no/such/folder"));
     let exact = engine.job(&ArrayD::<u8>::zeros(vec![900, 90]), &Options::new().mode(Mode::Exact)).run().unwrap_err();
     assert!(exact.to_string().contains("exact mode cannot run by slabs"), "{exact}");
+}
+
+/// Ten iterations of a long image, from a source to a sink. Each limit is the least, and room for some strides of samples.
+fn iterations_share_passes(rig: Rig) {
+    const STRIDE: usize = 4;
+    let shape = [if rig == Rig::Pretend { 400 } else { 1200 }, 16, 1];
+    let image = crate::support::patches(&mut Rng::with_seed(2), &shape, 90);
+    let plain = Options::new().channel_axis(-1).segment_size(STRIDE as f64).compactness(0.05);
+    let slico = plain.clone().slic_zero(true).sigma(0.7).max_num_iter(5);
+    for (options, most_passes) in [(plain.clone(), 3), (plain.merge(Merge::Similar), 5), (slico, 4)] {
+        let expected = Rig::Cpu.engine().job(&image, &options).keep_centres(true).run().unwrap();
+        let run = |engine: &mut Engine| {
+            let (mut source, mut sink) = (Source::of(image.clone()), Sink { labels: Vec::new(), room: usize::MAX });
+            let job = engine.job(Input::from_source(&mut source), &options).keep_centres(true);
+            let summary = job.run_into(Output::from_sink(&mut sink))?;
+            assert!(sink.labels.iter().eq(expected.labels()));
+            assert_eq!(summary.centres().unwrap().positions(), expected.summary().centres().unwrap().positions());
+            assert_eq!(summary.passes() as usize, source.planes_read.div_ceil(shape[0]));
+            Ok(summary.passes())
+        };
+        let (passes, least) = under_least_limit(rig.builder(), 1.0, run);
+        assert!(passes > most_passes, "{passes} passes");
+        // Steps that share a pass also need a second set of cells.
+        let cells = 4 * shape[0] * shape[1] / (STRIDE * STRIDE);
+        for (planes, most_passes) in [(60 * STRIDE, most_passes), (shape[0], 1)] {
+            let limit = least + (planes * shape[1] + cells) as u64;
+            let passes = run(&mut rig.builder().memory_limit(limit).build().unwrap()).unwrap();
+            assert!(passes <= most_passes, "{passes} passes with room for {planes} planes");
+        }
+    }
+}
+
+fn the_front_takes_the_same_rounds_as_sweeps(rig: Rig) {
+    let mut by_sweeps = Rig::Cpu.builder().swept_rounds(u32::MAX).build().unwrap();
+    for seed in rig.seeds(60) {
+        let case = Case {
+            merge: Merge::Similar,
+            connect: true,
+            ..if seed % 2 == 0 { long_case(seed) } else { Case::random(seed) }
+        };
+        let (expected, builder) = (case.run(&mut by_sweeps), rig.builder().swept_rounds(1 + seed as u32 % 3));
+        // The least limit leaves the front too little room, so that it pages.
+        let (found, _) = under_least_limit(builder, [1.0, 50.0][seed as usize / 2 % 2], |engine| {
+            case.try_run(engine, &case.options())
+        });
+        assert!(found.labels() == expected.labels() && found.count() == expected.count(), "seed {seed}");
+    }
 }

@@ -51,23 +51,23 @@ impl Regions<'_> {
     /// Finds the pairs of regions that share a face. The background touches nothing.
     pub fn adjacency(&mut self) -> Result<Adjacency> {
         let (regions, rows, work) = (self.len(), self.rows, &mut self.work);
-        let queue = work.queue();
+        let stream = work.stream();
         let Faces { pairs, counts, .. } =
             work.collect(regions * SLOTS_PER_REGION[self.shape.len() - 2], |work, pairs| {
                 let ballot = Faces { rows, pairs, counts: work.filled("region slots", 3 * pairs.slots.len(), 0)? };
-                queue.run(Poll { ballot, tiling: Tiling::new(rows.dims) }).map(|()| ballot)
+                stream.run(Poll { ballot, tiling: Tiling::new(rows.dims) }).map(|()| ballot)
             })?;
 
         let (ends, total) = (work.filled("region extremes", regions, 0)?, work.buffer("region total", 1)?);
-        queue.map(Group { pairs, ends, grouped: Buf::EMPTY })?;
-        queue.run(Scan { counts: ends, total })?;
-        let len = queue.read(total)?[0] as usize;
+        stream.map(Group { pairs, ends, grouped: Buf::EMPTY })?;
+        stream.run(Scan { counts: ends, total })?;
+        let len = stream.bus().read(total)?[0] as usize;
         let groups = Group { pairs, ends, grouped: work.buffer("region sums", len)? };
-        queue.map(groups)?;
+        stream.map(groups)?;
 
         let ([z, y, x], edges) = (self.spacing, work.buffer("region indices", 2 * len)?);
         let areas = work.buffer("region reals", len)?;
-        queue.map(Order { groups, counts, face_areas: [y * x, z * x, z * y], edges, areas })?;
+        stream.map(Order { groups, counts, face_areas: [y * x, z * x, z * y], edges, areas })?;
         let mut adjacency = Adjacency { edges: work.fetch(edges, (len, 2))?, contacts: work.fetch(areas, len)? };
         adjacency.sort_crowded();
         Ok(adjacency)

@@ -37,7 +37,7 @@ impl Regions<'_> {
     pub fn principal_axes(&mut self) -> Result<PrincipalAxes> {
         let (records, rows, axes) = (self.moments()?, self.len(), self.shape.len());
         let covariances = self.work.buffer("region reals", rows * PAIRS.len())?;
-        self.work.queue().map(Covary { records, covariances })?;
+        self.work.stream().map(Covary { records, covariances })?;
         let mut covariances = self.work.fetch(covariances, rows * PAIRS.len())?;
         let (mut lengths, mut directions) = (self.work.zeros((rows, axes))?, self.work.zeros((rows, axes, axes))?);
         let regions = (
@@ -45,7 +45,7 @@ impl Regions<'_> {
             elements_mut(&mut lengths).par_chunks_mut(axes),
             elements_mut(&mut directions).par_chunks_mut(axes * axes),
         );
-        self.work.queue().cpu().install(|| {
+        self.work.stream().cpu.install(|| {
             (regions.into_par_iter().with_min_len(256))
                 .for_each(|(covariance, lengths, directions)| decompose(covariance, lengths, directions));
         });

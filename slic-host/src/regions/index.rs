@@ -18,16 +18,15 @@ pub(super) fn rows(
     voxels: usize,
     background: Option<i128>,
 ) -> Result<(Vec<u64>, Buf<u32>)> {
-    let (queue, slots) = (work.queue(), work.buffer("region rows", voxels)?);
+    let (stream, slots) = (work.stream(), work.buffer("region rows", voxels)?);
     let keys =
-        work.collect(voxels / VOXELS_PER_SLOT, |_, ids| queue.map(Enter { labels, ids, slots }).map(|()| ids))?;
+        work.collect(voxels / VOXELS_PER_SLOT, |_, ids| stream.map(Enter { labels, ids, slots }).map(|()| ids))?;
 
-    let total = work.buffer("region total", 1)?;
-    let counts = queue.count(List { keys, list: Buf::EMPTY }, total)?;
-    let list = work.buffer("region ids", queue.read(total)?[0] as usize)?;
-    queue.rank(List { keys, list }, counts)?;
-    let mut ids = queue.read(list)?;
-    queue.cpu().install(|| ids.par_sort_unstable());
+    let ranker = work.ranker(keys.slots.len())?;
+    let list = work.buffer("region ids", ranker.count(stream, List { keys, list: Buf::EMPTY })? as usize)?;
+    ranker.rank(stream, List { keys, list })?;
+    let mut ids = stream.bus().read(list)?;
+    stream.cpu.install(|| ids.par_sort_unstable());
     let origin = labels.kind.key(0);
     let value = |bits: u64| i128::from(labels.kind.key(bits)) - i128::from(origin);
     ids.retain(|&bits| Some(value(bits)) != background);
@@ -37,8 +36,8 @@ pub(super) fn rows(
     }
 
     let (id_of_row, row_of_slot) = (list.part(0, ids.len()), work.filled("region slots", keys.slots.len(), 0xff)?);
-    queue.write(&ids, id_of_row)?;
-    queue.map(Enrol { ids: keys, id_of_row, row_of_slot })?;
-    queue.map(Locate { voxels: slots, row_of_slot })?;
+    stream.bus().write(&ids, id_of_row)?;
+    stream.map(Enrol { ids: keys, id_of_row, row_of_slot })?;
+    stream.map(Locate { voxels: slots, row_of_slot })?;
     Ok((ids, slots))
 }

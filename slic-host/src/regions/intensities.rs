@@ -59,8 +59,8 @@ impl Regions<'_> {
         let statistics = self.work.buffer("region reals", 4 * self.len() * channels)?;
         let first = Refine { samples, surveyed: self.tally("region extremes", Survey(samples))? };
         let refined = if is_narrow(samples.kind) { Buf::EMPTY } else { self.tally("region sums", first)? };
-        self.work.queue().map(Summarise { first, refined, statistics })?;
-        self.work.queue().sync()?;
+        self.work.stream().map(Summarise { first, refined, statistics })?;
+        self.work.stream().sync()?;
         Ok((statistics, channels))
     }
 }

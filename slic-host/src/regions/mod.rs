@@ -49,7 +49,7 @@ pub use paint::Canvas;
 pub use shapes::Shapes;
 use workspace::Workspace;
 
-use crate::geometry::Geometry;
+use crate::plan::Geometry;
 use crate::{Engine, Error, Input, Result};
 
 /// The regions of a label array, on an engine's device. It comes from [`Engine::regions`].
@@ -151,7 +151,7 @@ impl<'a> Regions<'a> {
     /// Measures every region into the buffer of this name.
     fn tally<M: Measure>(&mut self, name: &'static str, measure: M) -> Result<Buf<u64>> {
         let records = self.work.filled(name, self.len() * measure.channels() * M::WORDS, 0)?;
-        self.work.queue().run(Tally { measure, rows: self.rows, tiling: Tiling::new(self.rows.dims), records })?;
+        self.work.stream().run(Tally { measure, rows: self.rows, tiling: Tiling::new(self.rows.dims), records })?;
         Ok(records)
     }
 }

@@ -5,8 +5,8 @@ use slic_kernels::regions::paint::Paint;
 use slic_kernels::samples::Samples;
 
 use super::Regions;
-use crate::backend::DeviceSpan;
-use crate::strided::Strided;
+use crate::runtime::DeviceSpan;
+use crate::runtime::Strided;
 use crate::{DeviceArray, Element, Error, PinnedArray, Result};
 
 /// A place to paint. It converts from a mutable `ndarray` array or view in C order, a [`PinnedArray`] or a
@@ -73,7 +73,7 @@ impl Regions<'_> {
         fill: A,
         canvas: impl Into<Canvas<'b, A>>,
     ) -> Result<()> {
-        let (canvas, shape, queue) = (canvas.into(), self.painted_shape(values.shape())?, self.work.queue());
+        let (canvas, shape, stream) = (canvas.into(), self.painted_shape(values.shape())?, self.work.stream());
         if canvas.shape != shape {
             return Err(Error::input(format!(
                 "the output has shape {:?}, but must have shape {shape:?}",
@@ -89,22 +89,22 @@ impl Regions<'_> {
         let bytes = self.work.upload(&array, palette.len() * size_of::<A>())?;
         let palette = Samples { bytes, kind: A::DTYPE.kind(), channels: (palette.len() / (self.len() + 1)) as u32 };
         let rows = self.rows.of_voxel;
-        let paint = |canvas| queue.map(Paint { rows, palette, canvas });
+        let paint = |canvas| stream.map(Paint { rows, palette, canvas });
         match canvas.surface {
             Surface::Device(span) => {
-                paint(self.work.adopt(span, A::DTYPE, shape.iter().product())?)?;
-                queue.sync()
+                paint(span.samples(stream, A::DTYPE, shape.iter().product())?)?;
+                stream.sync()
             }
             Surface::Host(None) => Err(Error::input("the output must be contiguous and in C order")),
             Surface::Host(Some(target)) => {
                 // SAFETY: the slice is borrowed alone, and the bytes that arrive are those of the palette's `A`s.
                 let target = unsafe { std::slice::from_raw_parts_mut(target.as_mut_ptr().cast(), size_of_val(target)) };
-                if let Some(near) = queue.borrow_mut(target) {
+                if let Some(near) = stream.bus().borrow_mut(target) {
                     return paint(near);
                 }
                 let far = self.work.buffer("region canvas", target.len())?;
                 paint(far)?;
-                queue.download(far, target)
+                stream.bus().read_into(far, target)
             }
         }
     }

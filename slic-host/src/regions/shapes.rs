@@ -56,7 +56,7 @@ impl Regions<'_> {
             centroids: work.buffer("region reals", rows * axes)?,
             boxes: work.buffer("region indices", rows * 2 * axes)?,
         };
-        work.queue().map(describe)?;
+        work.stream().map(describe)?;
         let (sizes, voxel) = (work.fetch(describe.sizes, rows)?, self.spacing.iter().product::<f64>());
         Ok(Shapes {
             areas: sizes.mapv(|size| size as f64 * voxel),

@@ -35,22 +35,22 @@ impl Regions<'_> {
             return Err(Error::option("the number of bins", bins, format_args!("from 1 to {MAX_BINS}")));
         }
         let (field, rows) = (Field { rows: self.rows, samples: self.bring(image.into())? }, self.len());
-        let (queue, dims) = (self.work.queue(), self.rows.dims);
+        let (stream, dims) = (self.work.stream(), self.rows.dims);
         if rows == 0 {
             return Ok(Array2::zeros((0, bins)));
         }
         let (totals, mut peaks) = (self.work.filled("region sums", rows * bins, 0)?, Buf::EMPTY);
         if !is_narrow(field.samples.kind) {
             peaks = self.work.filled("region extremes", rows, 0)?;
-            queue.run(Steepest { field, peaks })?;
+            stream.run(Steepest { field, peaks })?;
         }
         let edges = self.work.buffer("region reals", bins / 2)?;
-        queue.write(&Vec::from_iter((1..=bins / 2).map(|edge| cotangent(edge, bins))), edges)?;
+        stream.bus().write(&Vec::from_iter((1..=bins / 2).map(|edge| cotangent(edge, bins))), edges)?;
         // A length has one bit more than a component, and is rounded as an `f64`.
         let precision = (63 - dims.voxels().next_power_of_two().ilog2()).min(50);
         let ballot = Orientations { field, peaks, precision, bins: bins as u32, edges, totals };
-        queue.run(Poll { ballot, tiling: Tiling::new(dims) })?;
-        queue.map(Unscale(ballot))?;
+        stream.run(Poll { ballot, tiling: Tiling::new(dims) })?;
+        stream.map(Unscale(ballot))?;
         self.work.fetch(totals.cast(), (rows, bins))
     }
 }

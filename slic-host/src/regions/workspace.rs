@@ -4,15 +4,16 @@ use std::collections::HashMap;
 
 use ndarray::{Array, Dimension, IntoDimension};
 use slic_kernels::Buf;
+use slic_kernels::device::memory::Number;
 use slic_kernels::regions::keys::Keys;
 use slic_kernels::samples::Samples;
 
-use crate::backend::{DeviceSpan, Queue, host};
-use crate::error::Bytes;
-use crate::geometry::Geometry;
-use crate::input::Origin;
-use crate::strided::Strided;
-use crate::{DType, Element, Engine, Error, ErrorKind, Input, Result};
+use crate::plan::Geometry;
+use crate::runtime::Strided;
+use crate::runtime::{Budget, Lease, Stream, host};
+use crate::stages::rank::Ranker;
+use crate::transfer::Origin;
+use crate::{Element, Engine, Error, Input, Result};
 
 /// A set's slots are numbered in 32 bits.
 const MOST_SLOT_BITS: u32 = 31;
@@ -20,47 +21,36 @@ const MOST_SLOT_BITS: u32 = 31;
 /// It has the engine to itself, so a buffer keeps its contents until its name is asked for again.
 pub(super) struct Workspace<'a> {
     pub engine: &'a Engine,
-    /// The bytes that each buffer has grown to.
-    sizes: HashMap<&'static str, u64>,
+    buffers: HashMap<&'static str, Lease<Buf<u64>>>,
 }
 
 impl<'a> Workspace<'a> {
     pub fn new(engine: &'a mut Engine) -> Self {
-        if engine.resources.memory_limit.is_some() {
-            engine.release_memory();
-        }
-        Self { engine, sizes: HashMap::new() }
+        let budget = engine.resources.memory_limit.map_or(Budget::Free(u64::MAX), Budget::Limit);
+        engine.runtime().pool.prepare(engine.stream(), budget, engine.resources.memory_limit.unwrap_or(0));
+        Self { engine, buffers: HashMap::new() }
     }
 
-    pub fn queue(&self) -> &'a Queue {
-        self.engine.queue()
+    pub fn stream(&self) -> &'a Stream {
+        self.engine.stream()
     }
 
-    /// Counts a buffer towards the memory limit.
-    fn reserve(&mut self, name: &'static str, bytes: usize) -> Result<()> {
-        let held = self.sizes.get(name).copied().unwrap_or(0);
-        let bytes = held.max(bytes as u64);
-        let total = self.sizes.values().sum::<u64>() - held + bytes;
-        if let Some(limit) = self.engine.resources.memory_limit.filter(|&limit| total > limit) {
-            let message = format!(
-                "the regions need at least {} and cannot run by slabs, but the memory limit is {}",
-                Bytes(total),
-                Bytes(limit)
-            );
-            return Err(Error::new(ErrorKind::OutOfMemory, message));
-        }
-        self.sizes.insert(name, bytes);
-        Ok(())
+    pub fn ranker(&self, items: usize) -> Result<Lease<Ranker>> {
+        self.engine.runtime().lease(|arena| Ranker::new(arena, items))
     }
 
-    pub fn buffer<T: Copy>(&mut self, name: &'static str, len: usize) -> Result<Buf<T>> {
-        self.reserve(name, len * size_of::<T>())?;
-        self.queue().buffer(name, len)
+    pub fn buffer<T: Number>(&mut self, name: &'static str, len: usize) -> Result<Buf<T>> {
+        let words = (len * size_of::<T>()).div_ceil(8);
+        let lease = match self.buffers.remove(name).filter(|lease| lease.len() >= words) {
+            Some(lease) => lease,
+            None => self.engine.runtime().lease(|arena| arena.buffer(words))?,
+        };
+        Ok(self.buffers.entry(name).or_insert(lease).cast().part(0, len))
     }
 
-    pub fn filled<T: Copy>(&mut self, name: &'static str, len: usize, byte: u8) -> Result<Buf<T>> {
+    pub fn filled<T: Number>(&mut self, name: &'static str, len: usize, byte: u8) -> Result<Buf<T>> {
         let buffer = self.buffer(name, len)?;
-        self.queue().fill(buffer, byte).map(|()| buffer)
+        self.stream().fill(buffer, byte).map(|()| buffer)
     }
 
     /// Lets `fill` add keys to a set of at least `slots` slots, and again to a larger one until they all fit.
@@ -70,7 +60,7 @@ impl<'a> Workspace<'a> {
             let slots = self.filled("region keys", (1 << bits) + 1, 0xff)?;
             let keys = Keys { slots, bits, full: self.filled("region flag", 1, 0)? };
             let filled = fill(self, keys)?;
-            if self.queue().read(keys.full)?[0] == 0 {
+            if self.stream().bus().read(keys.full)?[0] == 0 {
                 return Ok(filled);
             } else if bits == MOST_SLOT_BITS {
                 return Err(Error::input(
@@ -78,16 +68,6 @@ impl<'a> Workspace<'a> {
                 ));
             }
             bits = MOST_SLOT_BITS.min(bits + 2);
-        }
-    }
-
-    /// The bytes of an array that the caller has on the device.
-    pub fn adopt(&self, span: DeviceSpan, dtype: DType, len: usize) -> Result<Buf<u8>> {
-        match dtype.size() {
-            1 => self.queue().adopt::<u8>(span, len),
-            2 => self.queue().adopt::<u16>(span, len).map(Buf::cast),
-            4 => self.queue().adopt::<u32>(span, len).map(Buf::cast),
-            _ => self.queue().adopt::<u64>(span, len).map(Buf::cast),
         }
     }
 
@@ -99,16 +79,16 @@ impl<'a> Workspace<'a> {
             Origin::Device(_) if geometry.channels > 1 && channel_axis != Some(shape.len() - 1) => {
                 return Err(Error::input("an image on the device must have its channels last"));
             }
-            Origin::Device(span) => self.adopt(span, dtype, len)?,
+            Origin::Device(span) => span.samples(self.stream(), dtype, len)?,
             Origin::Host(array) => {
                 let array = array.channels_last(channel_axis);
-                match array.as_bytes().and_then(|bytes| self.queue().borrow(bytes)) {
+                match array.as_bytes().and_then(|bytes| self.stream().bus().borrow(bytes)) {
                     Some(near) => near,
                     None => self.upload(&array, len * dtype.size())?,
                 }
             }
             Origin::Source(mut source) => {
-                self.reserve("source", len * dtype.size())?;
+                let _counted = self.engine.runtime().lease(|arena| arena.count_host((len * dtype.size()) as u64))?;
                 let axis =
                     geometry.slab_axis() + usize::from(channel_axis.is_some_and(|axis| axis <= geometry.slab_axis()));
                 let mut memory = host::Memory::zeroed(len * dtype.size())?;
@@ -125,23 +105,23 @@ impl<'a> Workspace<'a> {
     /// Copies a host array to the buffer for inputs.
     pub fn upload(&mut self, array: &Strided<'_>, bytes: usize) -> Result<Buf<u8>> {
         let buffer = self.buffer("image", bytes)?;
-        self.queue().sync()?;
-        self.queue().upload(array, 0, buffer).map(|()| buffer)
+        self.stream().sync()?;
+        self.stream().bus().upload(array, 0, buffer).map(|()| buffer)
     }
 
     pub fn zeros<A: Element, D: Dimension>(&self, shape: impl IntoDimension<Dim = D>) -> Result<Array<A, D>> {
-        let array = host::zeroed_array(self.queue().cpu(), shape.into_dimension().slice())?;
+        let array = host::zeroed_array(&self.stream().cpu, shape.into_dimension().slice())?;
         Ok(array.into_dimensionality().expect("the array has this shape"))
     }
 
     /// A new host array with a buffer's values, once pending kernels are done.
     pub fn fetch<A, D>(&self, source: Buf<A>, shape: impl IntoDimension<Dim = D>) -> Result<Array<A, D>>
     where
-        A: Element + bytemuck::Pod + slic_kernels::device::memory::Number,
+        A: Element + Number,
         D: Dimension,
     {
         let mut array = self.zeros(shape)?;
-        self.queue().download(source.cast(), bytemuck::cast_slice_mut(elements_mut(&mut array)))?;
+        self.stream().bus().read_into(source, elements_mut(&mut array))?;
         Ok(array)
     }
 }
@@ -149,9 +129,10 @@ impl<'a> Workspace<'a> {
 impl Drop for Workspace<'_> {
     fn drop(&mut self) {
         // After an error, kernels may be pending. The next use of the device reports any fault of theirs.
-        let _ = self.queue().sync();
+        let _ = self.stream().sync();
         if self.engine.resources.memory_limit.is_some() {
-            self.queue().release();
+            self.buffers.clear();
+            self.engine.runtime().release();
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the neighbour whose label each small piece takes: the last earlier piece that its search sees.
 //!
 //! The answer goes to `labels` at the piece's first voxel. It is that piece's id, or its [`CLAIMED`] label if an
-//! earlier slab settled it, or `NONE` for an orphan, which touches no earlier piece.
+//! earlier block settled it, or `NONE` for an orphan, which touches no earlier piece.
 
 use super::flood::{Flood, Waiting};
 use super::{CLAIMED, List, Pieces};
@@ -44,11 +44,11 @@ impl Adoption {
         }
     }
 
-    /// Settles one small piece, with a queue that is at least as long.
+    /// Settles one small piece.
     #[inline(always)]
-    pub fn adopt_alone(&self, id: u32, size: u32, queue: &mut [u32]) {
+    pub fn adopt_alone(&self, id: u32, size: u32) {
         let mut last = NONE;
-        Flood { pieces: self.pieces, id, start: id, most: size }.alone(queue, |voxel, other| {
+        Flood { pieces: self.pieces, id, start: id, most: size }.alone(|voxel, other| {
             let offer = self.offer(id, voxel, other);
             last = if offer == NONE { last } else { offer };
         });
@@ -137,7 +137,7 @@ impl Kernel for Adopt {
             found &= found - 1;
             let size = self.adoption.small(id as usize).unwrap_or(0);
             if size <= TINY {
-                self.adoption.adopt_alone(id, size, &mut [0; TINY as usize]);
+                self.adoption.adopt_alone(id, size);
             } else if size <= MEDIUM {
                 self.medium.push(id);
             } else {

@@ -70,9 +70,9 @@ impl<B: Copy + core::ops::BitAnd<Output = B> + core::ops::Not<Output = B>> Alike
 /// Unites the runs that touch.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Merge(pub Pieces);
+pub struct UniteRuns(pub Pieces);
 
-impl Map for Merge {
+impl Map for UniteRuns {
     const PER_THREAD: usize = 2;
 
     fn items(&self) -> usize {
@@ -109,13 +109,13 @@ impl Map for Merge {
 /// Points each voxel at its root, counts the components' sizes, and lists those of more than `max_size` voxels.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Measure {
+pub struct CountSizes {
     pub pieces: Pieces,
     pub max_size: u32,
     pub oversize: List,
 }
 
-impl Measure {
+impl CountSizes {
     /// The root of a voxel that holds `word`, or `NONE`. It changes nothing, since other threads are writing roots.
     #[inline(always)]
     pub fn root(&self, mut voxel: u32, mut word: u32) -> u32 {
@@ -134,7 +134,7 @@ impl Measure {
     }
 }
 
-impl Kernel for Measure {
+impl Kernel for CountSizes {
     fn grid(&self) -> Grid {
         warp_grid(&self.pieces)
     }
@@ -163,7 +163,7 @@ impl Kernel for Measure {
     }
 }
 
-/// Lowers `end` to the least id in the slab's last plane.
+/// Lowers `end` to the least id in the area's last plane.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Frontier {

@@ -136,13 +136,11 @@ impl Choice for Islands {
     }
 }
 
-/// Writes the output labels.
+/// Replaces provisional labels by the output's.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Finish {
     pub labels: Buf<u32>,
-    /// May be `labels` itself.
-    pub output: Buf<u32>,
     /// What [`Compact`] made of the labels that are not weak, or empty to keep them.
     pub ranks: Buf<u32>,
     pub weak: Weak,
@@ -153,7 +151,7 @@ impl Map for Finish {
     const PER_THREAD: usize = 4;
 
     fn items(&self) -> usize {
-        self.output.len()
+        self.labels.len()
     }
 
     #[inline(always)]
@@ -165,7 +163,7 @@ impl Map for Finish {
                 label if self.ranks.is_empty() => label & NUMBER,
                 label => self.ranks.get((label & NUMBER) as usize),
             };
-            self.output.set(voxel, label.wrapping_add(self.start_label));
+            self.labels.set(voxel, label.wrapping_add(self.start_label));
         }
     }
 }

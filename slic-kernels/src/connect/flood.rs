@@ -1,6 +1,6 @@
 //! scikit-image's breadth-first search through a piece, by one thread or by a block in the same order.
 //!
-//! Both mark the voxels they reach by setting [`CLAIMED`] in `labels`, and leave them listed in a queue.
+//! Both mark the voxels they reach by setting [`CLAIMED`] in `labels`.
 
 use super::{CLAIMED, List, Pieces};
 use crate::device::Gpu;
@@ -18,26 +18,37 @@ pub struct Flood {
 
 impl Flood {
     /// Searches alone and returns the count. `outside` sees each neighbour in another piece, and that piece's id.
+    ///
+    /// It needs no memory, since the marks are its queue: each holds the next voxel, for [`Flood::reached`] to follow.
     #[inline(always)]
-    pub fn alone(self, queue: &mut [u32], mut outside: impl FnMut(u32, u32)) -> u32 {
+    pub fn alone(self, mut outside: impl FnMut(u32, u32)) -> u32 {
         let Pieces { labels, dims, .. } = self.pieces;
         labels.store(self.start as usize, NONE);
-        queue[0] = self.start;
-        let (mut head, mut tail) = (0, 1);
-        while head < tail {
-            for voxel in dims.neighbours(queue[head as usize]) {
+        let (mut head, mut tail, mut count) = (self.start, self.start, 1);
+        loop {
+            for voxel in dims.neighbours(head) {
                 let id = self.pieces.id(voxel);
                 if id != self.id {
                     outside(voxel, id);
-                } else if tail < self.most && labels.load(voxel as usize) & CLAIMED == 0 {
+                } else if count < self.most && labels.load(voxel as usize) & CLAIMED == 0 {
                     labels.store(voxel as usize, NONE);
-                    queue[tail as usize] = voxel;
-                    tail += 1;
+                    labels.store(tail as usize, CLAIMED | voxel);
+                    (tail, count) = (voxel, count + 1);
                 }
             }
-            head += 1;
+            if head == tail {
+                return count;
+            }
+            head = labels.load(head as usize) & !CLAIMED;
         }
-        tail
+    }
+
+    /// The voxels that [`Flood::alone`] marked. Each may be unmarked once it has been given.
+    pub fn reached(self) -> impl Iterator<Item = u32> {
+        core::iter::successors(Some(self.start), move |&voxel| {
+            let mark = self.pieces.labels.load(voxel as usize);
+            (mark != NONE).then_some(mark & !CLAIMED)
+        })
     }
 
     /// Searches with the whole block and returns the count. `outside` also gets the place in the queue of the voxel
@@ -103,7 +114,7 @@ impl Flood {
 #[derive(Clone, Copy)]
 pub struct Waiting {
     pub list: List,
-    /// Has a place for each voxel of the slab.
+    /// Has a place for each voxel of the area.
     pub queues: Buf<u32>,
     /// How much of `queues` is taken.
     pub taken: Buf<u32>,

@@ -6,11 +6,12 @@ pub mod adopt;
 pub mod components;
 pub mod finish;
 pub mod flood;
+pub mod list;
 pub mod number;
 pub mod similar;
 pub mod split;
 
-use crate::geometry::Dims;
+use crate::geometry::{Area, Dims};
 use crate::{Buf, NONE};
 
 /// In `labels`: the voxel has its final label in the low bits, or is outside the mask if all bits are set.
@@ -20,7 +21,7 @@ pub const WEAK: u32 = 1 << 30;
 /// In `ids`: the voxel is the first of its piece, and the low bits say something of the piece.
 pub const ROOT: u32 = 1 << 31;
 
-/// A slab of cluster labels, cut into connected pieces.
+/// An area of cluster labels, cut into connected pieces.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Pieces {
@@ -30,7 +31,7 @@ pub struct Pieces {
     /// piece's size instead. A claimed voxel holds `NONE`.
     pub ids: Buf<u32>,
     pub dims: Dims,
-    /// Pieces from this id on may go on beyond the slab, and are left for the next one.
+    /// Pieces from this id on may go on beyond the area, and are left for a later block.
     pub end: u32,
 }
 
@@ -53,6 +54,37 @@ impl Pieces {
 #[inline(always)]
 pub fn is_root(word: u32) -> bool {
     word.wrapping_sub(ROOT) < NONE - ROOT
+}
+
+/// Which of an area's pieces a block answers for: those that begin in its core, and that no earlier block has settled.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Owned {
+    pub pieces: Pieces,
+    /// Earlier blocks settled the pieces whose ids are below this.
+    pub begin: u32,
+    pub area: Area,
+    pub core: Area,
+    pub image: Dims,
+}
+
+impl Owned {
+    /// Whether a piece is neither settled nor left for later. It is whole if it touches the core.
+    #[inline(always)]
+    pub fn is_open(&self, id: u32) -> bool {
+        (id >= self.begin) & (id < self.pieces.end)
+    }
+
+    #[inline(always)]
+    pub fn owns(&self, id: u32) -> bool {
+        self.is_open(id) && self.core.contains(self.area.point(id))
+    }
+
+    /// The index in the image of a piece's first voxel, by which all blocks know it.
+    #[inline(always)]
+    pub fn image_id(&self, id: u32) -> u64 {
+        self.image.wide_index(self.area.point(id))
+    }
 }
 
 /// A list that threads append to.

@@ -1,45 +1,44 @@
 //! The `similar` merge: each cluster keeps its largest piece, and the other fragments join, round by round, the
 //! touching segment whose mean colour is nearest.
 
-use super::{CLAIMED, Pieces, ROOT, WEAK};
+use super::{CLAIMED, Owned, Pieces, ROOT, WEAK};
 use crate::features::{Features, level_bits};
 use crate::rank::Choice;
 use crate::real::Real;
 use crate::update::{Sums, mean_level};
 use crate::{Buf, Map, NONE};
 
-/// In a claimed label: it was claimed in this round, by an earlier slab, and does not count yet.
+/// In a claimed label: it was claimed in this round, and does not count yet.
 pub const FRESH: u32 = WEAK;
+/// [`Join`] counts one in this many of the voxels that still wait.
+pub const WAITING_SAMPLE: usize = 251;
 
-/// The pieces of a slab that are whole in it and were not whole in the slab before.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Owned {
-    pub pieces: Pieces,
-    pub begin: u32,
-    /// The low bits of the index in the whole image of the slab's first voxel.
-    pub offset: u32,
+/// Orders a cluster's pieces by size, and then by position.
+#[inline(always)]
+fn size_key(owned: &Owned, id: u32, size: u32) -> u64 {
+    u64::from(size) << 32 | u64::from(!(owned.image_id(id) as u32))
 }
 
-impl Owned {
-    #[inline(always)]
-    fn owns(&self, id: u32) -> bool {
-        (id >= self.begin) & (id < self.pieces.end)
-    }
-
-    /// Orders a cluster's pieces by size, and then by position.
-    #[inline(always)]
-    fn standing(&self, id: u32, size: u32) -> u64 {
-        u64::from(size) << 32 | u64::from(!self.offset.wrapping_add(id))
-    }
+/// Orders the segments that a fragment touches by their distance from its `mean` colour, and then by number. The
+/// segment is in the low bits.
+#[inline(always)]
+pub fn choice_key(channels: usize, mean: impl Fn(usize) -> f32, colour: impl Fn(usize) -> f32, segment: u32) -> u64 {
+    let distance = (0..channels).fold(0.0, |sum, channel| sum + (mean(channel) - colour(channel)).squared());
+    u64::from(f32::to_bits(distance)) << 32 | u64::from(segment)
 }
 
-/// Finds the standing of each cluster's largest piece, and flags the clusters that have one.
+/// Whether a voxel with this label is in a segment that fragments may join.
+#[inline(always)]
+pub fn is_joinable(label: u32) -> bool {
+    label & (CLAIMED | FRESH) == CLAIMED
+}
+
+/// Finds the [`size_key`] of each cluster's largest piece, and flags the clusters that have one.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Largest {
     pub owned: Owned,
-    pub standings: Buf<u64>,
+    pub largest: Buf<u64>,
     pub flags: Buf<u32>,
 }
 
@@ -55,27 +54,26 @@ impl Map for Largest {
         for voxel in voxels {
             if let Some(size) = self.owned.pieces.size(voxel).filter(|_| self.owned.owns(voxel as u32)) {
                 let cluster = self.owned.pieces.labels.get(voxel) as usize;
-                self.standings.raise(cluster, self.owned.standing(voxel as u32, size));
+                self.largest.raise(cluster, size_key(&self.owned, voxel as u32, size));
                 self.flags.store(cluster, 1);
             }
         }
     }
 }
 
-/// A row for each owned piece. As a [`Choice`] it fills them, and leaves each piece's row number in place of its size.
+/// A row for each open piece. As a [`Choice`] it fills them, and leaves each piece's row number in place of its size.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Fragments {
     pub owned: Owned,
     pub sizes: Buf<u32>,
-    /// The bits of the least colour distance, and below them the segment that has it. All bits are set until one is
-    /// seen.
+    /// The least [`choice_key`]. All bits are set until one is seen.
     pub choices: Buf<u64>,
     /// The sum of the levels in each channel.
     pub levels: Buf<u64>,
     pub channels: u32,
     /// What [`Largest`] found, so that those pieces choose their own cluster. Empty in later rounds.
-    pub standings: Buf<u64>,
+    pub largest: Buf<u64>,
 }
 
 impl Fragments {
@@ -84,7 +82,7 @@ impl Fragments {
     fn row(&self, voxel: usize) -> Option<usize> {
         let pieces = &self.owned.pieces;
         let id = if pieces.labels.get(voxel) & CLAIMED == 0 { pieces.id(voxel as u32) } else { NONE };
-        self.owned.owns(id).then(|| (pieces.ids.get(id as usize) & !ROOT) as usize)
+        self.owned.is_open(id).then(|| (pieces.ids.get(id as usize) & !ROOT) as usize)
     }
 
     #[inline(always)]
@@ -100,7 +98,7 @@ impl Choice for Fragments {
 
     #[inline(always)]
     fn test(&self, voxel: usize) -> (bool, bool) {
-        let first = self.owned.pieces.size(voxel).is_some() & self.owned.owns(voxel as u32);
+        let first = self.owned.pieces.size(voxel).is_some() & self.owned.is_open(voxel as u32);
         (first, first)
     }
 
@@ -108,21 +106,21 @@ impl Choice for Fragments {
     fn take(&self, voxel: usize, row: u32, _: bool) {
         let Pieces { labels, ids, .. } = self.owned.pieces;
         let (size, cluster) = (ids.get(voxel) & !ROOT, labels.get(voxel));
-        let kept = !self.standings.is_empty()
-            && self.standings.get(cluster as usize) == self.owned.standing(voxel as u32, size);
+        let kept =
+            !self.largest.is_empty() && self.largest.get(cluster as usize) == size_key(&self.owned, voxel as u32, size);
         self.sizes.set(row as usize, size);
         self.choices.set(row as usize, if kept { cluster.into() } else { u64::MAX });
         ids.set(voxel, ROOT | row);
     }
 }
 
-/// Adds the features of some of the slab's planes to the fragments' sums.
+/// Adds the features of some of the area's planes to the fragments' sums.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct SumLevels {
     pub fragments: Fragments,
     pub features: Features<f32>,
-    /// The index in the slab of the features' first voxel.
+    /// The index in the area of the features' first voxel.
     pub first: usize,
 }
 
@@ -179,13 +177,11 @@ impl Map for Choose {
             let (mut tried, mut best) = (NONE, u64::MAX);
             for neighbour in dims.neighbours(voxel as u32) {
                 let label = labels.get(neighbour as usize);
-                if label & (CLAIMED | FRESH) == CLAIMED && label != tried {
+                if is_joinable(label) && label != tried {
                     let (segment, size) = (label & !CLAIMED, fragments.sizes.get(row).into());
-                    let distance = (0..channels).fold(0.0, |sum, c| {
-                        let mean = self.colours.get(segment as usize * channels + c);
-                        sum + (mean_level(fragments.level_sum(row, c), size) - mean).squared()
-                    });
-                    (tried, best) = (label, best.min(u64::from(f32::to_bits(distance)) << 32 | u64::from(segment)));
+                    let mean = |channel| mean_level(fragments.level_sum(row, channel), size);
+                    let colour = |channel| self.colours.get(segment as usize * channels + channel);
+                    (tried, best) = (label, best.min(choice_key(channels, mean, colour, segment)));
                 }
             }
             fragments.choices.lower(row, best);
@@ -199,10 +195,10 @@ impl Map for Choose {
 pub struct Join {
     pub fragments: Fragments,
     pub segments: Sums,
-    /// [`CLAIMED`], with [`FRESH`] if the round has more slabs.
+    /// [`CLAIMED`], with [`FRESH`] if the round has more blocks.
     pub tag: u32,
-    /// Flags: a fragment has joined, and a fragment has not.
-    pub outcome: Buf<u32>,
+    /// A flag that a fragment has joined, a flag that one has not, and a sample of the voxels that have not.
+    pub outcome: Buf<u64>,
 }
 
 impl Map for Join {
@@ -215,13 +211,16 @@ impl Map for Join {
     #[inline(always)]
     fn map(&self, voxels: impl Iterator<Item = usize>) {
         let (fragments, pieces) = (&self.fragments, &self.fragments.owned.pieces);
+        let mut waiting = 0;
         for voxel in voxels {
             let Some(row) = fragments.row(voxel) else { continue };
             let segment = fragments.choices.get(row) as u32;
             if segment != NONE {
                 pieces.labels.set(voxel, self.tag | segment);
+            } else if (voxel as u32).is_multiple_of(WAITING_SAMPLE as u32) {
+                waiting += 1;
             }
-            if pieces.size(voxel).is_some() {
+            if pieces.size(voxel).is_some() && fragments.owned.owns(voxel as u32) {
                 self.outcome.raise(usize::from(segment == NONE), 1);
                 if segment != NONE {
                     let sums = self.segments.row(segment as usize);
@@ -231,6 +230,9 @@ impl Map for Join {
                     }
                 }
             }
+        }
+        if waiting > 0 {
+            self.outcome.fetch_add(2, waiting);
         }
     }
 }

@@ -49,6 +49,11 @@ impl<T: Copy> Buf<T> {
         Self { start: self.start.wrapping_add(first), len }
     }
 
+    /// Its parts in order, each of at most `most` values.
+    pub fn pieces(self, most: usize) -> impl Iterator<Item = Self> {
+        (0..self.len).step_by(most).map(move |first| self.part(first, most.min(self.len - first)))
+    }
+
     #[inline(always)]
     pub(super) fn at(self, index: usize) -> *mut T {
         #[cfg(not(target_arch = "nvptx64"))]
@@ -82,8 +87,14 @@ impl<T: Copy> Buf<T> {
     }
 }
 
-/// A number for which every bit pattern is valid.
-pub trait Number: Copy + 'static + sealed::Sealed {}
+/// A value that can cross between processors as its bytes.
+///
+/// # Safety
+/// It has no padding and no pointer, and every bit pattern is valid.
+pub unsafe trait Plain: Copy + Send + Sync + 'static {}
+
+/// A plain number.
+pub trait Number: Plain + sealed::Sealed {}
 
 mod sealed {
     pub trait Sealed {}
@@ -92,10 +103,19 @@ mod sealed {
 macro_rules! numbers {
     ($($type:ty),*) => {$(
         impl sealed::Sealed for $type {}
+        // SAFETY: it is a primitive number.
+        unsafe impl Plain for $type {}
         impl Number for $type {}
     )*};
 }
 numbers!(u8, i8, u16, i16, u32, i32, u64, i64, f32, f64);
+
+impl<T: Plain> Buf<T> {
+    #[inline(always)]
+    pub fn bytes(self) -> Buf<u8> {
+        Buf { start: self.start.cast(), len: self.len * size_of::<T>() }
+    }
+}
 
 impl<T: Number> Buf<T> {
     /// The same bytes as other numbers.

@@ -6,7 +6,7 @@ use slic_kernels::regions::poll::Poll;
 
 use super::votes::{Cache, SLOT_BITS};
 use super::{STRETCH, each_share};
-use crate::backend::{Cpu, OnCpu};
+use crate::runtime::{Cpu, OnCpu};
 
 impl OnCpu for Poll<Faces> {
     fn on_cpu(&self, cpu: &Cpu) {

@@ -11,7 +11,7 @@ use slic_kernels::{NONE, by_kind};
 
 use super::votes::Cache;
 use super::{STRETCH, Stretches, each_share};
-use crate::backend::{Cpu, OnCpu, vectorised};
+use crate::runtime::{Cpu, OnCpu, vectorised};
 
 /// The most voxels in a stretch. All the arrays of one then fit the first cache.
 const WIDTH: usize = STRETCH / 2;

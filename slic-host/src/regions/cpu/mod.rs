@@ -11,7 +11,7 @@ use std::ops::Range;
 use slic_kernels::geometry::Dims;
 use slic_kernels::regions::Run;
 
-use crate::backend::Cpu;
+use crate::runtime::Cpu;
 
 /// The most voxels in a stretch.
 const STRETCH: usize = 512;

@@ -4,7 +4,7 @@ use slic_kernels::NONE;
 use slic_kernels::regions::tally::{Measure, Tally};
 
 use super::{STRETCH, Stretches, each_share};
-use crate::backend::{Cpu, OnCpu};
+use crate::runtime::{Cpu, OnCpu};
 
 /// Words in a worker's cache.
 const CACHE_WORDS: usize = 1 << 16;

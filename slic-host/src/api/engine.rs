@@ -1,0 +1,203 @@
+//! The reusable engine.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use crate::drivers::Resources;
+use crate::runtime::{Runtime, Stream, Tuning, may_block};
+use crate::{Device, Error, Input, Job, Options, Output, Result, Segmentation, Summary};
+
+/// The most threads that an engine takes.
+const MAX_THREADS: usize = 1024;
+/// Frames of a batch in flight on a GPU: one arriving, one being segmented and one leaving.
+const GPU_RUNTIMES: usize = 3;
+
+/// Sets up an [`Engine`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct EngineBuilder {
+    device: Device,
+    threads: Option<usize>,
+    resources: Resources,
+    pub(crate) tuning: Tuning,
+}
+
+impl EngineBuilder {
+    /// Where to run. The default is [`Device::Auto`].
+    pub fn device(self, device: Device) -> Self {
+        Self { device, ..self }
+    }
+
+    /// How many CPU threads to use. The default is rayon's current pool, which has one for each core.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// The most working memory that a job may use, on the host and on the device each, in bytes. A larger job runs by
+    /// slabs, with the same labels. The caller's own arrays do not count. The default is whatever is free.
+    pub fn memory_limit(mut self, bytes: u64) -> Self {
+        self.resources.memory_limit = Some(bytes);
+        self
+    }
+
+    /// Where to put the scratch files that some jobs need when they run by slabs. They are gone when the job ends.
+    /// The default is the system's temporary folder.
+    pub fn scratch_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.resources.scratch_dir = Some(folder.into());
+        self
+    }
+
+    /// Opens the device.
+    pub fn build(self) -> Result<Engine> {
+        if let Some(threads) = self.threads.filter(|threads| !(1..=MAX_THREADS).contains(threads)) {
+            return Err(Error::option("threads", threads, format_args!("from 1 to {MAX_THREADS}")));
+        }
+        let cpu = Stream::on_cpu(self.threads, self.tuning)?;
+        let (stream, fallback) = match self.device {
+            Device::Cpu => (cpu, None),
+            Device::Cuda(index) => (cpu.on_gpu(index)?, None),
+            Device::Auto => cpu.on_gpu(0).map_or_else(|error| (cpu, Some(error.to_string())), |gpu| (gpu, None)),
+        };
+        Ok(Engine {
+            runtimes: vec![Runtime::new(stream)],
+            auto: self.device == Device::Auto,
+            fallback,
+            resources: self.resources,
+        })
+    }
+}
+
+/// Keeps a device's context, kernels and buffers from one job to the next.
+///
+/// It can move between threads, any number can exist at once, and it leaves the calling thread's current CUDA context
+/// as it found it.
+///
+/// ```
+/// # use slic_host::{Engine, Options, ndarray::Array2};
+/// # let frames = [Array2::<u8>::zeros((48, 64))];
+/// let mut engine = Engine::builder().build()?;
+/// let (options, mut labels) = (Options::new().n_segments(12), Array2::zeros((48, 64)));
+/// for frame in &frames {
+///     let summary = engine.job(frame, &options).run_into(&mut labels)?;
+///     assert_eq!(summary.count(), 12);
+/// }
+/// # Ok::<(), slic_host::Error>(())
+/// ```
+pub struct Engine {
+    /// The first runs single jobs. A batch adds more.
+    runtimes: Vec<Runtime>,
+    pub(crate) auto: bool,
+    pub(crate) fallback: Option<String>,
+    pub(crate) resources: Resources,
+}
+
+impl Engine {
+    /// Starts to set up an engine.
+    pub fn builder() -> EngineBuilder {
+        EngineBuilder::default()
+    }
+
+    /// An engine with the default settings on a device.
+    pub fn new(device: Device) -> Result<Self> {
+        Self::builder().device(device).build()
+    }
+
+    /// Where the engine runs. It is never [`Device::Auto`].
+    pub fn device(&self) -> Device {
+        self.stream().device()
+    }
+
+    /// The GPU's name, or the CPU's thread count and vector instructions.
+    pub fn device_name(&self) -> String {
+        self.stream().name()
+    }
+
+    /// Why [`Device::Auto`] chose the CPU, if it did.
+    pub fn fallback_reason(&self) -> Option<&str> {
+        self.fallback.as_deref()
+    }
+
+    /// The bytes of working memory that the engine holds on its device.
+    pub fn memory_held(&self) -> u64 {
+        self.runtimes.iter().map(|runtime| runtime.pool.held()).sum()
+    }
+
+    /// Frees the working memory. The next job allocates it again.
+    pub fn release_memory(&mut self) {
+        self.runtimes.truncate(1);
+        self.runtime().release();
+    }
+
+    /// Starts to describe a segmentation of an image.
+    pub fn job<'a>(&'a mut self, image: impl Into<Input<'a>>, options: &'a Options) -> Job<'a> {
+        Job::new(self, self.runtime(), image.into(), options)
+    }
+
+    /// Segments each frame into new labels. On a GPU, some frames are copied while others are segmented.
+    pub fn batch<'a, I>(&mut self, frames: impl IntoIterator<Item = I>, options: &Options) -> Vec<Result<Segmentation>>
+    where
+        I: Into<Input<'a>>,
+    {
+        let frames = frames.into_iter().map(Into::into).collect();
+        self.overlap(frames, |engine, runtime, frame: Input<'a>| Job::new(engine, runtime, frame, options).run())
+    }
+
+    /// Does what [`batch`](Self::batch) does, with an output for each frame. It is fastest with pinned arrays.
+    pub fn batch_into<'a, I, O>(
+        &mut self,
+        frames: impl IntoIterator<Item = (I, O)>,
+        options: &Options,
+    ) -> Vec<Result<Summary>>
+    where
+        I: Into<Input<'a>>,
+        O: Into<Output<'a>>,
+    {
+        let frames = frames.into_iter().map(|(frame, labels)| (frame.into(), labels.into())).collect();
+        self.overlap(frames, |engine, runtime, (frame, labels): (Input<'a>, Output<'a>)| {
+            Job::new(engine, runtime, frame, options).run_into(labels)
+        })
+    }
+
+    /// Runs each item on one of several runtimes, each with its own thread, stream and buffers.
+    fn overlap<T: Send, R: Send>(&mut self, items: Vec<T>, run: impl Fn(&Self, &Runtime, T) -> R + Sync) -> Vec<R> {
+        if let (Device::Cuda(index), None) = (self.device(), self.resources.memory_limit) {
+            while self.runtimes.len() < GPU_RUNTIMES.min(items.len()) {
+                let Ok(stream) = self.stream().on_gpu(index) else { break };
+                self.runtimes.push(Runtime::new(stream));
+            }
+        }
+        let (engine, waiting) = (&*self, Mutex::new(items.into_iter().enumerate()));
+        let drain = |runtime| {
+            let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
+            std::iter::from_fn(next).map(|(place, item)| (place, run(engine, runtime, item))).collect::<Vec<_>>()
+        };
+        let mut results = std::thread::scope(|scope| {
+            let others: Vec<_> = engine.runtimes[1..]
+                .iter()
+                .filter(|_| may_block())
+                .map(|runtime| scope.spawn(|| drain(runtime)))
+                .collect();
+            let mut results = drain(engine.runtime());
+            for other in others {
+                results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            }
+            results
+        });
+        results.sort_by_key(|&(place, _)| place);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    pub(crate) fn runtime(&self) -> &Runtime {
+        &self.runtimes[0]
+    }
+
+    pub(crate) fn stream(&self) -> &Stream {
+        &self.runtime().stream
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Engine").field("device", &self.device()).finish_non_exhaustive()
+    }
+}

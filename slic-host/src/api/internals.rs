@@ -1,0 +1,81 @@
+//! Switches for this project's tests and benchmarks. They change how a job runs, never its labels.
+
+use fearless_simd::Level;
+use slic_kernels::geometry::Area;
+
+use crate::drivers::blocks::{self, Cut};
+use crate::runtime::host;
+use crate::{Engine, EngineBuilder, Job, Result, Segmentation};
+
+/// Every level of vector instructions that this CPU has, the portable one first.
+pub fn vector_levels() -> Vec<Level> {
+    #[cfg(target_arch = "x86_64")]
+    let wider = [Level::new().as_avx2().map(Level::Avx2), Level::new().as_avx512().map(Level::Avx512)];
+    #[cfg(not(target_arch = "x86_64"))]
+    let wider = [None; 0];
+    std::iter::once(Level::baseline()).chain(wider.into_iter().flatten()).collect()
+}
+
+/// How often an engine has allocated working memory.
+pub fn allocations(engine: &Engine) -> u64 {
+    engine.runtime().pool.allocations()
+}
+
+/// Runs a job over blocks. `cuts` has the rising coordinates at which each spatial axis is cut, and `shuffle` orders the
+/// blocks for each pass.
+pub fn run_in_blocks(
+    mut job: Job<'_>,
+    cuts: &[Vec<u32>],
+    mut shuffle: impl FnMut(&mut [Area]),
+) -> Result<Segmentation> {
+    let geometry = job.request.task()?.geometry;
+    let mut labels = host::zeroed_array(&job.runtime.stream.cpu, &geometry.spatial)?;
+    let cut = Cut::new(&geometry, cuts, &mut shuffle);
+    let summary = blocks::segment(job.runtime, &mut job.request, &mut (&mut labels).into(), cut)?;
+    Ok(Segmentation { labels, summary })
+}
+
+/// Settings of an engine that change speed.
+pub trait Tune {
+    /// Runs the GPU's kernels on the CPU, over a pretend grid.
+    fn pretend_gpu(self) -> Self;
+
+    /// Gives every block this many warps.
+    fn warps_per_block(self, warps: u32) -> Self;
+
+    /// Loads the kernels that were compiled for the oldest GPUs.
+    fn oldest_kernels(self) -> Self;
+
+    /// Uses these vector instructions.
+    fn vector_level(self, level: Level) -> Self;
+
+    /// Lets this many rounds of the `similar` merge sweep the image, and leaves the rest to the front.
+    fn swept_rounds(self, rounds: u32) -> Self;
+}
+
+impl Tune for EngineBuilder {
+    fn pretend_gpu(mut self) -> Self {
+        self.tuning.pretend = true;
+        self
+    }
+
+    fn warps_per_block(mut self, warps: u32) -> Self {
+        self.tuning.warps_per_block = Some(warps);
+        self
+    }
+
+    fn oldest_kernels(mut self) -> Self {
+        self.tuning.oldest_kernels = true;
+        self
+    }
+
+    fn vector_level(mut self, level: Level) -> Self {
+        self.tuning.vector_level = Some(level);
+        self
+    }
+
+    fn swept_rounds(mut self, rounds: u32) -> Self {
+        self.tuning.swept_rounds = Some(rounds);
+        self
+    }
+}

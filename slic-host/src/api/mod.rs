@@ -1,0 +1,13 @@
+//! The public types that do work. They check a call, and hand it to a driver.
+
+mod arrays;
+mod devices;
+mod engine;
+#[cfg(feature = "internals")]
+pub mod internals;
+mod job;
+
+pub use arrays::{DeviceArray, PinnedArray};
+pub use devices::gpus;
+pub use engine::{Engine, EngineBuilder};
+pub use job::Job;

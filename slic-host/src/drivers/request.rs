@@ -1,0 +1,95 @@
+//! What a driver is given, and the summary that it makes.
+
+use std::path::PathBuf;
+
+use slic_kernels::metric::Metric;
+
+use crate::plan::{Layout, Seeding, Task};
+use crate::runtime::{Stream, Vectors};
+use crate::stages::centres::Clusters;
+use crate::stages::survey::Survey;
+use crate::stages::{Callback, Context, Monitor};
+use crate::{Centres, Input, Options, Result, Stage, Summary, Warning};
+
+/// What a job may use.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Resources {
+    pub memory_limit: Option<u64>,
+    pub scratch_dir: Option<PathBuf>,
+}
+
+impl Resources {
+    pub fn scratch_dir(&self) -> PathBuf {
+        self.scratch_dir.clone().unwrap_or_else(std::env::temp_dir)
+    }
+}
+
+/// All that the caller says of a job, but its output.
+pub(crate) struct Request<'a> {
+    pub image: Input<'a>,
+    pub options: &'a Options,
+    pub mask: Option<Input<'a>>,
+    pub seeds: Option<&'a Centres>,
+    pub keep_centres: bool,
+    pub watch: Watch<'a>,
+}
+
+/// How the caller follows a job.
+#[derive(Default)]
+pub(crate) struct Watch<'a> {
+    pub time_stages: bool,
+    pub progress: Option<Box<Callback<'a>>>,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(image: Input<'a>, options: &'a Options) -> Self {
+        Self { image, options, mask: None, seeds: None, keep_centres: false, watch: Watch::default() }
+    }
+
+    pub fn task(&self) -> Result<Task<'a>> {
+        let mask = self.mask.as_ref().map(|mask| (mask.shape(), mask.dtype));
+        let task = Task::new(self.options, (self.image.shape(), self.image.dtype), mask)?;
+        Ok(Task { seeds: self.seeds, keep_centres: self.keep_centres, ..task })
+    }
+}
+
+impl Watch<'_> {
+    pub fn monitor<'a>(&'a mut self, stream: &'a Stream, task: &Task<'_>, layout: &Layout) -> Monitor<'a> {
+        let callback = self.progress.as_deref_mut().map(|callback| callback as &mut Callback<'_>);
+        let monitor = Monitor::new(stream, callback, self.time_stages, task.geometry.voxels());
+        monitor.expect(task.options.max_num_iter * if matches!(layout.seeding, Seeding::Mask) { 2 } else { 1 } + 2);
+        monitor
+    }
+}
+
+/// The summary of a job whose `count` segments have all been delivered, as if it had run in memory.
+pub(super) fn summarise<M: Metric<T: Vectors>>(
+    Context { runtime, stream, task, layout, monitor }: Context<'_>,
+    survey: &Survey,
+    clusters: &Clusters<'_, M>,
+    count: u32,
+) -> Result<Summary> {
+    let (seeded, compactness, (least, greatest)) = (layout.centres as u32, task.compactness, survey.extremes);
+    let warnings = [
+        (least == greatest).then_some(Warning::ConstantInput { value: least }),
+        (least != greatest && clusters.gave_only_the_grid()?).then_some(Warning::SeedGrid { compactness }),
+        (count < seeded.div_ceil(2)).then_some(Warning::LostSeeds { seeded, count }),
+    ];
+    Ok(Summary {
+        count,
+        seeded,
+        outside_label: task.masked.then_some(task.options.start_label.wrapping_sub(1)),
+        channel_axis: task.geometry.channel_axis,
+        compactness,
+        lab: task.lab,
+        range: (!survey.unscaled).then_some(survey.range),
+        device: stream.device(),
+        fallback: None,
+        slabs: 1,
+        passes: 1,
+        peak_memory: runtime.pool.peak(),
+        warnings: warnings.into_iter().flatten().collect(),
+        centres: task.keep_centres.then(|| clusters.read()).transpose()?,
+        stage_times: monitor.finish(Stage::Download)?,
+    })
+}

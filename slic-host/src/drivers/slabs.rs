@@ -1,0 +1,132 @@
+//! A job from start to end, over slabs in order.
+
+use slic_kernels::Buf;
+
+use super::connect::{Connected, connect, stashes};
+use super::feed::{FeatureFeed, Feed};
+use super::request::summarise;
+use super::sizing::{Sizer, Sizes, Supplies};
+use super::wavefront::Wavefront;
+use super::windows::Windows;
+use super::{Request, Resources, similar, sweep};
+use crate::plan::Seeding;
+use crate::runtime::{Budget, Runtime, Stream, Vectors};
+use crate::stages::exact::{self, ExactKMeans};
+use crate::stages::fast::{self, KMeans, Step};
+use crate::stages::{Context, survey::Survey};
+use crate::transfer::{Delivery, Writer};
+use crate::{ErrorKind, Merge, Output, Result, Summary};
+
+/// Checks all that can be checked before new labels are allocated, and returns their shape. If the job may fall back to
+/// the CPU, a lack of memory is left for later.
+pub(crate) fn preflight(
+    stream: &Stream,
+    resources: &Resources,
+    request: &Request<'_>,
+    may_fall_back: bool,
+) -> Result<Vec<usize>> {
+    let task = request.task()?;
+    let (layout, supplies) = (task.layout(None)?, Supplies::new(stream, &task, request, Delivery::to_host(stream))?);
+    let budget = resources.memory_limit.map_or(Budget::Free(u64::MAX), Budget::Limit);
+    match Sizer::new(stream, &task, &layout, supplies).check(budget) {
+        Err(error) if !(may_fall_back && error.kind() == ErrorKind::OutOfMemory && !stream.is_host()) => Err(error),
+        _ => Ok(task.geometry.spatial),
+    }
+}
+
+/// Runs a job. `fresh` says that the output's pages have never been touched.
+pub(crate) fn segment(
+    runtime: &Runtime,
+    resources: &Resources,
+    request: &mut Request<'_>,
+    output: &mut Output<'_>,
+    fresh: bool,
+) -> Result<Summary> {
+    let Runtime { stream, pool } = runtime;
+    let (_synced, task) = (stream.sync_on_drop(), request.task()?);
+    let supplies = Supplies::new(stream, &task, request, Delivery::new(stream, output, &task.geometry)?)?;
+    let mut layout = task.layout(None)?;
+    let sizer = Sizer::new(stream, &task, &layout, supplies);
+    let budget = pool.budget(stream, resources.memory_limit, sizer.whole_bytes())?;
+    let mut sizes = sizer.prepare(pool, budget)?;
+
+    let monitor = request.watch.monitor(stream, &task, &layout);
+    let mut writer = Writer::new(runtime, output, &task.geometry)?;
+    let mut feed = Feed::new(runtime, &task, (&mut request.image, request.mask.as_mut()), supplies, sizes)?;
+    let survey = sweep::survey(Context::new(runtime, &task, &layout, &monitor), &mut feed)?;
+    if task.masked {
+        // A sparse mask can leave fewer seeds, with wider windows.
+        layout = task.layout(Some(survey.inside))?;
+        sizes = Sizer::new(stream, &task, &layout, supplies).prepare(pool, budget)?;
+        feed.resize(sizes)?;
+    }
+    writer.set_outbox(sizes.outbox_voxels(&task.geometry))?;
+    if fresh && !stream.is_host() {
+        writer.touch(task.geometry.slab(0..sizes.window).voxels())?;
+    }
+
+    let context = Context::new(runtime, &task, &layout, &monitor);
+    let job = Surveyed { context, resources, survey, sizes, feed, writer };
+    match (task.is_exact(), task.dtype.is_single()) {
+        (false, _) => job.run_fast(),
+        (true, true) => job.run_exact::<f32>(),
+        (true, false) => job.run_exact::<f64>(),
+    }
+}
+
+/// A job whose samples have been looked at.
+struct Surveyed<'a, 'f, 'w> {
+    context: Context<'a>,
+    resources: &'a Resources,
+    survey: Survey,
+    sizes: Sizes,
+    feed: Feed<'f>,
+    writer: Writer<'w>,
+}
+
+impl Surveyed<'_, '_, '_> {
+    fn run_fast(self) -> Result<Summary> {
+        let Self { context: context @ Context { task, layout, .. }, resources, survey, sizes, mut feed, writer } = self;
+        let mut k_means = KMeans::new(context, &survey, sizes.steps > 1)?;
+        k_means.seed(&sweep::mask_seeds(context, &mut feed, &survey)?)?;
+        let (mut windows, folder) = (Windows::new(context, writer, sizes.window)?, resources.scratch_dir());
+        if stashes(task) {
+            windows.reserve_stash(&folder)?;
+        }
+        let mut wavefront = Wavefront::new(context, FeatureFeed::new(context, feed, fast::scaling(&survey))?, k_means)?;
+        if let Seeding::Mask = layout.seeding {
+            wavefront.run(&Step::by_position(task), Buf::EMPTY)?;
+            wavefront.k_means.settle_mask_seeds()?;
+        }
+        wavefront.run(&Step::by_colour(task), windows.labels())?;
+        let connected = match task.options.merge {
+            Merge::Skimage => connect(context, &mut windows, |planes, labels| wavefront.label(planes, labels))?,
+            Merge::Similar => Connected::Stashed(similar::connect(context, &mut windows, &mut wavefront, &folder)?),
+        };
+        let passes = wavefront.features.feed.image.passes()?;
+        let clusters = wavefront.into_k_means().finish()?;
+        let summary = summarise(context, &survey, &clusters, connected.finish(windows)?)?;
+        let slabs = if sizes.is_whole(&task.geometry) { 1 } else { task.geometry.shape[0].div_ceil(sizes.slab).max(2) };
+        Ok(Summary { slabs, passes, ..summary })
+    }
+
+    fn run_exact<T: Vectors>(self) -> Result<Summary> {
+        let Self { context: context @ Context { task, layout, .. }, survey, sizes, feed, writer, .. } = self;
+        let mut features = FeatureFeed::new(context, feed, exact::scaling::<T>(task, &survey))?;
+        let mut k_means = ExactKMeans::new(context, features.bring_and_make(task.geometry.planes())?)?;
+        let mut windows = Windows::new(context, writer, sizes.window)?;
+        let (labels, iterations) = (windows.labels(), task.options.max_num_iter);
+        let by_position = matches!(layout.seeding, Seeding::Mask).then_some((iterations, false));
+        for (iterations, use_colour) in by_position.into_iter().chain([(iterations - 1, true)]) {
+            k_means.restart(labels, use_colour)?;
+            (0..iterations).try_for_each(|_| k_means.assign(labels).and_then(|()| k_means.update(labels)))?;
+        }
+        let connected = connect(context, &mut windows, |_, labels| {
+            k_means.assign(labels)?;
+            k_means.probe()?;
+            if task.keep_centres { k_means.update(labels) } else { Ok(()) }
+        })?;
+        drop(features);
+        summarise(context, &survey, &k_means.clusters, connected.finish(windows)?)
+    }
+}

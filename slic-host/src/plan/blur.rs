@@ -1,0 +1,70 @@
+//! The weights of the Gaussian blur.
+
+use slic_kernels::geometry::each_axis;
+
+use super::Geometry;
+use crate::{DType, Error, Mode, Options, Result};
+
+/// The widest blur, in voxels.
+const MAX_SIGMA: f64 = 1000.0;
+
+/// The passes of the blur, in order: each one's axis, and its weights from the centre outwards.
+pub(crate) struct Blur(pub Vec<(usize, Vec<f64>)>);
+
+impl Blur {
+    pub fn new(geometry: &Geometry, options: &Options, dtype: DType) -> Result<Self> {
+        let exact = options.mode == Mode::Exact;
+        let round = |value: f64| if exact && dtype.is_single() { f64::from(value as f32) } else { value };
+        let sigma = geometry.per_axis("sigma", &options.sigma, 0.0)?;
+        let mut spacing = match &options.spacing {
+            Some(spacing) if options.sigma.0.len() == 1 => geometry.per_axis("spacing", spacing, 1.0)?,
+            _ => [1.0; 3],
+        };
+        // Exact mode also filters axes of length 1, which changes last bits.
+        let mut axes: Vec<usize> = (0..3).filter(|&axis| exact || geometry.shape[axis] > 1).collect();
+        axes.sort_by_key(|&axis| geometry.order[axis]);
+        if options.segment_size.is_some() {
+            let unit = axes.iter().map(|&axis| spacing[axis]).fold(f64::INFINITY, f64::min);
+            spacing = spacing.map(|spacing| f64::from((spacing / unit) as f32));
+        }
+        let mut passes = Vec::new();
+        for axis in axes {
+            let sigma = round(round(sigma[axis]) / round(spacing[axis]));
+            if sigma > MAX_SIGMA {
+                return Err(Error::option(
+                    "sigma",
+                    format_args!("{sigma} voxels"),
+                    format_args!("at most {MAX_SIGMA}"),
+                ));
+            }
+            let (radius, factor) = ((4.0 * sigma + 0.5) as i64, round(-0.5 / round(sigma * sigma)));
+            if radius > 0 {
+                let curve: Vec<f64> =
+                    (-radius..=radius).map(|offset| (factor * (offset * offset) as f64).exp()).collect();
+                let total = pairwise_sum(&curve);
+                passes.push((axis, curve[radius as usize..].iter().map(|weight| weight / total).collect()));
+            }
+        }
+        Ok(Self(passes))
+    }
+
+    pub fn is_none(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The voxels that a block needs on either side, along each axis.
+    pub fn halo(&self) -> [u32; 3] {
+        each_axis(|axis| self.0.iter().find(|pass| pass.0 == axis).map_or(0, |(_, weights)| weights.len() as u32 - 1))
+    }
+}
+
+/// A sum in NumPy's order.
+fn pairwise_sum(values: &[f64]) -> f64 {
+    if values.len() > 128 {
+        let (first, second) = values.split_at(values.len() / 16 * 8);
+        return pairwise_sum(first) + pairwise_sum(second);
+    }
+    let (rows, rest) = values.as_chunks::<8>();
+    let s = rows.iter().fold([0.0; 8], |sums, row| std::array::from_fn(|i| sums[i] + row[i]));
+    rest.iter().fold(((s[0] + s[1]) + (s[2] + s[3])) + ((s[4] + s[5]) + (s[6] + s[7])), |sum, value| sum + value)
+}

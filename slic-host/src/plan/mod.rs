@@ -1,0 +1,21 @@
+//! What follows from a job's options and its image's header. These are pure functions: they touch no device or sample.
+
+mod block;
+mod blur;
+mod geometry;
+mod layout;
+mod task;
+
+pub(crate) use block::Block;
+pub(crate) use geometry::Geometry;
+pub(crate) use layout::{Layout, Seeding, largest, more_labels};
+pub(crate) use task::Task;
+
+/// A checked job, and where its seeds go.
+#[derive(Clone, Copy)]
+pub(crate) struct Plan<'a> {
+    pub task: &'a Task<'a>,
+    pub layout: &'a Layout,
+    /// Whether kernels run as they do on a GPU, where some need more scratch than their CPU twins.
+    pub grid: bool,
+}

@@ -1,0 +1,123 @@
+//! Connected components on the CPU, 32 voxels of a row at a time.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use slic_kernels::connect::components::{Alike, CountSizes, Runs, UniteRuns};
+use slic_kernels::connect::{CLAIMED, Pieces, ROOT, unite};
+use slic_kernels::{Buf, NONE};
+
+use super::bits::{WIDTH, bits, each_bit};
+use super::{Cpu, OnCpu, vectorised};
+
+fn each_rows(cpu: &Cpu, pieces: &Pieces, work: impl Fn(Range<usize>) + Sync) {
+    let width = pieces.dims.0[2] as usize;
+    cpu.each_range(pieces.ids.len() / width, 4096_usize.div_ceil(width), work);
+}
+
+/// The labels from `first` on, with `NONE` past the end.
+#[inline(always)]
+fn stretch(labels: Buf<u32>, first: usize) -> [u32; WIDTH] {
+    if first + WIDTH <= labels.len() {
+        return labels.get_array(first);
+    }
+    std::array::from_fn(|step| if first + step < labels.len() { labels.get(first + step) } else { NONE })
+}
+
+impl OnCpu for Runs {
+    fn on_cpu(&self, cpu: &Cpu) {
+        each_rows(cpu, &self.0, |rows| {
+            let Pieces { labels, ids, dims, .. } = self.0;
+            let width = dims.0[2] as usize;
+            for row in rows {
+                let (mut left, mut start) = (NONE, 0);
+                for voxel in row * width..(row + 1) * width {
+                    let label = labels.get(voxel);
+                    start = select_unpredictable(label == left, start, voxel as u32);
+                    let parent = select_unpredictable(label == left, start, ROOT);
+                    ids.set(voxel, if label & CLAIMED == 0 { parent } else { NONE });
+                    left = label;
+                }
+            }
+        });
+    }
+}
+
+/// Goes up a few steps without a branch, which reaches most voxels' roots.
+#[inline(always)]
+fn climb(ids: Buf<u32>, voxel: u32) -> u32 {
+    (0..3).fold(voxel, |voxel, _| {
+        let word = ids.load(voxel as usize);
+        select_unpredictable(word & ROOT == 0, word, voxel)
+    })
+}
+
+#[inline(always)]
+fn unite_row(pieces: Pieces, row: usize) {
+    let Pieces { labels, ids, dims, .. } = pieces;
+    let [plane, width, _] = dims.strides().map(|stride| stride as usize);
+    let [z, y, _] = dims.point((row * width) as u32);
+    let (mut carry_up, mut carry_back) = (0, 0);
+    for x in (0..width).step_by(WIDTH) {
+        let first = row * width + x;
+        let here = stretch(labels, first);
+        let alike = |exists: bool, back: usize| {
+            if !exists {
+                return 0;
+            }
+            let there = stretch(labels, first - back);
+            bits(|step| here[step] == there[step])
+        };
+        let (up, back) = (alike(y > 0, width), alike(z > 0, plane));
+        let left = if first == 0 { bits(|step| step > 0 && here[step] == here[step - 1]) } else { alike(true, 1) };
+        // Where the left voxel is alike, its own likeness to its neighbours stands for this one's.
+        let (up_left, back_left) = (up << 1 | carry_up, back << 1 | carry_back);
+        let (join_up, join_back) =
+            Alike { left, up, back, up_left, back_left, back_up: alike(y > 0 && z > 0, plane + width) }.unions();
+        let open = bits(|step| here[step] & CLAIMED == 0) & u32::MAX >> WIDTH.saturating_sub(width - x);
+        let join = |step: u32, back: usize| {
+            let (here, there) = (climb(ids, first as u32 + step), climb(ids, (first - back) as u32 + step));
+            if here != there {
+                unite(ids, here, there);
+            }
+        };
+        each_bit(join_up & open, |step| join(step, width));
+        each_bit(join_back & open, |step| join(step, plane));
+        (carry_up, carry_back) = (up >> (WIDTH - 1), back >> (WIDTH - 1));
+    }
+}
+
+impl OnCpu for UniteRuns {
+    fn on_cpu(&self, cpu: &Cpu) {
+        each_rows(cpu, &self.0, |rows| {
+            vectorised!(
+                cpu,
+                for row in rows {
+                    unite_row(self.0, row);
+                }
+            );
+        });
+    }
+}
+
+impl OnCpu for CountSizes {
+    fn on_cpu(&self, cpu: &Cpu) {
+        let Pieces { labels, ids, dims, .. } = self.pieces;
+        let width = dims.0[2] as usize;
+        each_rows(cpu, &self.pieces, |rows| {
+            for row in rows {
+                let (mut start, end) = (row * width, (row + 1) * width);
+                while start < end {
+                    let label = labels.get(start);
+                    let stop = (start + 1..end).find(|&voxel| labels.get(voxel) != label).unwrap_or(end);
+                    let root = self.root(start as u32, ids.load(start));
+                    if root != NONE {
+                        (start + usize::from(root as usize == start)..stop).for_each(|voxel| ids.store(voxel, root));
+                        self.count(root, (stop - start) as u32);
+                    }
+                    start = stop;
+                }
+            }
+        });
+    }
+}

@@ -1,0 +1,59 @@
+//! Runs kernels and holds their memory, on whichever processor the engine has. It knows nothing of SLIC's stages.
+//!
+//! | Part | Job |
+//! |---|---|
+//! | [`Stream`] | Launches kernels in order: on a GPU, over a pretend grid, or as their CPU twins |
+//! | [`Bus`] | Copies between the host and the stream's memory |
+//! | [`Arena`] | Lays out typed scratch, to add it up or to allocate it |
+//! | [`Pool`] | Lends that scratch within a budget, and keeps it for the next job |
+//!
+//! Kernels see memory as [`Buf`](slic_kernels::Buf)s, which carry no lifetime. Those of a [`Lease`] last as long as it
+//! does, and those of the caller's arrays until the call returns, which it does only after a [`Stream::sync`].
+
+mod allocation;
+mod arena;
+mod background;
+mod bus;
+mod cpu;
+#[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
+pub(crate) mod cuda;
+pub(crate) mod host;
+mod pool;
+#[cfg(feature = "internals")]
+mod pretend;
+mod stream;
+mod strided;
+
+pub(crate) use allocation::{Allocation, DeviceSpan};
+pub(crate) use arena::{Arena, Footprint, HostBuffer};
+pub(crate) use background::{Background, may_block};
+pub(crate) use bus::Bus;
+pub(crate) use cpu::{Cpu, OnCpu, Vectors, vectorised};
+pub(crate) use pool::{Budget, Lease, Pool};
+pub(crate) use stream::{Launch, Stream, Tuning};
+pub(crate) use strided::Strided;
+
+use crate::Result;
+
+/// All that one job at a time needs of a processor.
+pub(crate) struct Runtime {
+    /// Before the stream, so that it is dropped first.
+    pub pool: Pool,
+    pub stream: Stream,
+}
+
+impl Runtime {
+    pub fn new(stream: Stream) -> Self {
+        Self { pool: Pool::default(), stream }
+    }
+
+    /// Allocates the scratch that `describe` lays out, with any contents.
+    pub fn lease<T>(&self, describe: impl Fn(&mut Arena) -> T) -> Result<Lease<T>> {
+        self.pool.lease(&self.stream, describe)
+    }
+
+    /// Frees all scratch that is not on lease.
+    pub fn release(&self) {
+        self.pool.release(&self.stream);
+    }
+}

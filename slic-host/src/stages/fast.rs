@@ -1,0 +1,240 @@
+//! Fast mode's k-means. A [`Step`] visits every block and adds to integer sums, so the blocks' order changes nothing.
+//!
+//! A step then *concludes* for all centres at once, or for those in some layers of cells as soon as no block that they
+//! cover is left. Centres that have moved are listed in the other of two sets of cells, so the next step can begin behind
+//! this one. The number of moves so far is a centre's *generation*, and its parity says which set lists it.
+
+use std::ops::Range;
+
+use slic_kernels::Buf;
+use slic_kernels::features::{LAB_SPAN, LEVELS, Levels};
+use slic_kernels::geometry::each_axis;
+use slic_kernels::metric::Fast;
+use slic_kernels::seed::{GAP_SCALE, Gaps};
+use slic_kernels::update::{InCells, MeanColours, Spread, Sums, Update};
+
+use super::Context;
+use super::centres::{Clusters, ColourScale};
+use super::features::Prepared;
+use super::survey::Survey;
+use crate::plan::{Plan, Seeding, Task, largest};
+use crate::runtime::{Arena, Lease};
+use crate::{Result, Stage};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    /// Assigns each voxel and adds it to the sums. It concludes by moving the centres to their means.
+    Move,
+    /// The first half of a SLICO iteration: the same, but it concludes by noting the mean colours.
+    Recolour,
+    /// The second half: raises each cluster's spread about that colour. It concludes by moving the centres.
+    Spread,
+    /// The last assignment, which gives labels.
+    Label,
+}
+
+impl Step {
+    /// The steps that spread a mask's seeds by position alone.
+    pub fn by_position(task: &Task<'_>) -> Vec<Self> {
+        vec![Self::Move; task.options.max_num_iter]
+    }
+
+    /// The steps from the seeds to the labels.
+    pub fn by_colour(task: &Task<'_>) -> Vec<Self> {
+        let iteration: &[Self] = if task.options.slic_zero { &[Self::Recolour, Self::Spread] } else { &[Self::Move] };
+        [&iteration.repeat(task.options.max_num_iter - 1)[..], &[Self::Label]].concat()
+    }
+
+    pub fn moves(self) -> bool {
+        matches!(self, Self::Move | Self::Spread)
+    }
+}
+
+pub(crate) struct SumScratch {
+    sums: Sums,
+    /// SLICO's next colours, or empty.
+    next_colours: Buf<f32>,
+    /// The second set of cells, if steps follow each other closely.
+    other_heads: Buf<u32>,
+    gaps: Buf<u64>,
+}
+
+impl SumScratch {
+    pub fn new(arena: &mut Arena, Plan { task, layout, .. }: Plan<'_>, overlapping: bool) -> Self {
+        let values = arena.buffer(layout.centres * (Sums::COLOURS + task.channels()));
+        Self {
+            sums: Sums { values, channels: task.geometry.channels },
+            next_colours: arena.buffer_if(task.options.slic_zero, layout.centres * task.channels()),
+            other_heads: arena.buffer_if(overlapping, layout.cells.dims.voxels()),
+            gaps: arena.buffer_if(task.masked, 4),
+        }
+    }
+}
+
+fn power_of_two_near(value: f64) -> f64 {
+    f64::from_bits(value.clamp(1e-300, 1e300).to_bits() & f64::INFINITY.to_bits())
+}
+
+/// How samples become features.
+pub(crate) fn scaling(&Survey { range: (low, high), .. }: &Survey) -> (Levels, Option<f32>) {
+    let gain = power_of_two_near(low.abs().max(high.abs())).recip();
+    let inverse_span = if low < high { (high * gain - low * gain).recip() } else { 0.0 };
+    (Levels { gain, low: low * gain, inverse_span }, None)
+}
+
+pub(crate) struct KMeans<'a> {
+    clusters: Clusters<'a, Fast>,
+    scratch: Lease<SumScratch>,
+    /// The cells of even and of odd generations, counted from the last time that all centres had one.
+    heads: [Buf<u32>; 2],
+    /// The spacing's unit in the metric: a power of two, so that it rounds nothing.
+    unit: f64,
+}
+
+impl<'a> KMeans<'a> {
+    pub fn new(context: Context<'a>, survey: &Survey, overlapping: bool) -> Result<Self> {
+        let Context { runtime, stream, task, layout, .. } = context;
+        let (low, high) = survey.range;
+        let (offset, span) = match (task.lab, survey.unscaled) {
+            (true, _) => (-f64::from(LAB_SPAN) / 2.0, LAB_SPAN.into()),
+            (false, true) => (low, (high - low).min(f64::MAX)),
+            (false, false) => (0.0, 1.0),
+        };
+        let colour_scale = ColourScale { offset, gain: span / f64::from(LEVELS) };
+        let spacing = each_axis(|axis| if task.geometry.shape[axis] > 1 { layout.spacing[axis] } else { 0.0 });
+        let unit = power_of_two_near(largest(spacing).max(1e-12));
+        let spacing = spacing.map(|spacing| (spacing / unit).max(1e-15));
+        let reach = layout.reach().map(|reach| reach as i32);
+        let metric =
+            Fast { spacing: spacing.map(|spacing| spacing as f32), reach, colour_weight: 0.0, step_squared: 1.0 };
+        let clusters = Clusters::new(context, metric, spacing.map(f64::recip), colour_scale)?;
+        let scratch = runtime.lease(|arena| SumScratch::new(arena, context.plan(), overlapping))?;
+        stream.fill(scratch.sums.values, 0)?;
+        stream.fill(scratch.other_heads, 0xff)?;
+        Ok(Self { heads: [clusters.centres.heads, scratch.other_heads], clusters, scratch, unit })
+    }
+
+    /// Places the centres. Those of a mask are at `mask_seeds`, and [`Step::by_position`] and
+    /// [`KMeans::settle_mask_seeds`] must follow.
+    pub fn seed(&mut self, mask_seeds: &[[u32; 3]]) -> Result<()> {
+        let seeding = self.clusters.context.layout.seeding;
+        match seeding {
+            Seeding::Lattice(lattice) => self.clusters.seed_lattice(lattice)?,
+            Seeding::Given if self.clusters.seed_given()? => self.weigh_colour(),
+            Seeding::Given => (),
+            Seeding::Mask => self.clusters.seed_at(mask_seeds.iter().map(|seed| seed.map(f64::from)))?,
+        }
+        // Centres with no colour yet are all equally far from a voxel's, so the first assignment goes by position.
+        self.clusters.link(Stage::Seed)?;
+        if !matches!(seeding, Seeding::Mask) {
+            self.weigh_colour();
+        }
+        Ok(())
+    }
+
+    /// Takes scikit-image's step under a mask: the largest mean offset, along any axis, from a centre to the nearest
+    /// other. Colour counts from here on.
+    pub fn settle_mask_seeds(&mut self) -> Result<()> {
+        let (Context { stream, layout, .. }, sums) = (self.clusters.context, self.scratch.gaps);
+        if layout.scale.size.is_none() {
+            let margins = [layout.scale.gap.map(|gap| (1.25 * gap).ceil() as i32), self.clusters.search.far];
+            stream.fill(sums, 0)?;
+            stream.map(Gaps { centres: self.clusters.centres, margins, sums })?;
+            let sums = stream.bus().read(sums)?;
+            let gap = largest(each_axis(|axis| sums[axis] as f64)) / (sums[3] as f64 * f64::from(GAP_SCALE));
+            self.clusters.scale.step = if gap > 0.0 { gap } else { layout.scale.step };
+        }
+        self.weigh_colour();
+        self.clusters.link(Stage::Seed)
+    }
+
+    /// Brings colour into the metric, from the next link or move on.
+    fn weigh_colour(&mut self) {
+        let Clusters { context, metric, colour_scale, scale, .. } = &mut self.clusters;
+        let step = scale.step / self.unit;
+        // The bounds keep distances finite and normal. Past them one of the two terms has no effect anyway.
+        let weight = (colour_scale.gain * step / context.task.compactness).powi(2).min(1e18);
+        metric.colour_weight = if weight < 1e-30 { 0.0 } else { weight as f32 };
+        metric.step_squared = step.powi(2).clamp(1e-20, 1e30) as f32;
+    }
+
+    /// Takes a step in one block. Only [`Step::Move`] needs no room for `labels`. If they are `lasting`, SLICO finds them
+    /// there again in its second half.
+    pub fn visit(
+        &self,
+        (step, generation): (Step, usize),
+        block: Prepared<f32>,
+        labels: Buf<u32>,
+        lasting: bool,
+    ) -> Result<()> {
+        let (Context { stream, task, monitor, .. }, clusters) = (self.clusters.context, &self.clusters);
+        let (heads, sums, features) = (self.heads[generation % 2], self.scratch.sums, block.features);
+        match step {
+            Step::Move => clusters.assign(heads, block, Buf::EMPTY, sums)?,
+            Step::Recolour => clusters.assign(heads, block, if lasting { labels } else { Buf::EMPTY }, sums)?,
+            Step::Spread => {
+                if !lasting {
+                    clusters.assign(heads, block, labels, Sums::NONE)?;
+                }
+                stream.map(Spread {
+                    features,
+                    labels,
+                    colours: self.scratch.next_colours,
+                    spreads: clusters.spreads,
+                })?;
+                return monitor.advance(Stage::Update, 0);
+            }
+            Step::Label => {
+                clusters.assign(heads, block, labels, if task.keep_centres { sums } else { Sums::NONE })?;
+                clusters.probe(heads, block)?;
+            }
+        }
+        monitor.advance(Stage::Assign, features.voxels)
+    }
+
+    fn mean_colours(&self) -> MeanColours {
+        let clusters = self.clusters.centres.records.len();
+        MeanColours { sums: self.scratch.sums, colours: self.scratch.next_colours, clusters }
+    }
+
+    /// Concludes a step for all centres, once it has visited every block. They stay in generation 0.
+    pub fn conclude(&self, step: Step) -> Result<()> {
+        let Context { stream, monitor, .. } = self.clusters.context;
+        if step == Step::Recolour {
+            stream.map(self.mean_colours())?;
+        } else {
+            stream.fill(self.heads[0], 0xff)?;
+            stream.map(Update { link: self.clusters.linker(self.heads[0]), sums: self.scratch.sums })?;
+        }
+        monitor.spent(Stage::Update)
+    }
+
+    /// Concludes a step for the centres in some layers of cells along the first axis.
+    pub fn conclude_layers(&self, (step, generation): (Step, usize), layers: Range<u32>) -> Result<()> {
+        let (Context { stream, layout, monitor, .. }, records) = (self.clusters.context, self.clusters.centres.records);
+        let layer = layout.cells.dims.plane() as usize;
+        let heads = self.heads[generation % 2].part(layers.start as usize * layer, layers.len() * layer);
+        if step == Step::Recolour {
+            stream.map(InCells { kernel: self.mean_colours(), records, heads })?;
+        } else {
+            let link = self.clusters.linker(self.heads[(generation + 1) % 2]);
+            stream.map(InCells { kernel: Update { link, sums: self.scratch.sums }, records, heads })?;
+            stream.fill(heads, 0xff)?;
+        }
+        monitor.spent(Stage::Update)
+    }
+
+    /// Says that all centres have reached a generation, which is 0 from now on.
+    pub fn rebase(&mut self, generation: usize) {
+        self.heads.rotate_left(generation % 2);
+        self.clusters.centres.heads = self.heads[0];
+    }
+
+    /// Gives up the sums, after one more move if the caller wants the centres.
+    pub fn finish(self) -> Result<Clusters<'a, Fast>> {
+        if self.clusters.context.task.keep_centres {
+            self.conclude(Step::Label)?;
+        }
+        Ok(self.clusters)
+    }
+}

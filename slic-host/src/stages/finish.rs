@@ -1,0 +1,117 @@
+//! From provisional labels to consecutive ones.
+//!
+//! A *strong* label stands for a segment. A *weak* one stands for a piece that has none yet: weak labels that touch form
+//! a group, which joins the lowest strong label that it touches, or else is an island with a label of its own.
+
+use slic_kernels::Buf;
+use slic_kernels::connect::ROOT;
+use slic_kernels::connect::finish::{Compact, Finish, Islands, MarkUsed, Touch, Weak};
+use slic_kernels::geometry::Dims;
+
+use super::Context;
+use super::rank::Ranker;
+use crate::Result;
+use crate::plan::Layout;
+use crate::runtime::{Arena, Lease, Stream};
+
+/// Which cluster labels have a voxel, and in the end the rank of each among those.
+pub(crate) struct UsedLabels {
+    pub flags: Buf<u32>,
+    ranker: Ranker,
+}
+
+impl UsedLabels {
+    pub fn new(arena: &mut Arena, layout: &Layout) -> Self {
+        Self { flags: arena.buffer(layout.cluster_labels()), ranker: Ranker::new(arena, layout.cluster_labels()) }
+    }
+
+    pub fn none(context: Context<'_>) -> Result<Lease<Self>> {
+        let used = context.runtime.lease(|arena| Self::new(arena, context.layout))?;
+        context.stream.fill(used.flags, 0).map(|()| used)
+    }
+
+    pub fn add(&self, stream: &Stream, labels: Buf<u32>) -> Result<()> {
+        stream.map(MarkUsed { labels, flags: self.flags })
+    }
+}
+
+/// What the provisional labels of a whole image stand for.
+pub(crate) struct Provisional {
+    /// Without these, the strong labels stay as they are.
+    ranks: Option<Lease<UsedLabels>>,
+    strong: u32,
+    pub weak: u32,
+}
+
+impl Provisional {
+    /// The strong labels are consecutive already.
+    pub fn consecutive(strong: u32, weak: u32) -> Self {
+        Self { ranks: None, strong, weak }
+    }
+
+    /// The strong labels are those of clusters. As in scikit-image, exact mode leaves a gap for an empty one.
+    pub fn of_clusters(context: Context<'_>, used: Lease<UsedLabels>, weak: u32) -> Result<Self> {
+        let strong = used.ranker.enumerate(context.stream, Compact(used.flags))?;
+        Ok(Self { ranks: (!context.task.is_exact()).then_some(used), strong, weak })
+    }
+}
+
+pub(crate) struct WeakScratch {
+    tables: Weak,
+    ranker: Ranker,
+}
+
+impl WeakScratch {
+    pub fn new(arena: &mut Arena, weak: u32) -> Self {
+        let len = weak as usize;
+        Self { tables: Weak { parents: arena.buffer(len), joins: arena.buffer(len) }, ranker: Ranker::new(arena, len) }
+    }
+}
+
+pub(crate) struct Finisher<'a> {
+    context: Context<'a>,
+    provisional: Provisional,
+    weak: Option<Lease<WeakScratch>>,
+}
+
+impl<'a> Finisher<'a> {
+    pub fn new(context: Context<'a>, provisional: Provisional) -> Result<Self> {
+        let Context { runtime, stream, .. } = context;
+        let lease = || runtime.lease(|arena| WeakScratch::new(arena, provisional.weak));
+        let weak = (provisional.weak > 0).then(lease).transpose()?;
+        if let Some(WeakScratch { tables, .. }) = weak.as_deref() {
+            stream.bus().write_all(std::iter::repeat(ROOT), tables.parents)?;
+            stream.fill(tables.joins, 0xff)?;
+        }
+        Ok(Self { context, provisional, weak })
+    }
+
+    /// Whether every block must pass through [`Finisher::touch`].
+    pub fn has_weak_labels(&self) -> bool {
+        self.weak.is_some()
+    }
+
+    fn tables(&self) -> Weak {
+        self.weak.as_ref().map_or(Weak { parents: Buf::EMPTY, joins: Buf::EMPTY }, |weak| weak.tables)
+    }
+
+    /// Records what a block's weak labels touch. Blocks must overlap by one voxel.
+    pub fn touch(&self, labels: Buf<u32>, dims: Dims) -> Result<()> {
+        self.context.stream.map(Touch { labels, dims, weak: self.tables() })
+    }
+
+    /// Settles the weak labels, and returns the number of segments.
+    pub fn settle(&self) -> Result<u32> {
+        let (stream, first) = (self.context.stream, self.provisional.strong);
+        let Some(WeakScratch { tables, ranker }) = self.weak.as_deref() else { return Ok(first) };
+        stream.map(*tables)?;
+        Ok(first + ranker.enumerate(stream, Islands { weak: *tables, first })?)
+    }
+
+    /// Makes a block's labels final.
+    pub fn paint(&self, labels: Buf<u32>) -> Result<()> {
+        let ranks = self.provisional.ranks.as_ref().map_or(Buf::EMPTY, |used| used.flags);
+        let start_label = self.context.task.options.start_label;
+        self.context.stream.map(Finish { labels, ranks, weak: self.tables(), start_label })
+    }
+}

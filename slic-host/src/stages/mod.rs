@@ -1,0 +1,48 @@
+//! The steps of a segmentation. None has a loop over the image: the drivers own those.
+//!
+//! A stage is a function of the plan, one [`Block`](crate::plan::Block) and the state near it. What it finds merges with
+//! the results of other blocks in any order: by integer sums, minima and maxima, or through the stitch. Its scratch
+//! is a struct whose `new` takes an [`Arena`](crate::runtime::Arena).
+
+pub(crate) mod centres;
+pub(crate) mod exact;
+mod exact_seeds;
+pub(crate) mod fast;
+pub(crate) mod features;
+pub(crate) mod finish;
+pub(crate) mod mask;
+pub(crate) mod mask_seeds;
+mod monitor;
+pub(crate) mod pieces;
+pub(crate) mod rank;
+pub(crate) mod similar;
+pub(crate) mod similar_front;
+#[cfg(feature = "internals")]
+pub(crate) mod stitch;
+pub(crate) mod survey;
+
+pub(crate) use monitor::{Callback, Monitor};
+
+use crate::plan::{Layout, Plan, Task};
+use crate::runtime::{Runtime, Stream};
+
+/// What the stages of a running job share.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub runtime: &'a Runtime,
+    /// The runtime's.
+    pub stream: &'a Stream,
+    pub task: &'a Task<'a>,
+    pub layout: &'a Layout,
+    pub monitor: &'a Monitor<'a>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(runtime: &'a Runtime, task: &'a Task<'a>, layout: &'a Layout, monitor: &'a Monitor<'a>) -> Self {
+        Self { runtime, stream: &runtime.stream, task, layout, monitor }
+    }
+
+    pub fn plan(self) -> Plan<'a> {
+        Plan { task: self.task, layout: self.layout, grid: self.stream.has_grid() }
+    }
+}

@@ -1,0 +1,168 @@
+//! Cuts a block's cluster labels into connected pieces, and applies scikit-image's rule to them.
+//!
+//! A piece's id is its first voxel. Cutting an oversize component, and choosing who adopts a small piece, need only the
+//! labels within a halo and the order of ids, which is the same in every block. What a block cannot know is how many
+//! pieces come before its own. Slabs in order are told that by a [`Numbering`], and other blocks leave it to the stitch.
+
+use slic_kernels::Buf;
+use slic_kernels::connect::adopt::{Adopt, AdoptListed, Adoption, Close, MEDIUM, TINY};
+use slic_kernels::connect::components::{CountSizes, Frontier, Runs, UniteRuns};
+use slic_kernels::connect::flood::Waiting;
+use slic_kernels::connect::number::{Number, Orphans, Paint};
+use slic_kernels::connect::split::Split;
+use slic_kernels::connect::{List, Pieces};
+use slic_kernels::geometry::Dims;
+
+use super::Context;
+use super::rank::Ranker;
+use crate::plan::{Plan, Task, more_labels};
+use crate::runtime::{Arena, Stream};
+use crate::{Merge, Result};
+
+/// Whether an orphan gets a weak label. Only a mask makes orphans that do not touch the next kept piece, whose label
+/// scikit-image gives them.
+pub(crate) fn has_weak_orphans(task: &Task<'_>) -> bool {
+    task.masked && !task.is_exact()
+}
+
+/// The halo in which a block sees whole each piece that begins in its core, and each earlier one that touches those.
+#[cfg(feature = "internals")]
+pub(crate) fn halo(layout: &crate::plan::Layout) -> [u32; 3] {
+    let [z, y, x] = layout.reach().map(|reach| 2 * reach + 1);
+    [z, 2 * y, 2 * x]
+}
+
+/// The places in [`PieceScratch::counters`].
+#[derive(Clone, Copy)]
+enum Counter {
+    Oversize,
+    Medium,
+    Large,
+    SplitQueues,
+    AdoptQueues,
+    Kept,
+    /// One more than the greatest label that an orphan shares.
+    OrphanLabels,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct PieceScratch {
+    /// Also free for other uses between blocks.
+    pub ids: Buf<u32>,
+    pub ranker: Ranker,
+    oversize: Buf<u32>,
+    medium: Buf<u32>,
+    large: Buf<u32>,
+    queues: Buf<u32>,
+    ranks: Buf<u32>,
+    counters: Buf<u32>,
+    answer: Buf<u32>,
+    /// Components above this size are cut.
+    max_size: u32,
+}
+
+/// The labels that earlier slabs have given.
+#[derive(Default)]
+pub(crate) struct Numbering {
+    pub kept: u32,
+    pub weak: u32,
+    /// The kept labels, and the next if an orphan has taken it.
+    pub count: u32,
+}
+
+impl PieceScratch {
+    pub fn new(arena: &mut Arena, Plan { task, layout, grid }: Plan<'_>, voxels: usize) -> Self {
+        let adopts = task.options.merge == Merge::Skimage;
+        let max_size = if adopts { layout.max_size } else { u32::MAX };
+        // The CPU's twins search a piece of any size on one thread, and need no lists or queues.
+        let mut list =
+            |most: u32| arena.buffer_if(adopts && grid && layout.min_size > most + 1, voxels / (most as usize + 1));
+        let (medium, large) = (list(TINY), list(MEDIUM));
+        Self {
+            medium,
+            large,
+            ids: arena.buffer(voxels),
+            ranker: Ranker::new(arena, voxels),
+            oversize: arena.buffer(voxels / (max_size as usize + 1)),
+            queues: arena.buffer_if(adopts && grid, voxels),
+            ranks: arena.buffer_if(task.masked && task.is_exact(), voxels),
+            counters: arena.buffer(Counter::OrphanLabels as usize + 1),
+            answer: arena.buffer(1),
+            max_size,
+        }
+    }
+
+    fn counter(&self, counter: Counter) -> Buf<u32> {
+        self.counters.part(counter as usize, 1)
+    }
+
+    fn list(&self, entries: Buf<u32>, length: Counter) -> List {
+        List { entries, length: self.counter(length) }
+    }
+
+    /// Finds the components of the labels that are not claimed.
+    pub fn find(&self, stream: &Stream, labels: Buf<u32>, dims: Dims) -> Result<Pieces> {
+        let pieces = Pieces { labels, ids: self.ids.part(0, labels.len()), dims, end: labels.len() as u32 };
+        stream.fill(self.counters, 0)?;
+        stream.run(Runs(pieces))?;
+        stream.run(UniteRuns(pieces))?;
+        let oversize = self.list(self.oversize, Counter::Oversize);
+        stream.run(CountSizes { pieces, max_size: self.max_size, oversize })?;
+        Ok(pieces)
+    }
+
+    /// The id of the first component that reaches the last plane, and so may go on beyond it.
+    pub fn frontier(&self, stream: &Stream, pieces: Pieces) -> Result<u32> {
+        stream.fill(self.answer, 0xff)?;
+        stream.map(Frontier { pieces, end: self.answer })?;
+        Ok(pieces.end.min(stream.bus().read(self.answer)?[0]))
+    }
+
+    /// Cuts the oversize components, and finds a neighbour for each small piece.
+    pub fn adopt(&self, Context { stream, layout, .. }: Context<'_>, pieces: Pieces) -> Result<Adoption> {
+        let waiting = |list, taken, threads| Waiting { list, queues: self.queues, taken: self.counter(taken), threads };
+        let threads = if self.max_size > MEDIUM { 512 } else { 64 };
+        let oversize = waiting(self.list(self.oversize, Counter::Oversize), Counter::SplitQueues, threads);
+        stream.run(Split { pieces, oversize, max_size: self.max_size })?;
+
+        let adoption = Adoption { pieces, min_size: layout.min_size, ranks: self.ranks };
+        if !self.ranks.is_empty() {
+            self.ranker.enumerate(stream, adoption)?;
+            loop {
+                stream.fill(self.answer, 0)?;
+                stream.map(Close { adoption, changed: self.answer })?;
+                if stream.bus().read(self.answer)?[0] == 0 {
+                    break;
+                }
+            }
+        }
+        let (medium, large) = (self.list(self.medium, Counter::Medium), self.list(self.large, Counter::Large));
+        stream.run(Adopt { adoption, medium, large })?;
+        stream.run(AdoptListed { adoption, waiting: waiting(medium, Counter::AdoptQueues, 32) })?;
+        stream.run(AdoptListed { adoption, waiting: waiting(large, Counter::AdoptQueues, 512) })?;
+        Ok(adoption)
+    }
+
+    /// Gives orphans weak labels: those that [`PieceScratch::adopt`] found or, with `all`, every small piece.
+    pub fn weaken(&self, stream: &Stream, adoption: Adoption, all: bool, numbering: &mut Numbering) -> Result<()> {
+        let orphans = self.ranker.enumerate(stream, Orphans { adoption, first: numbering.weak, all })?;
+        more_labels(numbering.weak, orphans).map(|weak| numbering.weak = weak)
+    }
+
+    /// Numbers the kept pieces after those of earlier slabs, and paints every piece with its label plus `offset`.
+    pub fn paint(&self, stream: &Stream, adoption: Adoption, offset: u32, numbering: &mut Numbering) -> Result<()> {
+        self.ranker.count_into(stream, adoption, self.counter(Counter::Kept))?;
+        let label_count = self.counter(Counter::OrphanLabels);
+        self.ranker.rank(stream, Number { adoption, first: numbering.kept, label_count })?;
+        stream.map(Paint { pieces: adoption.pieces, offset })?;
+        let counters = stream.bus().read(self.counters)?;
+        numbering.kept = more_labels(numbering.kept, counters[Counter::Kept as usize])?;
+        numbering.count = numbering.count.max(numbering.kept).max(counters[Counter::OrphanLabels as usize]);
+        Ok(())
+    }
+}
+
+/// Takes every piece for a small one that nobody adopts.
+pub(crate) fn all_orphans(pieces: Pieces) -> Adoption {
+    Adoption { pieces, min_size: u32::MAX, ranks: Buf::EMPTY }
+}

@@ -1,0 +1,112 @@
+//! Where an image comes from, and where its labels go.
+
+use ndarray::{ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Data, DataMut, Dimension};
+
+use crate::runtime::DeviceSpan;
+use crate::runtime::Strided;
+use crate::{DType, Element, LabelSink, SlabSource};
+
+/// An image or a mask. It converts from an `ndarray` array or view of any layout, a [`PinnedArray`](crate::PinnedArray) or a
+/// [`DeviceArray`](crate::DeviceArray).
+pub struct Input<'a> {
+    pub(crate) shape: Vec<usize>,
+    pub(crate) dtype: DType,
+    pub(crate) origin: Origin<'a>,
+}
+
+pub(crate) enum Origin<'a> {
+    Host(Strided<'a>),
+    Device(DeviceSpan),
+    /// Boxed so that the lifetime can shrink.
+    Source(Box<dyn SlabSource + 'a>),
+}
+
+impl<'a> Input<'a> {
+    /// An image that is read by slabs.
+    pub fn from_source(source: &'a mut dyn SlabSource) -> Self {
+        Self { shape: source.shape().to_vec(), dtype: source.dtype(), origin: Origin::Source(Box::new(source)) }
+    }
+
+    /// An image in CUDA device memory, in C order and with any channels last.
+    ///
+    /// # Safety
+    /// For the length of the job, `address` must be the start of that many initialised samples in the primary context
+    /// of the engine's GPU, and nothing may write to them. See [`Job::on_stream`](crate::Job::on_stream).
+    pub unsafe fn from_device_ptr(address: u64, dtype: DType, shape: &[usize]) -> Self {
+        Self { shape: shape.to_vec(), dtype, origin: Origin::Device(DeviceSpan::foreign(address)) }
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The type of the samples.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+}
+
+impl<'a, A: Element, D: Dimension> From<ArrayView<'a, A, D>> for Input<'a> {
+    fn from(view: ArrayView<'a, A, D>) -> Self {
+        Self { shape: view.shape().to_vec(), dtype: A::DTYPE, origin: Origin::Host(Strided::of(view)) }
+    }
+}
+
+impl<'a, A: Element, S: Data<Elem = A>, D: Dimension> From<&'a ArrayBase<S, D, A>> for Input<'a> {
+    fn from(array: &'a ArrayBase<S, D, A>) -> Self {
+        array.view().into()
+    }
+}
+
+impl<'a, A: Element, D: Dimension> From<&'a ArrayRef<A, D>> for Input<'a> {
+    fn from(array: &'a ArrayRef<A, D>) -> Self {
+        array.view().into()
+    }
+}
+
+/// A place for labels, in the image's shape without its channel axis. It converts from a mutable `ndarray` array or
+/// view in C order, a [`PinnedArray`](crate::PinnedArray) or a [`DeviceArray`](crate::DeviceArray). If a job fails, what it holds is unspecified.
+pub struct Output<'a> {
+    /// A sink takes any shape.
+    pub(crate) shape: Option<Vec<usize>>,
+    pub(crate) target: Target<'a>,
+}
+
+pub(crate) enum Target<'a> {
+    /// `None` for an array that is not in C order.
+    Host(Option<&'a mut [u32]>),
+    Device(DeviceSpan),
+    Sink {
+        sink: &'a mut dyn LabelSink,
+        written: bool,
+    },
+}
+
+impl<'a> Output<'a> {
+    /// Labels that are written by slabs.
+    pub fn from_sink(sink: &'a mut dyn LabelSink) -> Self {
+        Self { shape: None, target: Target::Sink { sink, written: false } }
+    }
+
+    /// Labels in CUDA device memory, in C order.
+    ///
+    /// # Safety
+    /// For the length of the job, `address` must be the start of that many `u32`s in the primary context of the
+    /// engine's GPU, and nothing else may use them. See [`Job::on_stream`](crate::Job::on_stream).
+    pub unsafe fn from_device_ptr(address: u64, shape: &[usize]) -> Self {
+        Self { shape: Some(shape.to_vec()), target: Target::Device(DeviceSpan::foreign(address)) }
+    }
+}
+
+impl<'a, D: Dimension> From<ArrayViewMut<'a, u32, D>> for Output<'a> {
+    fn from(view: ArrayViewMut<'a, u32, D>) -> Self {
+        Self { shape: Some(view.shape().to_vec()), target: Target::Host(view.into_slice()) }
+    }
+}
+
+impl<'a, S: DataMut<Elem = u32>, D: Dimension> From<&'a mut ArrayBase<S, D, u32>> for Output<'a> {
+    fn from(array: &'a mut ArrayBase<S, D, u32>) -> Self {
+        array.view_mut().into()
+    }
+}

@@ -1,0 +1,14 @@
+//! Brings the caller's arrays and sources to the kernels, and takes labels to its outputs, a few planes at a time.
+
+mod input;
+mod paged;
+mod reader;
+mod scratch_file;
+mod writer;
+
+pub use input::{Input, Output};
+pub(crate) use input::{Origin, Target};
+pub(crate) use paged::Paged;
+pub(crate) use reader::{Holding, Reader, Supply};
+pub(crate) use scratch_file::ScratchFile;
+pub(crate) use writer::{Delivery, Writer};

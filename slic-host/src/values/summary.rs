@@ -1,0 +1,183 @@
+//! What a job returns.
+
+use std::fmt;
+use std::time::Duration;
+
+use ndarray::{ArrayD, ArrayViewD};
+
+use crate::{Centres, Device, Stage};
+
+/// A sign that the labels are not what was wanted. Its text names the cure.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// Colour is too weak against position to move any boundary.
+    #[non_exhaustive]
+    SeedGrid {
+        /// The compactness that was used.
+        compactness: f64,
+    },
+    /// Fewer than half as many segments as seeds are left.
+    #[non_exhaustive]
+    LostSeeds {
+        /// The seeds that were placed.
+        seeded: u32,
+        /// The segments that are left.
+        count: u32,
+    },
+    /// Every sample has the same value.
+    #[non_exhaustive]
+    ConstantInput {
+        /// That value.
+        value: f64,
+    },
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::SeedGrid { compactness } => write!(
+                f,
+                "the result is only the seed grid, because the contrast is too low for compactness {compactness}; \
+                 lower the compactness or, if outliers crush the contrast, give a range (--range p0.1,p99.9)"
+            ),
+            Self::LostSeeds { seeded, count } => write!(
+                f,
+                "most seeds were merged away: {count} of {seeded} are left; \
+                 use the similar merge (--merge similar), raise the compactness, or smooth with sigma"
+            ),
+            Self::ConstantInput { value } => write!(
+                f,
+                "the input is constant ({value} everywhere), so the result is only the seed grid; check that it was read whole"
+            ),
+        }
+    }
+}
+
+/// What a job did.
+#[derive(Clone, Debug)]
+pub struct Summary {
+    pub(crate) count: u32,
+    pub(crate) seeded: u32,
+    pub(crate) outside_label: Option<u32>,
+    pub(crate) channel_axis: Option<usize>,
+    pub(crate) compactness: f64,
+    pub(crate) lab: bool,
+    pub(crate) range: Option<(f64, f64)>,
+    pub(crate) device: Device,
+    pub(crate) fallback: Option<String>,
+    pub(crate) slabs: u32,
+    pub(crate) passes: u32,
+    pub(crate) peak_memory: u64,
+    pub(crate) warnings: Vec<Warning>,
+    pub(crate) stage_times: Vec<(Stage, Duration)>,
+    pub(crate) centres: Option<Centres>,
+}
+
+impl Summary {
+    /// The number of segments. Their labels are consecutive from the start label, except in exact mode without
+    /// connectivity, where an empty cluster leaves a gap.
+    pub fn count(&self) -> u32 {
+        self.count
+    }
+
+    /// The number of seeds that were placed.
+    pub fn seeded(&self) -> u32 {
+        self.seeded
+    }
+
+    /// The label of the voxels that are in no segment, if the job had a mask or a no-data value.
+    pub fn outside_label(&self) -> Option<u32> {
+        self.outside_label
+    }
+
+    /// The axis that was taken for the channels.
+    pub fn channel_axis(&self) -> Option<usize> {
+        self.channel_axis
+    }
+
+    /// The compactness that was used.
+    pub fn compactness(&self) -> f64 {
+        self.compactness
+    }
+
+    /// Whether the colours were converted to Lab.
+    pub fn used_lab(&self) -> bool {
+        self.lab
+    }
+
+    /// The intensities that were scaled to 0 and 1, or `None` if they were left unscaled.
+    pub fn range(&self) -> Option<(f64, f64)> {
+        self.range
+    }
+
+    /// Where the job ran. It is never [`Device::Auto`].
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    /// Why [`Device::Auto`] ran the job on the CPU, if it did.
+    pub fn fallback_reason(&self) -> Option<&str> {
+        self.fallback.as_deref()
+    }
+
+    /// The number of slabs that the image was read in. It is 1 when the job fitted in memory.
+    pub fn slabs(&self) -> u32 {
+        self.slabs
+    }
+
+    /// How many times the image was read from its source, or copied from its array. It is 1 when the job could hold
+    /// the samples.
+    pub fn passes(&self) -> u32 {
+        self.passes
+    }
+
+    /// The bytes of working memory that the job used on its device. The caller's own arrays do not count.
+    pub fn peak_memory(&self) -> u64 {
+        self.peak_memory
+    }
+
+    /// Signs that the labels are not what was wanted.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// The time spent in each stage, if [`Job::time_stages`](crate::Job::time_stages) asked for it.
+    pub fn stage_times(&self) -> &[(Stage, Duration)] {
+        &self.stage_times
+    }
+
+    /// The final centres, if [`Job::keep_centres`](crate::Job::keep_centres) asked for them.
+    pub fn centres(&self) -> Option<&Centres> {
+        self.centres.as_ref()
+    }
+}
+
+/// New labels, and what the job did.
+#[derive(Clone, Debug)]
+pub struct Segmentation {
+    pub(crate) labels: ArrayD<u32>,
+    pub(crate) summary: Summary,
+}
+
+impl Segmentation {
+    /// A label for each voxel, in the image's shape without its channel axis.
+    pub fn labels(&self) -> ArrayViewD<'_, u32> {
+        self.labels.view()
+    }
+
+    /// Takes the labels, which are in C order.
+    pub fn into_labels(self) -> ArrayD<u32> {
+        self.labels
+    }
+
+    /// The number of segments.
+    pub fn count(&self) -> u32 {
+        self.summary.count
+    }
+
+    /// What the job did.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+}
