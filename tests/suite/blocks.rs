@@ -29,8 +29,10 @@ fn scrambled_blocks_give_the_whole_runs_labels(rig: Rig) {
             1 => case.options().range(IntensityRange::Percentiles(1.0, 99.0)),
             _ => case.options(),
         };
+        let inside = case.mask.as_ref().map_or(usize::MAX, |mask| mask.iter().filter(|&&inside| inside).count());
+        let count = case.n_segments.min(inside / 3).max(1);
         let anywhere = |(_, axis): (usize, usize)| rng.f64() * shape[axis] as f64;
-        let seeds = Centres::from_positions(Array2::from_shape_fn((case.n_segments, shape.len()), anywhere));
+        let seeds = Centres::from_positions(Array2::from_shape_fn((count, shape.len()), anywhere));
         let seeds = (seed % 4 == 0).then_some(&seeds);
         let cuts = Vec::from_iter(shape.iter().map(|&len| {
             let mut cuts = Vec::from_iter((0..rng.usize(1..6 - shape.len())).map(|_| rng.u32(1..len as u32)));

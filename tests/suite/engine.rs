@@ -1,6 +1,7 @@
 //! The engine's ways in and out.
 
 use fastrand::Rng;
+use slic_host::internals::allocations;
 use slic_host::ndarray::{Array2, ArrayD, Axis, ShapeBuilder, array, s};
 use slic_host::{Centres, Device, Engine, ErrorKind, Mode, Options, Stage};
 

@@ -465,7 +465,7 @@ fn bad_input_is_refused(rig: Rig) {
         assert_refused(engine.regions(&labels, &options.clone().spacing(spacing)), InvalidOption, "spacing");
     }
     let mut small = rig.builder().memory_limit(1 << 16).build().unwrap();
-    assert_refused(small.regions(&Array2::<u8>::zeros((200, 200)), &options), OutOfMemory, "limit is 64KiB");
+    assert_refused(small.regions(&Array2::<u8>::zeros((200, 200)), &options), OutOfMemory, "smallest that would do");
     assert_eq!(small.regions(&labels, &options).unwrap().len(), 2);
 
     let mut regions = engine.regions(&labels, &options).unwrap();
