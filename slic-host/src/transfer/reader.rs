@@ -107,7 +107,7 @@ impl Supply {
     }
 }
 
-enum Place<'a> {
+enum Store<'a> {
     InPlace(Buf<u8>),
     Array(Strided<'a>),
     Source(&'a mut dyn SlabSource),
@@ -117,7 +117,7 @@ enum Place<'a> {
 struct Loader<'a> {
     stream: &'a Stream,
     supply: Supply,
-    place: Place<'a>,
+    place: Store<'a>,
     shape: Vec<usize>,
     dtype: DType,
     decoded: HostBuffer,
@@ -149,9 +149,9 @@ impl Loader<'_> {
         }
         *planes_read += planes.len() as u64;
         let source = match place {
-            Place::InPlace(_) => return Ok(()),
-            Place::Array(array) => return bus.upload(array, offset, target),
-            Place::Source(source) => source,
+            Store::InPlace(_) => return Ok(()),
+            Store::Array(array) => return bus.upload(array, offset, target),
+            Store::Source(source) => source,
         };
         let range = planes.start as usize..planes.end as usize;
         let mut read = |out: &mut [u8]| {
@@ -199,17 +199,17 @@ impl<'a> Reader<'a> {
     pub fn new(runtime: &'a Runtime, input: &'a mut Input<'_>, supply: Supply) -> Result<Self> {
         let (stream, dtype, shape) = (&runtime.stream, input.dtype, input.shape.clone());
         let place = match &mut input.origin {
-            Origin::Device(span) => Place::InPlace(span.samples(stream, dtype, shape.iter().product())?),
+            Origin::Device(span) => Store::InPlace(span.samples(stream, dtype, shape.iter().product())?),
             Origin::Host(array) => {
                 let array = array.channels_last(supply.channel_axis);
                 array
                     .as_bytes()
                     .and_then(|bytes| stream.bus().borrow(bytes))
-                    .map_or(Place::Array(array), Place::InPlace)
+                    .map_or(Store::Array(array), Store::InPlace)
             }
-            Origin::Source(source) => Place::Source(&mut **source),
+            Origin::Source(source) => Store::Source(&mut **source),
         };
-        let bytes = if let Place::InPlace(bytes) = place { bytes } else { Buf::EMPTY };
+        let bytes = if let Store::InPlace(bytes) = place { bytes } else { Buf::EMPTY };
         let channels = supply.channel_axis.map_or(1, |axis| shape[axis] as u32);
         let (decoded, cache) = Default::default();
         let loader = Loader { stream, supply, place, shape, dtype, decoded, cache, cached: 0, planes_read: 0 };

@@ -58,7 +58,7 @@ impl Delivery {
     }
 }
 
-enum Place<'a> {
+enum Store<'a> {
     InPlace(Buf<u32>),
     Array(&'a mut [u32]),
     Sink { sink: &'a mut dyn LabelSink, written: &'a mut bool, stash: Option<ScratchFile> },
@@ -67,7 +67,7 @@ enum Place<'a> {
 /// The half of a [`Writer`] that another thread may run.
 struct Destination<'a> {
     stream: &'a Stream,
-    place: Place<'a>,
+    place: Store<'a>,
     bounce: HostBuffer,
 }
 
@@ -76,12 +76,12 @@ impl Destination<'_> {
     fn put(&mut self, first: usize, labels: Buf<u32>, is_final: bool) -> Result<()> {
         let bus = self.stream.bus();
         match &mut self.place {
-            Place::InPlace(all) => self.stream.copy(labels, all.part(first, labels.len())),
-            Place::Array(all) => bus.download(labels, &mut all[first..][..labels.len()]),
-            Place::Sink { stash: Some(file), .. } if !is_final => {
+            Store::InPlace(all) => self.stream.copy(labels, all.part(first, labels.len())),
+            Store::Array(all) => bus.download(labels, &mut all[first..][..labels.len()]),
+            Store::Sink { stash: Some(file), .. } if !is_final => {
                 bus.drain(labels.bytes(), &mut self.bounce, |at, bytes| file.write((4 * first + at) as u64, bytes))
             }
-            Place::Sink { sink, written, .. } => bus.drain(labels.bytes(), &mut self.bounce, |_, bytes| {
+            Store::Sink { sink, written, .. } => bus.drain(labels.bytes(), &mut self.bounce, |_, bytes| {
                 **written = true;
                 sink.write(bytemuck::cast_slice(bytes)).map_err(|error| Error::io("write the labels", error))
             }),
@@ -91,9 +91,9 @@ impl Destination<'_> {
     fn fetch(&mut self, first: usize, labels: Buf<u32>) -> Result<()> {
         let bus = self.stream.bus();
         match &mut self.place {
-            Place::InPlace(all) => self.stream.copy(all.part(first, labels.len()), labels),
-            Place::Array(all) => bus.write(&all[first..][..labels.len()], labels),
-            Place::Sink { stash, .. } => {
+            Store::InPlace(all) => self.stream.copy(all.part(first, labels.len()), labels),
+            Store::Array(all) => bus.write(&all[first..][..labels.len()], labels),
+            Store::Sink { stash, .. } => {
                 let file = stash.as_mut().expect("scratch space is reserved before it is used");
                 bus.pour(labels.bytes(), &mut self.bounce, |at, bytes| file.read((4 * first + at) as u64, bytes))
             }
@@ -115,14 +115,14 @@ impl<'a> Writer<'a> {
     pub fn new(runtime: &'a Runtime, output: &'a mut Output<'_>, geometry: &Geometry) -> Result<Self> {
         let (stream, delivery) = (&runtime.stream, Delivery::new(&runtime.stream, output, geometry)?);
         let place = match &mut output.target {
-            Target::Device(span) => Place::InPlace(span.buffer(stream, geometry.voxels() as usize)?),
-            Target::Sink { sink, written } => Place::Sink { sink: &mut **sink, written, stash: None },
+            Target::Device(span) => Store::InPlace(span.buffer(stream, geometry.voxels() as usize)?),
+            Target::Sink { sink, written } => Store::Sink { sink: &mut **sink, written, stash: None },
             Target::Host(labels) => {
                 let labels = labels.as_deref_mut().unwrap_or_default();
-                stream.bus().borrow_mut(labels).map_or(Place::Array(labels), Place::InPlace)
+                stream.bus().borrow_mut(labels).map_or(Store::Array(labels), Store::InPlace)
             }
         };
-        let in_place = if let Place::InPlace(labels) = place { Some(labels) } else { None };
+        let in_place = if let Store::InPlace(labels) = place { Some(labels) } else { None };
         let destination = Background::new(Destination { stream, place, bounce: HostBuffer::default() });
         let mut writer = Self { runtime, delivery, in_place, destination, scratch: None };
         writer.set_outbox(0).map(|()| writer)
@@ -140,7 +140,7 @@ impl<'a> Writer<'a> {
     /// Lets other threads fault in the first pages of a new array, which a GPU's labels would otherwise wait for.
     pub fn touch(&mut self, labels: usize) -> Result<()> {
         self.destination.start(move |Destination { stream, place, .. }| {
-            if let Place::Array(all) = place {
+            if let Store::Array(all) = place {
                 host::touch(&mut all[..labels], stream.cpu.threads());
             }
             Ok(())
@@ -149,7 +149,7 @@ impl<'a> Writer<'a> {
 
     /// Makes sure that labels can be stashed.
     pub fn reserve_stash(&mut self, folder: &Path) -> Result<()> {
-        if let Place::Sink { stash: none @ None, .. } = &mut self.destination.wait()?.place {
+        if let Store::Sink { stash: none @ None, .. } = &mut self.destination.wait()?.place {
             *none = Some(ScratchFile::create(folder)?);
         }
         Ok(())

@@ -39,7 +39,10 @@ fn split(kernel: &Split, id: u32) {
     let rows = (low[0]..=high[0]).flat_map(|z| (low[1]..=high[1]).map(move |y| pieces.dims.index([z, y, 0])));
     for start in rows.flat_map(|row| row + low[2]..=row + high[2]).filter(|&voxel| kernel.is_free(voxel, id)) {
         let (count, voxels) = search(start, kernel.max_size);
-        voxels.inspect(|&voxel| kernel.enrol(voxel, start, count)).for_each(unmark);
+        for voxel in voxels {
+            kernel.enrol(voxel, start, count);
+            unmark(voxel);
+        }
     }
     first.for_each(unmark);
 }
