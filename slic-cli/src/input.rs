@@ -23,15 +23,24 @@ pub struct Input {
 impl Input {
     /// Reads the header. The channel axis is the one asked for, or the file's, or else follows from the shape.
     pub fn open(path: &Path, asked: Option<ChannelAxis>) -> Result<Self> {
+        Self::open_up_to(3, path, asked)
+    }
+
+    /// As [`open`](Self::open), but there may be an axis of frames besides three in space.
+    pub fn open_with_frames(path: &Path, asked: Option<ChannelAxis>) -> Result<Self> {
+        Self::open_up_to(4, path, asked)
+    }
+
+    fn open_up_to(most_axes: usize, path: &Path, asked: Option<ChannelAxis>) -> Result<Self> {
         let image = slic_io::open(path)?;
-        let channel_axis = channel_axis(image.shape(), image.channels(), asked);
+        let channel_axis = channel_axis(image.shape(), image.channels(), asked, most_axes);
         let channel_axis = channel_axis.with_context(|| path.display().to_string())?;
         Ok(Self { path: path.to_owned(), image, channel_axis, pixels: None })
     }
 
     /// Opens labels, a mask or scribbles: an image with no channels, whose palette, if any, is left out.
     pub fn open_labels(path: &Path) -> Result<Self> {
-        Self::open(path, Some(ChannelAxis::None))
+        Self::open_with_frames(path, Some(ChannelAxis::None))
     }
 
     pub fn load(&mut self) -> Result<()> {
@@ -125,7 +134,12 @@ impl Input {
     }
 }
 
-fn channel_axis(shape: &[usize], metadata: Channels, asked: Option<ChannelAxis>) -> Result<Option<usize>> {
+fn channel_axis(
+    shape: &[usize],
+    metadata: Channels,
+    asked: Option<ChannelAxis>,
+    most_axes: usize,
+) -> Result<Option<usize>> {
     let rank = shape.len();
     let axis = match (asked, metadata) {
         (Some(ChannelAxis::Axis(axis)), _) => {
@@ -138,7 +152,7 @@ fn channel_axis(shape: &[usize], metadata: Channels, asked: Option<ChannelAxis>)
         (None, _) => matches!(shape, [_, _, 3] | [_, _, _, _]).then(|| rank - 1),
     };
     let spatial = rank - usize::from(axis.is_some());
-    if !(2..=3).contains(&spatial) {
+    if !(2..=most_axes).contains(&spatial) {
         let hint = if rank == 4 || (rank == 2 && axis.is_some()) { "; see --channel-axis" } else { "" };
         bail!("SLIC needs 2 or 3 spatial axes, and the shape {shape:?} has {spatial}{hint}");
     }

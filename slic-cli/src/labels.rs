@@ -1,14 +1,18 @@
 //! A file of labels, and the images that go with it.
 
+use std::fmt::Display;
+use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::de::DeserializeOwned;
 use slic_host::{DType, SlabSource};
 use slic_io::Channels;
 
 use crate::args::ChannelAxis;
 use crate::console::dimensions;
 use crate::input::Input;
+use crate::samples::ToF64;
 
 /// About how many labels are read at once.
 const SLAB: usize = 1 << 20;
@@ -29,9 +33,8 @@ pub fn background(text: &str) -> Result<Background, &'static str> {
 impl Background {
     /// The one asked for, or else the label before the file's first: 0, or -1 after `--start-label 0`.
     pub fn of(labels: &mut Input, asked: Option<Self>) -> Result<Self> {
-        let options = labels.image.attribute("slic_options").and_then(|text| serde_json::from_str(text).ok());
-        let first = options.and_then(|options: serde_json::Value| options["start_label"].as_u64());
-        if let Some(known) = asked.or(first.map(|first| Self(Some(i128::from(first) - 1)))) {
+        let first = recorded::<i128>(labels, "start_label");
+        if let Some(known) = asked.or(first.map(|first| Self(Some(first - 1)))) {
             return Ok(known);
         }
         // NPY records nothing, but masked labels that start at 0 show by their type and their -1.
@@ -46,28 +49,79 @@ impl Background {
     }
 }
 
-/// Calls `take` with the bytes of all the labels in C order, some planes at a time and aligned for their type.
-pub fn for_each_slab(labels: &mut Input, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-    let (shape, size) = (labels.image.shape().to_vec(), labels.image.dtype().size());
+/// An option that `segment` recorded with the labels.
+pub fn recorded<T: DeserializeOwned>(labels: &Input, option: &str) -> Option<T> {
+    let options: serde_json::Value = serde_json::from_str(labels.image.attribute("slic_options")?).ok()?;
+    T::deserialize(&options[option]).ok()
+}
+
+/// A sample that may be a label. ImageJ, for one, saves labels as floats.
+pub trait Label: Copy + Display {
+    /// `None` unless it is whole. A negative label wraps around.
+    fn id(self) -> Option<u64>;
+}
+
+macro_rules! labels {
+    ($($rust:ty),* => |$label:ident| $id:expr) => {$(
+        impl Label for $rust {
+            fn id(self) -> Option<u64> {
+                let $label = self;
+                $id
+            }
+        }
+    )*};
+}
+
+labels!(bool, u8, i8, u16, i16, u32, i32, u64, i64 => |label| Some(i128::from(label) as u64));
+labels!(half::f16, f32, f64 => |label| Some(label.to_f64()).filter(|real| real.fract() == 0.0).map(|real| real as i128 as u64));
+
+pub fn not_whole(path: &Path, label: impl Display) -> anyhow::Error {
+    anyhow!("{}: labels are whole numbers, but it holds {label}", path.display())
+}
+
+/// The axis along which [`for_each_slab`] reads, and how many indices along it at once.
+fn slabs(shape: &[usize]) -> (usize, usize) {
     let axis = shape.iter().position(|&len| len > 1).unwrap_or(0);
-    let plane: usize = shape[axis + 1..].iter().product();
-    let planes = (SLAB / plane).clamp(1, shape[axis]);
-    let mut words = Vec::new();
-    words
-        .try_reserve_exact((planes * plane * size).div_ceil(8))
-        .context("one plane of labels does not fit in memory")?;
-    words.resize(words.capacity(), 0u64);
-    (0..shape[axis]).step_by(planes).try_for_each(|start| {
-        let range = start..(start + planes).min(shape[axis]);
-        let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..range.len() * plane * size];
-        labels.image.read(axis, range, bytes)?;
-        take(bytes)
-    })
+    (axis, (SLAB / shape[axis + 1..].iter().product::<usize>()).clamp(1, shape[axis]))
+}
+
+/// The most labels that [`for_each_slab`] holds.
+pub fn slab_len(labels: &Input) -> usize {
+    let (axis, depth) = slabs(labels.image.shape());
+    depth * labels.image.shape()[axis + 1..].iter().product::<usize>()
+}
+
+/// Calls `take` with the bytes of all the labels in C order, some planes at a time.
+pub fn for_each_slab(labels: &mut Input, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    let (axis, depth) = slabs(labels.image.shape());
+    let (len, mut buffer) = (labels.image.shape()[axis], Vec::new());
+    (0..len)
+        .step_by(depth)
+        .try_for_each(|start| with_slab(labels, axis, start..len.min(start + depth), &mut buffer, &mut take))
+}
+
+/// Calls `take` with the bytes of one slab, which are in `buffer` and so are aligned for their type.
+pub fn with_slab(
+    labels: &mut Input,
+    axis: usize,
+    range: Range<usize>,
+    buffer: &mut Vec<u64>,
+    take: impl FnOnce(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let len = labels.bytes() as usize / labels.image.shape()[axis] * range.len();
+    let more = len.div_ceil(8).saturating_sub(buffer.len());
+    buffer
+        .try_reserve_exact(more)
+        .with_context(|| format!("{}: one plane does not fit in memory", labels.path.display()))?;
+    buffer.resize(buffer.len() + more, 0);
+    let bytes = &mut bytemuck::cast_slice_mut(buffer)[..len];
+    labels.image.read(axis, range, bytes)?;
+    take(bytes)
 }
 
 /// Opens an image that has the shape of `labels`, with or without channels.
 pub fn open_image(labels: &Input, path: &Path, asked: Option<ChannelAxis>) -> Result<Input> {
-    let (shape, mut input) = (labels.image.shape(), Input::open(path, asked)?);
+    let (shape, mut input) = (labels.image.shape(), Input::open_with_frames(path, asked)?);
     // The labels' shape settles what the file leaves open.
     if asked.is_none() && input.image.shape() == shape {
         input.channel_axis = None;

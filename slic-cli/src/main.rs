@@ -24,7 +24,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{bench, devices, regions, segment};
+use crate::commands::{bench, devices, paint, regions, segment};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,8 +44,12 @@ struct Cli {
 enum Command {
     /// Segment images or volumes, and write their labels
     Segment(Box<segment::Args>),
+    /// Draw labels or classes on an image, or on slices of a volume
+    Overlay(Box<commands::overlay::Args>),
     /// Measure the regions of a label image, and list those that touch
     Regions(Box<regions::Args>),
+    /// Give each region its value from a table, such as its class
+    Paint(Box<paint::Args>),
     /// Time a segmentation, and print the figures as JSON
     Bench(Box<bench::Args>),
     /// List the devices, and test each GPU
@@ -59,7 +63,9 @@ fn run(command: Command) -> Result<()> {
     interrupt::watch()?;
     match command {
         Command::Segment(args) => segment::run(&args),
+        Command::Overlay(args) => commands::overlay::run(&args),
         Command::Regions(args) => regions::run(&args),
+        Command::Paint(args) => paint::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Devices(args) => devices::run(&args),
         Command::Completions { shell } => {

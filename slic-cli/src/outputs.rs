@@ -4,19 +4,20 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use serde::Deserialize;
 use slic_host::{DType, LabelSink, Summary};
 use slic_io::{AtomicFile, Commit, ImageWriter, LabelWriter, WriteOptions};
 
 use crate::input::Input;
-use crate::overlay::Overlay;
+use crate::overlay::{Background, Hints, Overlay};
 use crate::targets::Target;
 use crate::task::Task;
 
 /// Enough to keep one thread compressing.
-const BYTES_PER_ENCODER: u64 = 8 << 20;
+pub const BYTES_PER_ENCODER: u64 = 8 << 20;
 
 /// The code and stacks that are resident in any run. A memory limit is for the whole process, so they count.
-const PROGRAM_BYTES: u64 = 8 << 20;
+pub const PROGRAM_BYTES: u64 = 8 << 20;
 
 pub struct Outputs {
     labels: Option<LabelWriter>,
@@ -40,9 +41,13 @@ impl Outputs {
             // Their number is not known yet, so the path is only tried.
             AtomicFile::create(path)?;
         }
+        let spacing: Option<Vec<f64>> = Deserialize::deserialize(&task.record["spacing"])?;
+        let hints = Hints { spacing: spacing.as_deref(), frame_axis: None };
+        let background = outside.map_or(Background::None, |label| Background::Masked(label.into()));
+        let overlay = |path: &PathBuf| Overlay::create(path, &task.input, &target.view, &hints, background);
         Ok(Self {
             labels: target.labels.as_ref().map(labels).transpose()?,
-            overlay: target.overlay.as_ref().map(|path| Overlay::create(path, &task.input, outside)).transpose()?,
+            overlay: target.overlay.as_ref().map(overlay).transpose()?,
             centres: target.centres.clone(),
             signed,
         })

@@ -11,12 +11,14 @@ use slic_io::Format;
 use crate::args::OutputArgs;
 use crate::failure::WrongCall;
 use crate::input::Input;
+use crate::overlay::ViewArgs;
 
 /// One input and its outputs.
 pub struct Target {
     pub input: PathBuf,
     pub labels: Option<PathBuf>,
     pub overlay: Option<PathBuf>,
+    pub view: ViewArgs,
     pub centres: Option<PathBuf>,
     pub overwrite: bool,
 }
@@ -29,6 +31,9 @@ impl Target {
 
 /// Names every output, checks that none is an input or another output, and makes the output folders.
 pub fn plan(inputs: &[PathBuf], labels: Option<&Path>, args: &OutputArgs) -> Result<Vec<Target>> {
+    if args.view.is_given() && args.overlay.is_none() {
+        bail!(WrongCall("--slice, --frame, --zoom and --draw choose what --overlay shows; give that too".into()));
+    }
     let several = inputs.len() > 1;
     let extension = args.format.as_deref().unwrap_or("npy");
     let place = |flag, path, extension, allowed| Place::new(flag, path, several, extension, allowed);
@@ -47,6 +52,7 @@ pub fn plan(inputs: &[PathBuf], labels: Option<&Path>, args: &OutputArgs) -> Res
         labels: labels.map(|place| place.file_for(input)),
         overlay: overlay.map(|place| place.file_for(input)),
         centres: centres.map(|place| place.file_for(input)),
+        view: args.view.clone(),
         overwrite: args.overwrite,
     };
     let targets: Vec<_> = inputs.iter().map(target).collect();
@@ -159,6 +165,6 @@ pub fn check<'a>(
     Ok(())
 }
 
-fn would_overwrite(output: &Path) -> WrongCall {
+pub fn would_overwrite(output: &Path) -> WrongCall {
     WrongCall(format!("{}: this would overwrite an input; choose another output", output.display()))
 }

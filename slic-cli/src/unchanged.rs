@@ -35,6 +35,13 @@ impl Unchanged {
         Self(sources.map(|source| (source.stamp(), source)).map(|(stamp, source)| (source, stamp)).collect())
     }
 
+    /// Watches a file that is no image too.
+    pub fn and_file(mut self, path: &Path) -> Self {
+        // A pipe's time changes as it is written to.
+        self.0.extend(path.is_file().then(|| (Source { path: path.to_owned(), open: None }, stamp(path))));
+        self
+    }
+
     /// Call this after the last samples are read.
     pub fn check(&self) -> Result<()> {
         match self.0.iter().find(|(source, stamp)| source.stamp() != *stamp) {

@@ -26,6 +26,22 @@
 //! # Ok::<(), slic_host::Error>(())
 //! ```
 //!
+//! # With the `image` crate
+//! The `image` feature makes that crate's buffers inputs, and [`boundaries`] draws the result.
+//! ```
+//! # #[cfg(feature = "image")] {
+//! use slic_host::boundaries::{BoundaryOptions, draw_boundaries};
+//! use slic_host::{Options, image::{Rgb, RgbImage}, ndarray::ArrayViewMut3, slic};
+//!
+//! let mut photo = RgbImage::from_fn(80, 60, |x, _| Rgb([if x < 30 { 200 } else { 20 }, 20, 20]));
+//! let result = slic(&photo, &Options::new().n_segments(12))?;
+//! let mut pixels = ArrayViewMut3::from_shape((60, 80, 3), &mut photo)?;
+//! draw_boundaries(&mut pixels, &result.labels(), &[255, 214, 0], &BoundaryOptions::new())?;
+//! assert_eq!(photo[(30, 10)], Rgb([255, 214, 0]));
+//! # }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
 //! # Larger than memory
 //! A job that does not fit runs by slabs, with the same labels. With a [`SlabSource`] and a [`LabelSink`], which
 //! `slic-io` has for files, nothing ever holds the whole volume.
@@ -41,7 +57,10 @@
 //! ```
 
 mod api;
+pub mod boundaries;
 mod drivers;
+#[cfg(feature = "image")]
+mod image_buffers;
 mod plan;
 pub mod regions;
 mod runtime;
@@ -53,6 +72,8 @@ mod values;
 #[doc(hidden)]
 pub use api::internals;
 pub use api::{DeviceArray, Engine, EngineBuilder, Job, PinnedArray, gpus};
+#[cfg(feature = "image")]
+pub use image;
 pub use transfer::{Input, Output};
 pub use values::{
     Centres, DType, Device, Element, Error, ErrorKind, GpuInfo, IntensityRange, LabelSink, Merge, Mode, Options,

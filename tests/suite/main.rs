@@ -28,6 +28,7 @@ macro_rules! on_every_device {
 mod against_reference;
 mod better_segments;
 mod blocks;
+mod boundaries;
 mod engine;
 mod hard_inputs;
 mod reference;

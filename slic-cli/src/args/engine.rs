@@ -14,17 +14,32 @@ pub struct DeviceArgs {
     #[arg(long, value_name = "auto|cpu|cuda[:N]", default_value = "auto")]
     device: Device,
 
+    #[command(flatten)]
+    threads: ThreadArgs,
+}
+
+impl DeviceArgs {
+    /// Starts the threads too.
+    pub fn builder(&self) -> Result<EngineBuilder> {
+        self.threads.start()?;
+        Ok(Engine::builder().device(self.device))
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Resources")]
+pub struct ThreadArgs {
     /// CPU threads, for reading and writing too [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024), allow_hyphen_values = true)]
     threads: Option<u16>,
 }
 
-impl DeviceArgs {
-    /// Starts the process's one thread pool, which the engine shares with the readers and writers.
-    pub fn builder(&self) -> Result<EngineBuilder> {
+impl ThreadArgs {
+    /// Starts the process's one thread pool, which the engine shares with the readers and writers. Opening a file may
+    /// use it, so this comes first.
+    pub fn start(&self) -> Result<()> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from));
-        pool.build_global().context("cannot start the threads")?;
-        Ok(Engine::builder().device(self.device))
+        pool.build_global().context("cannot start the threads")
     }
 }
 

@@ -6,9 +6,11 @@ pub mod values;
 
 use std::path::PathBuf;
 
-pub use engine::{DeviceArgs, EngineArgs};
+pub use engine::{DeviceArgs, EngineArgs, ThreadArgs};
 pub use options::OptionArgs;
 pub use values::ChannelAxis;
+
+use crate::overlay::ViewArgs;
 
 /// Every flag of `segment` but its inputs and `--output`. `bench` takes them too.
 #[derive(clap::Args)]
@@ -27,7 +29,7 @@ pub struct OutputArgs {
     #[arg(long, value_parser = ["npy", "tif", "h5", "zarr"], requires = "output")]
     pub format: Option<String>,
 
-    /// Draw the boundaries on the image, or on a volume's three middle slices: a .png or .tif, or a folder
+    /// Draw the segments on the image, or on slices of a volume: a .png or .tif, or a folder
     #[arg(long, value_name = "PATH")]
     pub overlay: Option<PathBuf>,
 
@@ -46,4 +48,7 @@ pub struct OutputArgs {
     /// Print no summary and no progress bar. Warnings and errors still appear
     #[arg(short, long)]
     pub quiet: bool,
+
+    #[command(flatten)]
+    pub view: ViewArgs,
 }

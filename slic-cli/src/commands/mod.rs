@@ -2,5 +2,7 @@
 
 pub mod bench;
 pub mod devices;
+pub mod overlay;
+pub mod paint;
 pub mod regions;
 pub mod segment;

@@ -39,8 +39,8 @@ pub struct Args {
     inputs: Vec<PathBuf>,
 
     /// The labels: a .npy, .tif, .h5 or .zarr, a dataset such as ws.h5:/labels, or a folder, which several inputs need
-    #[arg(short, long, value_name = "PATH")]
-    output: PathBuf,
+    #[arg(short, long, value_name = "PATH", required_unless_present_any = ["overlay", "centres"])]
+    output: Option<PathBuf>,
 
     #[command(flatten)]
     job: JobArgs,
@@ -55,7 +55,7 @@ struct Timed {
 
 pub fn run(args: &Args) -> Result<()> {
     args.job.options.validate()?;
-    let targets = targets::plan(&args.inputs, Some(&args.output), &args.job.output)?;
+    let targets = targets::plan(&args.inputs, args.output.as_deref(), &args.job.output)?;
     let mut engine = args.job.engine.engine()?;
     if let [target] = &targets[..] {
         return segment(target, &args.job, &mut engine);

@@ -1,147 +1,174 @@
-//! The picture of segment boundaries: on an image, or on the three middle slices of a volume, side by side.
+//! The picture of segments: on an image, or on slices of a volume, side by side.
 //!
-//! Labels pass through once and leave only [`Marks`]. The samples are read afterwards, a band or a slice at a time.
+//! Labels pass through once, and each [`Plane`] keeps what it needs of them. The samples are read afterwards, a band or
+//! a slice at a time.
 
+mod colours;
 mod contrast;
-mod marks;
+mod plane;
+mod view;
 
-use std::ops::Range;
 use std::path::Path;
+use std::slice;
 
-use anyhow::Result;
-use ndarray::{Array3, ArrayView2, Axis, Ix3};
+use anyhow::{Result, bail};
+use ndarray::ArrayViewD;
 use slic_host::DType;
 use slic_io::{ImageWriter, WriteOptions};
 
+use self::colours::{BAND, Colour, Colours, Style};
 use self::contrast::Contrast;
-use self::marks::Marks;
+pub use self::plane::Background;
+use self::plane::Plane;
+use self::view::Layer;
+pub use self::view::{Hints, ViewArgs};
+use crate::failure::WrongCall;
 use crate::input::Input;
+use crate::labels::{self, Label};
+use crate::samples::with_sample_type;
 
-const YELLOW: [u8; 3] = [255, 214, 0];
-const WHITE: u8 = 255;
+const WHITE: Colour = [255; 3];
 /// Pixels between two slices.
 const GAP: usize = 8;
-/// About how many samples of an image are read at once, and how many pixels decide the contrast.
-const BAND: usize = 1 << 16;
+/// A picture may be larger than this only if it is not enlarged.
+const MAX_ENLARGED_PIXELS: f64 = (1u64 << 30) as f64;
+/// An allowance for each voxel's share of the table of means, which has room for segments of four voxels.
+const MEANS_BYTES: usize = 24;
 
 pub struct Overlay {
     writer: ImageWriter,
+    view: ViewArgs,
     shape: Vec<usize>,
-    /// The image, or the slices across the first, second and third axis.
-    planes: Vec<Marks>,
-    rows_seen: usize,
+    planes: Vec<Plane>,
+    /// The position of the next label.
+    next: Vec<usize>,
     bytes_for_samples: usize,
 }
 
 impl Overlay {
-    pub fn create(path: &Path, input: &Input, outside: Option<u32>) -> Result<Self> {
-        let shape = input.spatial_shape();
-        let sizes = match shape[..] {
-            [depth, height, width] => vec![(height, width), (depth, width), (depth, height)],
-            _ => vec![(shape[0], shape[1])],
-        };
-        let planes: Vec<_> = sizes.iter().map(|&(height, width)| Marks::new(height, width, outside)).collect();
+    pub fn create(
+        path: &Path,
+        input: &Input,
+        view: &ViewArgs,
+        hints: &Hints<'_>,
+        background: Background,
+    ) -> Result<Self> {
+        let (shape, mut planes) = (input.spatial_shape(), view.planes(input, hints)?);
+        for plane in &mut planes {
+            (plane.background, plane.keeps_labels) =
+                (background, view.draws(Layer::Means) || view.draws(Layer::Classes));
+        }
         let (height, width) = sheet_size(&planes);
+        let voxels = |plane: &Plane| plane.rows.voxels * plane.columns.voxels;
+        let is_enlarged =
+            |plane: &Plane| plane.rows.pixels > plane.rows.voxels || plane.columns.pixels > plane.columns.voxels;
+        if height as f64 * width as f64 > MAX_ENLARGED_PIXELS && planes.iter().any(is_enlarged) {
+            bail!(WrongCall(format!("the picture would have {height} x {width} pixels; give a lower --zoom")));
+        }
         let options = WriteOptions::new().channels_last(true).memory_budget(BAND as u64);
         let writer = options.create_image(path, &[height, width, 3], DType::U8)?;
-        let pixels_held = if shape.len() == 3 { sizes.iter().map(|(h, w)| h * w).sum() } else { width };
-        let bytes_for_samples = (pixels_held * input.channels() + BAND) * (input.image.dtype().size() + 8);
-        Ok(Self { writer, shape, planes, rows_seen: 0, bytes_for_samples })
+
+        let slab = |plane: &Plane| plane.slab(&shape).map(|(axis, _)| shape.iter().product::<usize>() / shape[axis]);
+        let largest_read = planes.iter().map(|plane| slab(plane).unwrap_or(plane.columns.voxels)).max().unwrap_or(0);
+        let held: usize = planes.iter().filter(|plane| !plane.fixed.is_empty()).map(voxels).sum();
+        let means = if view.draws(Layer::Means) { MEANS_BYTES * planes.iter().map(voxels).sum::<usize>() } else { 0 };
+        let samples = (if shape.len() > 3 { largest_read + held } else { largest_read.max(held) }) * input.channels();
+        let bytes_for_samples = (samples + BAND) * (input.image.dtype().size() + 8) + means;
+        Ok(Self { writer, view: view.clone(), next: vec![0; shape.len()], shape, planes, bytes_for_samples })
+    }
+
+    /// The picture's height and width.
+    pub fn size(&self) -> (usize, usize) {
+        sheet_size(&self.planes)
     }
 
     pub fn memory(&self) -> u64 {
-        (self.planes.iter().map(Marks::memory).sum::<usize>() + self.bytes_for_samples) as u64
+        (self.planes.iter().map(Plane::memory).sum::<usize>() + self.bytes_for_samples) as u64
+            + self.writer.working_memory()
     }
 
-    /// Takes the next whole rows of labels.
-    pub fn push(&mut self, labels: &[u32]) {
-        let (&mut [ref mut across_z, ref mut across_y, ref mut across_x], &[depth, height, width]) =
-            (&mut self.planes[..], &self.shape[..])
-        else {
-            return labels.iter().for_each(|&label| self.planes[0].push(label));
-        };
-        for row in labels.chunks_exact(width) {
-            if self.rows_seen / height == depth / 2 {
-                row.iter().for_each(|&label| across_z.push(label));
+    /// Takes the next of all the labels, in C order.
+    pub fn push(&mut self, mut labels: &[u32]) {
+        let last = self.shape.len() - 1;
+        while !labels.is_empty() {
+            let start = self.next[last];
+            let row;
+            (row, labels) = labels.split_at(labels.len().min(self.shape[last] - start));
+            for plane in &mut self.planes {
+                let part = plane.fixed.iter().try_fold(row, |row, &(axis, index)| match axis == last {
+                    true => row.get(index.checked_sub(start)?).map(slice::from_ref),
+                    false => (self.next[axis] == index).then_some(row),
+                });
+                part.into_iter().for_each(|part| plane.push(part.iter().map(|&label| label.into())));
             }
-            if self.rows_seen % height == height / 2 {
-                row.iter().for_each(|&label| across_y.push(label));
+            self.next[last] += row.len();
+            for axis in (1..=last).rev() {
+                self.next[axis - 1] += self.next[axis] / self.shape[axis];
+                self.next[axis] %= self.shape[axis];
             }
-            across_x.push(row[width / 2]);
-            self.rows_seen += 1;
         }
     }
 
-    /// Draws the picture, once all labels have been pushed. It is left to the caller to finish the file.
+    /// Takes the labels from a file instead, of which it reads only the slabs that it shows.
+    pub fn read(&mut self, file: &mut Input) -> Result<()> {
+        let (path, dtype) = (file.path.clone(), file.image.dtype());
+        for plane in &mut self.planes {
+            let (slab, width) = (plane.slab(&self.shape), plane.columns.voxels);
+            let mut take = |bytes: &[u8]| {
+                with_sample_type!(dtype, T => {
+                    let (samples, mut shape) = (bytemuck::checked::cast_slice::<_, T>(bytes), self.shape.clone());
+                    let labels = match slab {
+                        Some((axis, _)) => {
+                            shape[axis] = 1;
+                            plane.within(ArrayViewD::from_shape(shape, samples)?, axis)
+                        }
+                        None => ndarray::aview1(samples).into_dyn(),
+                    };
+                    let ids = labels.iter().map(|label| label.id().ok_or_else(|| labels::not_whole(&path, label)));
+                    ids.collect::<Result<Vec<_>>>()?.chunks(width).for_each(|row| plane.push(row.iter().copied()));
+                });
+                Ok(())
+            };
+            match slab {
+                Some((axis, index)) => labels::with_slab(file, axis, index..index + 1, &mut Vec::new(), take)?,
+                None => labels::for_each_slab(file, &mut take)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Draws the picture, once it has all the labels. It is left to the caller to finish the file.
     pub fn draw(mut self, input: &mut Input) -> Result<ImageWriter> {
         let (height, width) = sheet_size(&self.planes);
-        let is_volume = self.shape.len() == 3;
-        let unchanged = input.channels() == 3 && input.image.dtype() == DType::U8;
-        let rows = if is_volume { height } else { (BAND / (width * input.channels())).max(1) };
-        let bands = || (0..height).step_by(rows).map(|top| top..(top + rows).min(height));
-        let mut held = None;
-
-        let (mut samples, stride) = (Vec::new(), (height * width).div_ceil(BAND) | 1);
-        for band in bands().filter(|_| !unchanged) {
-            let values = held.insert(self.read(input, band.clone())?);
-            for (marks, values) in self.planes.iter().zip(values) {
-                for index in (0..values.len_of(Axis(0)) * marks.width).step_by(stride) {
-                    let (y, x) = (index / marks.width, index % marks.width);
-                    if !marks.is_outside(band.start + y, x) {
-                        samples.extend(values.slice(ndarray::s![y, x, ..]));
-                    }
-                }
-            }
+        let mut planes: Vec<_> = self.planes.iter().map(Colours::new).collect();
+        if self.view.draws(Layer::Means) {
+            planes.iter_mut().try_for_each(|plane| plane.find_means(input))?;
         }
-        let contrast = if unchanged { Contrast::UNCHANGED } else { Contrast::of(samples) };
+        let contrast = if input.channels() == 3 && input.image.dtype() == DType::U8 {
+            Contrast::UNCHANGED
+        } else {
+            let (mut levels, stride) = (Vec::new(), (height * width).div_ceil(BAND) | 1);
+            planes.iter_mut().try_for_each(|plane| plane.sample(input, stride, &mut levels))?;
+            Contrast::of(levels)
+        };
 
-        let mut line = Vec::with_capacity(3 * width);
-        for band in bands() {
-            let values = match held.take().filter(|_| rows >= height) {
-                Some(values) => values,
-                None => self.read(input, band.clone())?,
-            };
-            for y in band.clone() {
-                line.clear();
-                for (marks, values) in self.planes.iter().zip(&values) {
-                    let end = line.len() + 3 * (marks.width + GAP);
-                    if y < marks.height {
-                        paint(&mut line, values.index_axis(Axis(0), y - band.start), marks, y, contrast);
-                    }
-                    line.resize(end, WHITE);
+        let (style, mut line) = (Style { view: &self.view, contrast }, Vec::with_capacity(width + GAP));
+        for y in 0..height {
+            line.clear();
+            for (plane, colours) in self.planes.iter().zip(&mut planes) {
+                let end = line.len() + plane.columns.pixels + GAP;
+                if y < plane.rows.pixels {
+                    colours.paint(input, y, &style, &mut line)?;
                 }
-                self.writer.write(&line[..3 * width])?;
+                line.resize(end, WHITE);
             }
+            self.writer.write(line[..width].as_flattened())?;
         }
         Ok(self.writer)
     }
-
-    /// The samples of each plane, as rows, columns and channels: a band of an image, or all of a volume's slices.
-    fn read(&self, input: &mut Input, band: Range<usize>) -> Result<Vec<Array3<f64>>> {
-        if self.shape.len() == 2 {
-            return Ok(vec![input.read_f64(0, band)?.into_dimensionality::<Ix3>()?]);
-        }
-        let slice = |(axis, length): (usize, &usize)| {
-            let slab = input.read_f64(axis, length / 2..length / 2 + 1)?;
-            Ok(slab.index_axis_move(Axis(axis), 0).into_dimensionality::<Ix3>()?)
-        };
-        self.shape.iter().enumerate().map(slice).collect()
-    }
 }
 
-fn sheet_size(planes: &[Marks]) -> (usize, usize) {
-    let height = planes.iter().map(|plane| plane.height).max().unwrap_or(0);
-    (height, planes.iter().map(|plane| plane.width + GAP).sum::<usize>() - GAP)
-}
-
-/// Appends one row. Three channels are red, green and blue; any other number is averaged. Masked pixels are dimmed.
-fn paint(line: &mut Vec<u8>, row: ArrayView2<'_, f64>, marks: &Marks, y: usize, contrast: Contrast) {
-    for (x, pixel) in row.outer_iter().enumerate() {
-        let colour = match pixel.len() {
-            3 => [0, 1, 2].map(|channel| contrast.level(pixel[channel])),
-            channels => [contrast.level(pixel.sum() / channels as f64); 3],
-        };
-        let dimming = if marks.is_outside(y, x) { 3 } else { 1 };
-        line.extend(if marks.is_boundary(y, x) { YELLOW } else { colour.map(|level| level / dimming) });
-    }
+fn sheet_size(planes: &[Plane]) -> (usize, usize) {
+    let height = planes.iter().map(|plane| plane.rows.pixels).max().unwrap_or(0);
+    (height, planes.iter().map(|plane| plane.columns.pixels + GAP).sum::<usize>() - GAP)
 }

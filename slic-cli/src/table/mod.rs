@@ -1,8 +1,10 @@
-//! Tables as text, which users open in spreadsheets, R and pandas.
+//! Tables as text, which users open and save again in spreadsheets, R and pandas.
 
+mod header;
+mod number;
+mod read;
 mod write;
 
+pub use number::{DecimalMark, Value};
+pub use read::{Row, read_column};
 pub use write::{Number, TableFile};
-
-/// Put before a cell, it tells a spreadsheet that the cell is text.
-const TEXT_MARK: char = '\'';

@@ -6,8 +6,10 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use slic_io::{AtomicFile, Commit};
 
-use super::TEXT_MARK;
 use crate::failure::WrongCall;
+
+/// Put before a cell, it tells a spreadsheet that the cell is text.
+const TEXT_MARK: char = '\'';
 
 /// A whole number has no point, and a very large or small one has an exponent.
 pub struct Number(pub f64);

@@ -2,10 +2,12 @@
 
 mod bench;
 mod containers;
+mod every_format;
 mod hard_inputs;
 mod losing_nothing;
 mod manners;
 mod overlay;
+mod paint;
 mod regions;
 mod sandbox;
 mod segment;

@@ -6,7 +6,7 @@ use std::process::{Command, Output};
 
 use ndarray::{Array, Array2, Array3, ArrayD, Dimension};
 use serde_json::Value;
-use slic_io::{Sample, WriteOptions};
+use slic_io::{Pixels, Sample, WriteOptions};
 use tempfile::TempDir;
 
 pub struct Sandbox(TempDir);
@@ -50,6 +50,16 @@ impl Sandbox {
 
     pub fn load<T: Sample>(&self, name: &str) -> ArrayD<T> {
         slic_io::open(self.path(name)).unwrap().read_all().unwrap().view::<T>().expect("another type").to_owned()
+    }
+
+    /// For outputs whose type depends on the format or on the values.
+    pub fn load_as_f64(&self, name: &str) -> ArrayD<f64> {
+        fn widened<T: Sample + Into<f64>>(pixels: &Pixels) -> Option<ArrayD<f64>> {
+            Some(pixels.view::<T>()?.mapv(Into::into))
+        }
+        let pixels = slic_io::open(self.path(name)).unwrap().read_all().unwrap();
+        let types = [widened::<u8>, widened::<u16>, widened::<i16>, widened::<u32>, widened::<i32>, widened::<f32>];
+        types.iter().find_map(|widened| widened(&pixels)).expect("another type")
     }
 
     /// The arguments are split at spaces.

@@ -28,6 +28,11 @@ impl ImageWriter {
         self.stream.write(bytemuck::cast_slice(samples))
     }
 
+    /// The most memory that the writer holds or uses, in bytes.
+    pub fn working_memory(&self) -> u64 {
+        self.stream.memory()
+    }
+
     /// The temporary file, or folder for Zarr, for a signal handler to remove.
     pub fn temporary_path(&self) -> &Path {
         self.stream.temporary_path()
