@@ -71,7 +71,7 @@ mod values;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub use api::internals;
-pub use api::{DeviceArray, Engine, EngineBuilder, Job, PinnedArray, gpus};
+pub use api::{DeviceArray, Engine, EngineBuilder, Job, PinnedArray, gpus, memory};
 #[cfg(feature = "image")]
 pub use image;
 pub use transfer::{Input, Output};

@@ -50,5 +50,6 @@ pub use error::{Error, ErrorKind, Result};
 pub use format::Format;
 pub use image::{Image, open};
 pub use metadata::{Channels, VoxelSize};
-pub use pixels::{Pixels, Sample};
+pub use pixels::Pixels;
+pub use slic_host::Element as Sample;
 pub use write::{AtomicFile, Commit, ImageWriter, LabelWriter, WriteOptions, discard_unfinished, split_dataset};

@@ -5,29 +5,8 @@ use std::{fmt, io};
 use ndarray::ArrayViewD;
 use slic_host::DType;
 
+use crate::Sample;
 use crate::read::Opened;
-
-/// A type of sample: `bool`, an integer of 8 to 64 bits, `half::f16`, `f32` or `f64`.
-pub trait Sample: sealed::Sealed {
-    /// The name of this type at run time.
-    const DTYPE: DType;
-}
-
-mod sealed {
-    pub trait Sealed: bytemuck::CheckedBitPattern + bytemuck::NoUninit + Send + Sync {}
-}
-
-macro_rules! samples {
-    ($($rust:ty => $dtype:ident),*) => {$(
-        impl sealed::Sealed for $rust {}
-        impl Sample for $rust {
-            const DTYPE: DType = DType::$dtype;
-        }
-    )*};
-}
-
-samples!(bool => Bool, u8 => U8, i8 => I8, u16 => U16, i16 => I16, u32 => U32, i32 => I32, u64 => U64, i64 => I64);
-samples!(half::f16 => F16, f32 => F32, f64 => F64);
 
 /// All the samples of an image, in C order and in this machine's byte order.
 #[derive(Clone)]
@@ -82,26 +61,6 @@ impl fmt::Debug for Pixels {
 }
 
 /// Allocates zeros that take no memory until they are written, and fails where `vec!` would abort.
-pub(crate) fn zeroed<T: bytemuck::Zeroable>(len: usize) -> io::Result<Vec<T>> {
-    let mut buffer = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| {
-        let bytes = len.saturating_mul(size_of::<T>());
-        io::Error::new(io::ErrorKind::OutOfMemory, format!("{bytes} bytes do not fit in memory"))
-    })?;
-    prefer_huge_pages(&mut buffer);
-    Ok(buffer)
-}
-
-/// With 4 KiB pages, faulting a large buffer in takes longer than copying a cached file into it.
-fn prefer_huge_pages<T>(buffer: &mut [T]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let start = buffer.as_mut_ptr().cast::<u8>();
-    let skip = start.align_offset(HUGE_PAGE);
-    let len = size_of_val(buffer).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
-    if len > 0 {
-        #[cfg(target_os = "linux")]
-        // SAFETY: `skip + len` is within `buffer`, and this advice changes neither contents nor access rights.
-        unsafe {
-            libc::madvise(start.add(skip).cast(), len, libc::MADV_HUGEPAGE);
-        }
-    }
+pub(crate) fn zeroed<T: Sample>(len: usize) -> io::Result<Vec<T>> {
+    slic_host::memory::zeroed(len).map_err(|error| io::Error::new(io::ErrorKind::OutOfMemory, error))
 }

@@ -6,6 +6,7 @@ mod engine;
 #[cfg(feature = "internals")]
 pub mod internals;
 mod job;
+pub mod memory;
 
 pub use arrays::{DeviceArray, PinnedArray};
 pub use devices::gpus;

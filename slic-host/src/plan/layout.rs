@@ -180,6 +180,7 @@ fn given_scale(geometry: &Geometry, seeds: &Centres, inside: u64) -> Result<Scal
             shape.len()
         )));
     }
+    checked(positions.nrows() as u64)?;
     let outside =
         |seed: &ndarray::ArrayView1<f64>| seed.iter().zip(shape).any(|(at, &len)| !(0.0..len as f64).contains(at));
     if let Some(seed) = positions.rows().into_iter().find(outside) {

@@ -117,13 +117,17 @@ pub(crate) fn touch(values: &mut [u32], threads: usize) {
 }
 
 /// The memory that this process could still take, where the system says.
+#[cfg(target_os = "linux")]
 pub(crate) fn available() -> Option<u64> {
-    let read = |path| std::fs::read_to_string(path).ok();
-    let meminfo = read("/proc/meminfo")?;
-    let line = meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
-    let free = line.trim().strip_suffix("kB")?.trim().parse::<u64>().ok()? << 10;
-    let container = read("/sys/fs/cgroup/memory.max").and_then(|limit| limit.trim().parse().ok());
-    Some(free.min(container.unwrap_or(u64::MAX)))
+    super::linux_memory::available("/".as_ref())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn available() -> Option<u64> {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+    // What macOS calls available includes the pages that other programs are using.
+    system.total_memory().checked_sub(system.used_memory()).filter(|_| system.total_memory() > 0)
 }
 
 /// Asks for a cache line that will be read soon. The address may be anything.

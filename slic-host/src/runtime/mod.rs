@@ -18,6 +18,8 @@ mod cpu;
 #[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
 pub(crate) mod cuda;
 pub(crate) mod host;
+#[cfg(target_os = "linux")]
+mod linux_memory;
 mod pool;
 #[cfg(feature = "internals")]
 mod pretend;

@@ -7,8 +7,9 @@ use super::{Allocation, Arena, Footprint, Stream, host};
 use crate::values::Bytes;
 use crate::{Error, ErrorKind, Result};
 
-/// Below this, a job does not ask how much memory is free.
-const SMALL_JOB_BYTES: u64 = 64 << 20;
+/// Below this, a job does not ask how much memory is free: it would take longer to ask than to run.
+const SMALL_GPU_JOB_BYTES: u64 = 64 << 20;
+const SMALL_CPU_JOB_BYTES: u64 = 4 << 20;
 
 /// How much of its device's memory a job may take.
 #[derive(Clone, Copy, Debug)]
@@ -114,7 +115,8 @@ impl Pool {
     pub fn budget(&self, stream: &Stream, limit: Option<u64>, wanted: u64) -> Result<Budget> {
         let ledger = self.ledger();
         let warm = limit.is_none() && ledger.planned == wanted && ledger.held() >= wanted / 2;
-        let surely_fits = warm || wanted.min(limit.unwrap_or(u64::MAX)) <= SMALL_JOB_BYTES;
+        let small = if stream.is_host() { SMALL_CPU_JOB_BYTES } else { SMALL_GPU_JOB_BYTES };
+        let surely_fits = warm || wanted.min(limit.unwrap_or(u64::MAX)) <= small;
         let free = if surely_fits { None } else { Allocation::free_on_device(stream)? };
         Ok(match (limit, free.map(|free| free - free / 16 + ledger.held())) {
             (Some(limit), free) if free.is_none_or(|free| limit <= free) => Budget::Limit(limit),

@@ -70,7 +70,7 @@ pub trait Element: Copy + Default + Send + Sync + 'static + sealed::Sealed {
 }
 
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed: bytemuck::CheckedBitPattern + bytemuck::NoUninit + bytemuck::Zeroable {}
 }
 
 macro_rules! elements {

@@ -1,0 +1,141 @@
+//! How much memory Linux would still give this process: what the machine has available, or less if a control group that
+//! the process is in, or any above it, is nearer to its limit. SLURM, Docker and systemd all set limits that way.
+//!
+//! A group's use includes the files that it has cached, which the kernel drops before it refuses memory. The `sysinfo`
+//! crate counts those as taken, so it would find no room in any job that has read a large file.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// The names that one version of control groups has.
+struct Version {
+    mount: &'static str,
+    limits: &'static [&'static str],
+    used: &'static str,
+    /// Keys in `memory.stat`.
+    cached: [&'static str; 2],
+}
+
+const V1: Version = Version {
+    mount: "sys/fs/cgroup/memory",
+    limits: &["memory.limit_in_bytes"],
+    used: "memory.usage_in_bytes",
+    cached: ["total_active_file", "total_inactive_file"],
+};
+
+const V2: Version = Version {
+    mount: "sys/fs/cgroup",
+    limits: &["memory.max", "memory.high"],
+    used: "memory.current",
+    cached: ["active_file", "inactive_file"],
+};
+
+/// `root` is the folder that holds `proc` and `sys`.
+pub(super) fn available(root: &Path) -> Option<u64> {
+    let machine = number_after(&text(root, "proc/meminfo"), "MemAvailable:").map(|kibibytes| kibibytes << 10);
+    let memberships = text(root, "proc/self/cgroup");
+    let groups = memberships.lines().filter_map(|line| match line.split_once(':')?.1.split_once(':')? {
+        ("", group) => Some((&V2, group)),
+        (controllers, group) => controllers.split(',').any(|name| name == "memory").then_some((&V1, group)),
+    });
+    groups.filter_map(|(version, group)| version.least_room(root, group)).chain(machine).min()
+}
+
+impl Version {
+    fn least_room(&self, root: &Path, group: &str) -> Option<u64> {
+        let (mount, names) = (root.join(self.mount), Vec::from_iter(group.split('/').filter(|name| *name != "..")));
+        // A container sees the tree from its own group down, though it may be told its path in the whole tree.
+        let mut tails = (0..=names.len()).map(|skipped| mount.join(PathBuf::from_iter(&names[skipped..])));
+        let own = tails.find(|folder| folder.is_dir())?;
+        own.ancestors().take_while(|group| group.starts_with(&mount)).filter_map(|group| self.room(group)).min()
+    }
+
+    fn room(&self, group: &Path) -> Option<u64> {
+        let number = |file| text(group, file).trim().parse::<u64>().ok();
+        let (limit, stat) = (self.limits.iter().copied().filter_map(number).min()?, text(group, "memory.stat"));
+        // Version 1 also tells the least limit of the groups above, which a container cannot see.
+        let limit = limit.min(number_after(&stat, "hierarchical_memory_limit").unwrap_or(u64::MAX));
+        let cached = self.cached.iter().filter_map(|key| number_after(&stat, key)).sum();
+        Some(limit.saturating_sub(number(self.used).unwrap_or(0).saturating_sub(cached)))
+    }
+}
+
+/// A file that is not there says nothing.
+fn text(folder: &Path, file: &str) -> String {
+    fs::read_to_string(folder.join(file)).unwrap_or_default()
+}
+
+fn number_after(text: &str, key: &str) -> Option<u64> {
+    text.split_whitespace().skip_while(|word| *word != key).nth(1)?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const UNLIMITED: &str = "9223372036854771712\n";
+
+    /// What is available on a machine with 1000 KiB, given the process's groups and the files in `/sys/fs/cgroup`.
+    fn mocked(memberships: &str, files: &[(&str, &str)]) -> Option<u64> {
+        let root = tempfile::tempdir().unwrap();
+        let proc = [("meminfo", "MemFree: 7 kB\nMemAvailable:    1000 kB\n"), ("self/cgroup", memberships)];
+        for (folder, files) in [("proc", &proc[..]), ("sys/fs/cgroup", files)] {
+            for (name, text) in files {
+                let path = root.path().join(folder).join(name);
+                fs::create_dir_all(path.parent().unwrap()).unwrap();
+                fs::write(path, text).unwrap();
+            }
+        }
+        available(root.path())
+    }
+
+    #[test]
+    fn without_a_limit_it_is_the_machines() {
+        assert_eq!(mocked("", &[]), Some(1_024_000));
+        assert_eq!(mocked("0::/a\n", &[("a/memory.max", "max\n"), ("a/memory.current", "5\n")]), Some(1_024_000));
+        assert_eq!(mocked("4:memory:/\n", &[("memory/memory.limit_in_bytes", UNLIMITED)]), Some(1_024_000));
+        assert_eq!(available(tempfile::tempdir().unwrap().path()), None);
+    }
+
+    #[test]
+    fn slurm_limits_a_group_above_the_task() {
+        let v1 = [
+            ("memory/slurm/job_7/memory.limit_in_bytes", "9000\n"),
+            ("memory/slurm/job_7/memory.usage_in_bytes", "8000\n"),
+            ("memory/slurm/job_7/memory.stat", "active_file 1\ntotal_inactive_file 5000\ntotal_active_file 2000\n"),
+            ("memory/slurm/job_7/step_0/task_0/memory.limit_in_bytes", UNLIMITED),
+        ];
+        assert_eq!(mocked("5:cpu,cpuacct:/\n4:memory:/slurm/job_7/step_0/task_0\n0::/\n", &v1), Some(8000));
+        let v2 = [
+            ("slurm.scope/job_7/memory.max", "9000\n"),
+            ("slurm.scope/job_7/memory.current", "8000\n"),
+            ("slurm.scope/job_7/memory.stat", "file 7500\nshmem 500\ninactive_file 5000\nactive_file 2000\n"),
+            ("slurm.scope/job_7/step_0/user/memory.max", "max\n"),
+            ("slurm.scope/job_8/memory.max", "10\n"),
+        ];
+        assert_eq!(mocked("0::/slurm.scope/job_7/step_0/user\n", &v2), Some(8000));
+    }
+
+    #[test]
+    fn docker_shows_its_group_as_the_root() {
+        let v1 = [("memory/memory.limit_in_bytes", "9000\n"), ("memory/inner/memory.limit_in_bytes", "4000\n")];
+        assert_eq!(mocked("4:memory:/docker/6bbe\n", &v1), Some(9000));
+        assert_eq!(mocked("4:blkio,memory:/docker/6bbe/inner\n", &v1), Some(4000));
+        let hidden = [v1[0], ("memory/memory.stat", "hierarchical_memory_limit 6000\n")];
+        assert_eq!(mocked("4:memory:/docker/6bbe\n", &hidden), Some(6000));
+        assert_eq!(mocked("0::/\n", &[("memory.max", "9000\n"), ("memory.current", "1000\n")]), Some(8000));
+    }
+
+    #[test]
+    fn systemd_may_leave_least_room_in_a_group_with_a_higher_limit() {
+        let tree = |used| {
+            [
+                ("user.slice/memory.high", "9000"),
+                ("user.slice/memory.current", used),
+                ("user.slice/a/memory.max", "5000"),
+            ]
+        };
+        let rooms = ["1000", "7000", "9500"].map(|used| mocked("0::/user.slice/a\n", &tree(used)));
+        assert_eq!(rooms, [Some(5000), Some(2000), Some(0)]);
+    }
+}
