@@ -19,7 +19,7 @@ const DEFAULT_BUDGET: u64 = 32 << 20;
 pub fn open(path: impl AsRef<Path>) -> Result<Image> {
     let path = path.as_ref();
     let opened = about(path, || read::open(path))?;
-    Ok(Image { path: path.to_owned(), opened, budget: DEFAULT_BUDGET, window: Window::default() })
+    Ok(Image { path: path.to_owned(), opened, window: Window::new(DEFAULT_BUDGET) })
 }
 
 /// An image in a file, made by [`open`]. Read it whole with [`read_all`](Self::read_all), or give it to a job as a
@@ -27,7 +27,6 @@ pub fn open(path: impl AsRef<Path>) -> Result<Image> {
 pub struct Image {
     path: PathBuf,
     opened: Opened,
-    budget: u64,
     window: Window,
 }
 
@@ -98,8 +97,7 @@ impl Image {
     /// More saves decoding deep chunks several times in a sweep. One chunk is always decoded whole, whatever the
     /// budget; [`SlabSource::working_memory`] gives the outcome.
     pub fn set_memory_budget(&mut self, bytes: u64) {
-        self.budget = bytes;
-        self.window = Window::default();
+        self.window = Window::new(bytes);
     }
 
     /// Reads all the samples, on all the threads of the current rayon pool.
@@ -107,12 +105,14 @@ impl Image {
         about(&self.path, || Pixels::read(&self.opened))
     }
 
-    fn check_slab(&self, axis: usize, range: &Range<usize>, bytes: usize) -> io::Result<()> {
-        let within = self.shape().get(axis).is_some_and(|&len| range.start <= range.end && range.end <= len);
-        if within && bytes == range.len() * self.opened.plane_bytes(axis) {
+    fn check_box(&self, axis: usize, ranges: &[Range<usize>], bytes: usize) -> io::Result<()> {
+        let shape = self.shape();
+        let within = ranges.iter().zip(shape).all(|(range, &len)| range.start <= range.end && range.end <= len);
+        let size = || ranges.iter().map(Range::len).product::<usize>() * self.dtype().size();
+        if axis < shape.len() && ranges.len() == shape.len() && within && bytes == size() {
             return Ok(());
         }
-        Err(invalid(format!("{range:?} along axis {axis} of shape {:?} is no slab of {bytes} bytes", self.shape())))
+        Err(invalid(format!("{ranges:?}, across axis {axis} of shape {shape:?}, is no box of {bytes} bytes")))
     }
 }
 
@@ -126,12 +126,18 @@ impl SlabSource for Image {
     }
 
     fn read(&mut self, axis: usize, range: Range<usize>, out: &mut [u8]) -> io::Result<()> {
-        about(&self.path, || self.check_slab(axis, &range, out.len()))?;
-        Ok(about(&self.path, || self.window.read(&self.opened, self.budget, axis, range, out))?)
+        let along = |(other, &len)| if other == axis { range.clone() } else { 0..len };
+        let slab: Vec<_> = self.shape().iter().enumerate().map(along).collect();
+        self.read_box(axis, &slab, out)
+    }
+
+    fn read_box(&mut self, axis: usize, ranges: &[Range<usize>], out: &mut [u8]) -> io::Result<()> {
+        about(&self.path, || self.check_box(axis, ranges, out.len()))?;
+        Ok(about(&self.path, || self.window.read(&self.opened, axis, ranges, out))?)
     }
 
     fn working_memory(&self) -> u64 {
-        Window::memory(&self.opened, self.budget)
+        self.window.memory(&self.opened)
     }
 }
 

@@ -82,6 +82,16 @@ fn fill(store: &dyn Store, Part { region, mut out }: Part<'_>, scratch: &mut Vec
     Ok(())
 }
 
+/// Does what [`copy`] does, on several threads if there is much to copy.
+pub(crate) fn copy_in_parallel(from: ArrayViewD<'_, u8>, to: ArrayViewMutD<'_, u8>) {
+    let Some(axis) = from.shape().iter().position(|&len| len > 1).filter(|_| from.len() > 1 << 20) else {
+        return copy(from, to);
+    };
+    let half = from.shape()[axis] / 2;
+    let (from, to) = (from.split_at(Axis(axis), half), to.split_at(Axis(axis), half));
+    rayon::join(|| copy_in_parallel(from.0, to.0), || copy_in_parallel(from.1, to.1));
+}
+
 /// Copies between two [`view`]s of one shape.
 pub(crate) fn copy(mut from: ArrayViewD<'_, u8>, mut to: ArrayViewMutD<'_, u8>) {
     // Fold into the last axis every axis that continues it on both sides, so that it is the longest common run.

@@ -1,14 +1,13 @@
 //! What a reader makes of a header.
 
 use std::io;
-use std::ops::Range;
 use std::path::PathBuf;
 
 use ndarray::{ArrayViewMutD, Axis};
 use slic_host::DType;
 
 use super::gather::{gather, permuted, view};
-use super::store::{Store, whole};
+use super::store::{Region, Store, whole};
 use crate::axes::{lettered, set_voxel_size};
 use crate::{Format, NamedAxis, VoxelSize};
 
@@ -104,20 +103,12 @@ impl Opened {
     }
 
     pub(crate) fn read_all(&self, out: &mut [u8], workers: usize) -> io::Result<()> {
-        self.read(0, 0..self.shape[0], view(out, &self.shape, self.dtype.size()), workers)
+        self.read(&whole(&self.shape), view(out, &self.shape, self.dtype.size()), workers)
     }
 
-    /// Fills `out`, a [`view`], with the part of the image whose index along `axis` lies in `range`. Each `bool` becomes
+    /// Fills `out`, a [`view`], with a box of the image. Each `bool` becomes
     /// 0 or 1, whatever byte the file has.
-    pub(crate) fn read(
-        &self,
-        axis: usize,
-        range: Range<usize>,
-        mut out: ArrayViewMutD<'_, u8>,
-        workers: usize,
-    ) -> io::Result<()> {
-        let mut shown = whole(&self.shape);
-        shown[axis] = range;
+    pub(crate) fn read(&self, shown: &Region, mut out: ArrayViewMutD<'_, u8>, workers: usize) -> io::Result<()> {
         let region = self.order.iter().map(|axis| axis.map_or(0..1, |axis| shown[axis].clone())).collect();
         let mut stored = permuted(out.view_mut(), &self.order.iter().flatten().copied().collect::<Vec<_>>());
         for hidden in (0..self.order.len()).filter(|&axis| self.order[axis].is_none()) {

@@ -3,13 +3,18 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+
 use super::commit::{Commit, Staged};
 use super::{Layout, npy, png, tiff};
 use crate::Format;
 use crate::error::{Result, about, invalid, left_out};
+use crate::pixels::zeroed;
 
 /// Names, metadata and the bookkeeping of a write.
 const OVERHEAD: u64 = 64 << 10;
+/// What one thread copies at a time.
+const COPY_BYTES: usize = 1 << 20;
 
 /// One format's way of writing an array.
 pub(crate) trait Encoder: Send {
@@ -32,6 +37,8 @@ pub(crate) struct Stream {
     encoder: Box<dyn Encoder>,
     staged: Staged,
     band: Vec<u8>,
+    /// The bytes of the band that have arrived.
+    filled: usize,
     largest_band: usize,
     missing: usize,
     failed: bool,
@@ -52,7 +59,7 @@ impl Stream {
         }?;
         let largest_band = encoder.next_band().unwrap_or(0);
         let (path, missing) = (path.to_owned(), layout.bytes());
-        Ok(Self { path, encoder, staged, band: Vec::new(), largest_band, missing, failed: false })
+        Ok(Self { path, encoder, staged, band: Vec::new(), filled: 0, largest_band, missing, failed: false })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -75,16 +82,19 @@ impl Stream {
             while !bytes.is_empty() {
                 let wanted = self.encoder.next_band().unwrap_or(bytes.len());
                 let piece;
-                (piece, bytes) = bytes.split_at(bytes.len().min(wanted - self.band.len()));
+                (piece, bytes) = bytes.split_at(bytes.len().min(wanted - self.filled));
                 if piece.len() == wanted {
                     self.encoder.encode(piece)?;
                     continue;
                 }
-                self.band.reserve_exact(self.largest_band - self.band.len());
-                self.band.extend_from_slice(piece);
-                if self.band.len() == wanted {
-                    self.encoder.encode(&self.band)?;
-                    self.band.clear();
+                if self.band.is_empty() {
+                    self.band = zeroed(self.largest_band)?;
+                }
+                let parts = self.band[self.filled..][..piece.len()].par_chunks_mut(COPY_BYTES);
+                parts.zip(piece.par_chunks(COPY_BYTES)).for_each(|(to, from)| to.copy_from_slice(from));
+                self.filled = (self.filled + piece.len()) % wanted;
+                if self.filled == 0 {
+                    self.encoder.encode(&self.band[..wanted])?;
                 }
             }
             Ok(())
