@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use ndarray::{ArrayD, ArrayViewD, Axis};
-use slic_host::SlabSource;
+use slic_host::{Options, SlabSource};
 use slic_io::{AxisRole, Channels, Image, NamedAxis, Pixels, Sample, WriteOptions};
 
 use crate::args::ChannelAxis;
@@ -149,7 +149,8 @@ fn channel_axis(
         }
         (Some(ChannelAxis::None), _) | (None, Channels::None) => None,
         (None, Channels::Axis(axis)) => Some(axis),
-        (None, _) => matches!(shape, [_, _, 3] | [_, _, _, _]).then(|| rank - 1),
+        (None, _) if (2..=4).contains(&rank) => Options::new().channel_axis_of(shape)?,
+        (None, _) => None,
     };
     let spatial = rank - usize::from(axis.is_some());
     if !(2..=most_axes).contains(&spatial) {

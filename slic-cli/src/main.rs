@@ -14,6 +14,7 @@ mod overlay;
 mod progress;
 mod report;
 mod samples;
+mod seeds;
 mod table;
 mod targets;
 mod task;

@@ -1,30 +1,66 @@
-//! What Linux tells of this process's memory. Elsewhere these figures are `None`.
+//! Keeps the whole process within a memory limit. The engine counts what a job allocates; this deals with the rest.
 
-use std::fs;
-use std::path::Path;
+use std::io;
 
-/// The most bytes that have been resident at once.
+use slic_host::LabelSink;
+
+/// What is taken to be free where the system does not say.
+const ASSUMED_BYTES: u64 = 4 << 30;
+/// The limit has room for a thread in each this many bytes. Its stack and its heap then take about a fiftieth.
+const BYTES_PER_THREAD: u64 = 4 << 20;
+
+/// The bytes that the process may use: the limit or what is free, whichever is less.
+pub fn allowed(limit: Option<u64>) -> u64 {
+    limit.into_iter().chain(slic_host::memory::available()).min().unwrap_or(ASSUMED_BYTES)
+}
+
+/// How many threads to start: those `asked` for or one for each core, but no more than fit in `bytes`. The allocator is
+/// told how much each may hoard. It is 0 where the choice is left to rayon.
+pub fn threads(asked: Option<usize>, bytes: Option<u64>) -> usize {
+    let Some(bytes) = bytes else { return asked.unwrap_or(0) };
+    let wanted = asked.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let threads = (bytes / BYTES_PER_THREAD).clamp(1, wanted as u64);
+    // Left alone, glibc comes to serve blocks of up to 32 MiB from a heap for each thread, and each heap stays as large
+    // as it has ever been. Blocks above a threshold go straight back to the system, at the price of page faults.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        let threshold = (bytes / threads / 48).clamp(64 << 10, 32 << 20) as libc::c_int;
+        // SAFETY: these settings may change at any time, and affect only where later blocks come from.
+        unsafe {
+            libc::mallopt(libc::M_MMAP_THRESHOLD, threshold);
+            libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * threshold);
+        }
+    }
+    if threads < wanted as u64 { threads as usize } else { asked.unwrap_or(0) }
+}
+
+/// Gives the system back what has been freed, so that one piece of work leaves nothing to the next.
+pub fn trim() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+/// A sink that also reports memory that is held beside it, so that a job leaves room for that.
+pub struct Charged<'a> {
+    pub sink: &'a mut dyn LabelSink,
+    pub bytes: u64,
+}
+
+impl LabelSink for Charged<'_> {
+    fn write(&mut self, labels: &[u32]) -> io::Result<()> {
+        self.sink.write(labels)
+    }
+
+    fn working_memory(&self) -> u64 {
+        self.sink.working_memory() + self.bytes
+    }
+}
+
+/// The most bytes that have been resident at once, where Linux tells it.
 pub fn peak_resident() -> Option<u64> {
-    kibibyte_field("/proc/self/status", "VmHWM:")
-}
-
-/// The bytes that the system has free, or the limit of this process's control group if that is less.
-pub fn available() -> Option<u64> {
-    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let limits = groups.lines().filter_map(|line| match line.split_once(':')?.1.split_once(':')? {
-        ("", group) => Some(("/sys/fs/cgroup", group, "memory.max")),
-        ("memory", group) => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
-        _ => None,
-    });
-    let limits = limits.flat_map(|(root, group, file)| {
-        let read = move |group: &Path| fs::read_to_string(format!("{root}{}/{file}", group.display())).ok();
-        Path::new(group).ancestors().filter_map(read).filter_map(|limit| limit.trim().parse().ok())
-    });
-    limits.chain(kibibyte_field("/proc/meminfo", "MemAvailable:")).min()
-}
-
-fn kibibyte_field(file: &str, name: &str) -> Option<u64> {
-    let text = fs::read_to_string(file).ok()?;
-    let value = text.lines().find_map(|line| line.strip_prefix(name))?;
-    Some(value.split_whitespace().next()?.parse::<u64>().ok()? << 10)
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    Some(status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1)?.parse::<u64>().ok()? << 10)
 }

@@ -74,7 +74,7 @@ pub fn write_options(input: &Input, overwrite: bool) -> WriteOptions {
 fn write_centres(path: &Path, centres: &slic_host::Centres) -> Result<ImageWriter> {
     let positions = centres.positions();
     let mut writer = WriteOptions::new().create_image(path, positions.shape(), DType::F64)?;
-    writer.write(&positions.iter().copied().collect::<Vec<_>>())?;
+    writer.write(positions.as_slice().expect("centres are in C order"))?;
     Ok(writer)
 }
 

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use slic_host::{Device, Engine, EngineBuilder};
 
 use super::values;
+use crate::memory;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Resources")]
@@ -21,7 +22,11 @@ pub struct DeviceArgs {
 impl DeviceArgs {
     /// Starts the threads too.
     pub fn builder(&self) -> Result<EngineBuilder> {
-        self.threads.start()?;
+        self.builder_within(None)
+    }
+
+    fn builder_within(&self, memory: Option<u64>) -> Result<EngineBuilder> {
+        self.threads.start(memory)?;
         Ok(Engine::builder().device(self.device))
     }
 }
@@ -36,9 +41,9 @@ pub struct ThreadArgs {
 
 impl ThreadArgs {
     /// Starts the process's one thread pool, which the engine shares with the readers and writers. Opening a file may
-    /// use it, so this comes first.
-    pub fn start(&self) -> Result<()> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from));
+    /// use it, so this comes first. It has no more threads than fit in `memory`.
+    pub fn start(&self, memory: Option<u64>) -> Result<()> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(memory::threads(self.threads.map(usize::from), memory));
         pool.build_global().context("cannot start the threads")
     }
 }
@@ -61,7 +66,12 @@ pub struct EngineArgs {
 
 impl EngineArgs {
     pub fn engine(&self) -> Result<Engine> {
-        let mut builder = self.device.builder()?;
+        Ok(self.builder(self.memory_limit)?.build()?)
+    }
+
+    /// Starts as many of the threads as fit in `memory`.
+    pub fn builder(&self, memory: Option<u64>) -> Result<EngineBuilder> {
+        let mut builder = self.device.builder_within(memory)?;
         if let Some(bytes) = self.memory_limit {
             builder = builder.memory_limit(bytes);
         }
@@ -69,6 +79,6 @@ impl EngineArgs {
             ensure!(folder.is_dir(), "{}: the scratch folder does not exist", folder.display());
             builder = builder.scratch_dir(folder);
         }
-        Ok(builder.build()?)
+        Ok(builder)
     }
 }

@@ -15,6 +15,7 @@ use crate::checksum::Checksum;
 use crate::outputs::Outputs;
 use crate::report::Report;
 use crate::samples::with_sample_type;
+use crate::seeds::Seeds;
 use crate::task::Task;
 use crate::{console, targets};
 
@@ -78,6 +79,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut task = Task::open(target, &args.job)?;
     let mut outputs = Outputs::create(target, &task, args.job.options.outside_label(), u64::MAX)?;
     task.images().try_for_each(|input| input.load())?;
+    task.seeds.iter_mut().try_for_each(Seeds::read)?;
     let mut bench = Bench { args, engine, task, checksum: None };
 
     let (times, labels, summary) = bench.ordinary().with_context(|| args.input.display().to_string())?;
@@ -134,7 +136,7 @@ impl Bench<'_> {
     }
 
     /// The median times with pinned arrays, and with arrays that stay on the device.
-    fn reused<T: Element + slic_io::Sample>(&mut self) -> Result<(f64, f64)> {
+    fn reused<T: Element>(&mut self) -> Result<(f64, f64)> {
         let Self { args, engine, task, .. } = self;
         let shape = task.input.spatial_shape();
         let image = task.input.view_channels_last::<T>()?;
@@ -149,7 +151,7 @@ impl Bench<'_> {
             if let Some(mask) = mask {
                 job = job.mask(mask);
             }
-            task.seeds.iter().fold(job, slic_host::Job::seeds).run_into(labels)?;
+            task.seeds.iter().map(|seeds| &seeds.centres).fold(job, slic_host::Job::seeds).run_into(labels)?;
             Ok(start.elapsed())
         };
 

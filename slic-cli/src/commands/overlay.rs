@@ -71,7 +71,7 @@ pub fn run(args: &Args) -> Result<()> {
     if !matches!(Format::from_extension(&args.output), Some(Format::Png | Format::Tiff)) {
         bail!(WrongCall(format!("{}: a picture takes a name that ends in .png or .tif", args.output.display())));
     }
-    args.threads.start()?;
+    args.threads.start(None)?;
     let mut labels = labels::open(&args.labels)?;
     let mut input = labels::open_image(&labels, &args.input, args.channel_axis)?;
     targets::check([&input, &labels], [&args.output])?;

@@ -2,16 +2,20 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{iter, panic, thread};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use slic_host::{Engine, ErrorKind, Output, Summary};
+use slic_host::{Device, Engine, ErrorKind, Output, Summary};
 
 use crate::args::JobArgs;
+use crate::memory::Charged;
 use crate::outputs::Outputs;
 use crate::progress::ProgressBar;
 use crate::report::Report;
+use crate::seeds::Seeds;
 use crate::targets::{self, Target};
 use crate::task::Task;
 use crate::{console, failure, memory};
@@ -28,8 +32,10 @@ Examples:
   Stacks with thick slices, into a folder:
     slic segment stacks/*.tif -o labels/ --format tif --segment-size 2,10,10 --spacing file";
 
-/// What is taken to be free where the system does not say.
-const ASSUMED_MEMORY: u64 = 4 << 30;
+/// About what the CUDA driver keeps resident on the host, with the engine's pinned buffers.
+const DRIVER_BYTES: u64 = 256 << 20;
+/// An engine that takes longer than this to start is opening a GPU, which takes some tenths of a second.
+const QUICK_START: Duration = Duration::from_millis(10);
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -56,51 +62,133 @@ struct Timed {
 pub fn run(args: &Args) -> Result<()> {
     args.job.options.validate()?;
     let targets = targets::plan(&args.inputs, args.output.as_deref(), &args.job.output)?;
-    let mut engine = args.job.engine.engine()?;
-    if let [target] = &targets[..] {
-        return segment(target, &args.job, &mut engine);
+    let memory = memory::allowed(args.job.engine.memory_limit);
+    let builder = args.job.engine.builder(Some(memory))?;
+    let open = |target, is_waiting: &dyn Fn() -> bool| Opened::new(target, &args.job, memory, is_waiting);
+    let (engine, first) = thread::scope(|scope| {
+        let (sender, receiver) = mpsc::channel();
+        let engine = scope.spawn(move || builder.build().inspect(|_| _ = sender.send(())));
+        let first = open(&targets[0], &|| receiver.recv_timeout(QUICK_START) == Err(RecvTimeoutError::Timeout));
+        (engine.join().unwrap_or_else(|panic| panic::resume_unwind(panic)), first)
+    });
+    let mut engine = engine?;
+    if targets.len() == 1 {
+        return first?.segment(&mut engine);
     }
-    let errors = targets.iter().filter_map(|target| segment(target, &args.job, &mut engine).err());
-    let failed = errors.inspect(console::error).count();
+    let all = iter::once(first).chain(targets[1..].iter().map(|target| open(target, &|| false)));
+    let failed = all.filter_map(|opened| opened.and_then(|opened| opened.segment(&mut engine)).err());
+    let failed = failed.inspect(console::error).count();
     ensure!(failed == 0, "{failed} of {} inputs failed", targets.len());
     Ok(())
 }
 
-fn segment(target: &Target, args: &JobArgs, engine: &mut Engine) -> Result<()> {
-    let start = Instant::now();
-    let mut task = Task::open(target, args)?;
-    let memory = args.engine.memory_limit.or_else(memory::available).unwrap_or(ASSUMED_MEMORY);
-    // A job that runs by slabs sweeps its input many times, so the samples are held if they leave it ample room.
-    let hold =
-        args.engine.memory_limit.is_none() && task.images().map(|input| input.bytes()).sum::<u64>() <= memory / 4;
+/// Memory that only saves time.
+#[derive(Clone, Copy)]
+struct Shares {
+    decoding: u64,
+    encoding: u64,
+    /// It is left free for the GPU's driver.
+    driver: u64,
+}
 
-    let mut attempt = |codec_bytes| -> Result<(Outputs, Summary)> {
-        let mut outputs = Outputs::create(target, &task, args.options.outside_label(), codec_bytes)?;
-        for input in task.images() {
-            if hold { input.load()? } else { input.image.set_memory_budget(codec_bytes) }
+impl Shares {
+    /// From the quickest to the least. A job tries each in turn, so that they never decide whether it fits.
+    fn choices(memory: u64, device: Device) -> [Self; 3] {
+        // A GPU's job has little other use for the host's memory.
+        let ample = match device {
+            Device::Cpu => Self { decoding: memory / 4, encoding: memory / 16, driver: 0 },
+            _ => Self { decoding: memory / 3, encoding: memory / 8, driver: DRIVER_BYTES },
+        };
+        let each = |bytes| Self { decoding: bytes, encoding: bytes, driver: 0 };
+        [ample, each(memory / 16), each(0)]
+    }
+}
+
+/// One input, whose header has been read.
+struct Opened<'a> {
+    target: &'a Target,
+    args: &'a JobArgs,
+    /// The bytes that the process may use.
+    memory: u64,
+    task: Task,
+    start: Instant,
+}
+
+impl<'a> Opened<'a> {
+    /// The engine holds what samples it can. They are loaded here only if they are small beside the memory, and an overlay
+    /// needs them afterwards or the process `is_waiting` for a GPU anyway.
+    fn new(target: &'a Target, args: &'a JobArgs, memory: u64, is_waiting: &dyn Fn() -> bool) -> Result<Self> {
+        let start = Instant::now();
+        let mut opened = Self { target, args, memory, task: Task::open(target, args)?, start };
+        let bytes: u64 = opened.task.images().map(|input| input.bytes()).sum();
+        if args.engine.memory_limit.is_none() && bytes <= memory / 4 && (target.overlay.is_some() || is_waiting()) {
+            let mut outputs = opened.outputs(0)?;
+            // Whatever the CPU would refuse is left for the real engine to refuse, or to run.
+            if opened.task.rehearse(&mut Engine::new(Device::Cpu)?, &mut outputs).is_ok() {
+                let loaded = opened.task.images().try_for_each(|input| input.load());
+                opened.unless_changed(loaded)?;
+            }
         }
-        let mut bar = ProgressBar::new(args.output.quiet);
+        Ok(opened)
+    }
+
+    fn outputs(&self, budget: u64) -> Result<Outputs> {
+        Outputs::create(self.target, &self.task, self.args.options.outside_label(), budget)
+    }
+
+    /// A file that is being rewritten often seems damaged, which is not the cause.
+    fn unless_changed<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.or_else(|error| self.task.unchanged.check().and(Err(error)))
+    }
+
+    fn attempt(&mut self, engine: &mut Engine, shares: Shares) -> Result<(Outputs, Summary)> {
+        let (mut outputs, task) = (self.outputs(shares.encoding)?, &mut self.task);
+        let each = shares.decoding / task.images().count() as u64;
+        task.images().for_each(|input| input.image.set_memory_budget(each));
+        let mut sink =
+            Charged { sink: &mut outputs, bytes: shares.driver + task.seeds.as_ref().map_or(0, Seeds::bytes) };
+        let name = || self.target.input.display().to_string();
+        if task.seeds.as_ref().is_some_and(|seeds| !seeds.are_read()) {
+            task.rehearse(engine, &mut sink).with_context(name)?;
+        }
+        let mut bar = ProgressBar::new(self.args.output.quiet);
         let job = task.job(engine)?.on_progress(move |progress| {
             bar.show(progress.fraction());
             ControlFlow::Continue(())
         });
-        let summary = job.run_into(Output::from_sink(&mut outputs));
-        Ok((outputs, summary.with_context(|| target.input.display().to_string())?))
-    };
-    let outcome = match attempt(memory / 16) {
-        // Memory for decoding and encoding only saves time, so it must not decide whether the job fits.
-        Err(error) if !hold && failure::kind(&error) == Some(ErrorKind::OutOfMemory) => attempt(0),
-        outcome => outcome,
-    };
-    // A file that is being rewritten often seems damaged, which is not the cause.
-    let (outputs, summary) = outcome.or_else(|error| task.unchanged.check().and(Err(error)))?;
-    outputs.finish(&mut task, &summary)?;
+        let summary = job.run_into(Output::from_sink(&mut sink)).with_context(name)?;
+        Ok((outputs, summary))
+    }
 
-    let (report, seconds) = (Report::new(target, &task, engine, &summary), start.elapsed().as_secs_f64());
-    report.print_warnings();
-    match (args.output.json, args.output.quiet) {
-        (true, _) => console::print_json(&Timed { report, elapsed_ms: 1000.0 * seconds }),
-        (false, false) => console::print(format_args!("{report} after {seconds:.2} s")),
-        (false, true) => Ok(()),
+    /// Frees what a job left behind, unless memory is plentiful. It would crowd out the overlay and the next job.
+    fn make_room(&self, engine: &mut Engine) {
+        let held_on_host = if engine.device() == Device::Cpu { engine.memory_held() } else { 0 };
+        if self.args.engine.memory_limit.is_some() || held_on_host > self.memory / 4 {
+            engine.release_memory();
+            memory::trim();
+        }
+    }
+
+    fn segment(mut self, engine: &mut Engine) -> Result<()> {
+        let [first, others @ ..] = Shares::choices(self.memory, engine.device());
+        let mut outcome = self.attempt(engine, first);
+        for shares in others {
+            if outcome.as_ref().err().and_then(failure::kind) == Some(ErrorKind::OutOfMemory) {
+                self.make_room(engine);
+                outcome = self.attempt(engine, shares);
+            }
+        }
+        self.make_room(engine);
+        let (outputs, summary) = self.unless_changed(outcome)?;
+        let Self { target, args, mut task, start, .. } = self;
+        outputs.finish(&mut task, &summary)?;
+
+        let (report, seconds) = (Report::new(target, &task, engine, &summary), start.elapsed().as_secs_f64());
+        report.print_warnings();
+        match (args.output.json, args.output.quiet) {
+            (true, _) => console::print_json(&Timed { report, elapsed_ms: 1000.0 * seconds }),
+            (false, false) => console::print(format_args!("{report} after {seconds:.2} s")),
+            (false, true) => Ok(()),
+        }
     }
 }

@@ -139,7 +139,7 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.threads.start()?;
+    args.threads.start(args.memory_limit)?;
     let mut labels = labels::open(&args.labels)?;
     targets::check([&labels], [&args.output])?;
     let [table, output] = [&args.table, &args.output].map(|path| path.canonicalize().ok());

@@ -1,0 +1,192 @@
+"""Measure the peak resident memory of `slic segment` against its limit, over options, formats, threads and inputs."""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+import tifffile
+from PIL import Image
+
+from harness.binary import Slic, SlicError
+from harness.cache import cached, replace
+from harness.commands.sweep import input_file
+from harness.report import Row, Table, save
+
+MIB = 2**20
+TOLERANCE = 1.1
+REFUSAL_MIB = 32
+"""The most that a job may take before it is refused from its header."""
+
+LAUNCHER = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+"""A child's peak starts at its parent's size, so the parent must be small."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    peak_mib: float
+    reports: list[Row]
+    error: str
+
+    def least_mib(self) -> float:
+        found = re.search(r"would do is (\d+)(KiB|MiB|GiB)", self.error)
+        if not found:
+            raise SlicError(f"expected a refusal that names a limit, but got: {self.error}")
+        return int(found[1]) * {"KiB": 1 / 1024, "MiB": 1, "GiB": 1024}[found[2]]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--match", default="", help="only the jobs whose name holds this text")
+    parser.add_argument("--factors", type=float, nargs="+", default=[1, 1.5, 3], help="of each job's least limit")
+    parser.add_argument(
+        "--earlier", type=Path, help="an earlier binary: the least limit that it keeps must be accepted"
+    )
+
+
+def write_inputs(cache: Path) -> dict[str, Path]:
+    cube, square = (200,) * 3, (3000, 3000)
+    scan, image = input_file(cache, "scan", cube), input_file(cache, "scan", square)
+
+    def hdf5(path: Path) -> None:
+        with h5py.File(path, "w") as file:
+            file.create_dataset("data", data=np.load(scan), chunks=(64, 64, 64), compression="gzip")
+
+    def empty_zarr(name: str, shape: tuple[int, ...]) -> Path:
+        array = {"zarr_format": 2, "shape": shape, "chunks": [min(length, 100) for length in shape], "dtype": "|u1"}
+        (cache / name).mkdir(exist_ok=True)
+        rest = {"compressor": None, "filters": None, "fill_value": 0, "order": "C"}
+        (cache / name / ".zarray").write_text(json.dumps(array | rest))
+        return cache / name
+
+    def photo() -> np.ndarray:
+        return (np.load(input_file(cache, "scan", (2000, 2000), 3)) >> 8).astype(np.uint8)
+
+    writers = {
+        "scan.h5": hdf5,
+        "scan.tif": lambda path: tifffile.imwrite(path, np.load(scan), compression="zlib"),
+        "photo.png": lambda path: Image.fromarray(photo()).save(path, compress_level=1),
+        "photo.jpg": lambda path: Image.fromarray(photo()).save(path),
+    }
+    files = {name.replace(".", "_"): cache / f"limits-{name}" for name in writers}
+    for path, write in zip(files.values(), writers.values(), strict=True):
+        if not path.exists():
+            replace(path, write)
+    return files | {
+        "scan": scan,
+        "image": image,
+        **{kind: input_file(cache, kind, cube) for kind in ("noise", "ball", "speckle")},
+        **{f"scan{n}": input_file(cache, "scan", (200 - 20 * n, 200 + 15 * n, 200)) for n in range(1, 5)},
+        "flat": input_file(cache, "flat", square),
+        "bands": input_file(cache, "scan", (700, 500), 32),
+        "seeds": cached(cache / "limits-seeds.npy", lambda: 199 * np.random.default_rng(0).random((10**6, 3))),
+        "spectra": empty_zarr("limits-spectra.zarr", (400, 400, 5000)),
+        "void": empty_zarr("limits-void.zarr", (900, 900, 900)),
+        "many_seeds": empty_zarr("limits-seeds.zarr", (2**31, 2)),
+    }
+
+
+def jobs() -> Iterator[tuple[str, str]]:
+    """Each job's name and arguments. It writes `labels.npy` and makes two iterations, unless they say otherwise."""
+    plain = "{scan} --segment-size 8"
+    yield "plain", plain
+    for ending in ("tif", "h5", "zarr"):
+        yield f"to {ending}, 16 threads", f"{plain} -o labels.{ending} --threads 16"
+    yield "from gzip HDF5, 16 threads", "{scan_h5} --segment-size 8 --threads 16 --range p1,p99"
+    yield "from HDF5 to Zarr, 256 threads", "{scan_h5} --segment-size 8 --threads 256 -o labels.zarr"
+    yield "from TIFF, overlay", "{scan_tif} --segment-size 8 --threads 16 --overlay overlay.png"
+    for ending in ("png", "jpg"):
+        yield f"from {ending}, overlay", f"{{photo_{ending}}} --segment-size 30 --overlay overlay.png"
+    yield "five inputs", "{scan} {scan1} {scan2} {scan3} {scan4} -o labels/ --segment-size 8 --threads 8"
+    yield "centres", "{noise} --segment-size 2 --max-num-iter 1 --centres centres.npy --threads 16"
+    yield "seeds", "{scan} --seeds {seeds} --centres centres.npy"
+    yield "one segment, split", "{flat} --n-segments 1 --max-size-factor 0.99"
+    yield "2D, overlay", "{image} --segment-size 20 --overlay overlay.png"
+    yield "32 channels", "{bands} --channel-axis 2 --segment-size 4 --threads 16 --centres centres.npy"
+    yield "ball mask", f"{plain} --mask {{ball}}"
+    yield "speckle mask", "{scan} --segment-size 3 --mask {speckle}"
+    yield "sigma, SLICO", f"{plain} --sigma 3 --slic-zero --max-num-iter 4"
+    yield "similar merge", "{noise} --segment-size 8 --merge similar --max-num-iter 2"
+    yield "no connectivity", f"{plain} --enforce-connectivity false"
+    yield "exact", "{scan} --mode exact --n-segments 100000 --centres centres.npy"
+    yield "exact, mask", "{scan} --mode exact --n-segments 300 --mask {speckle}"
+
+
+REFUSED = {
+    "5000 channels": "{spectra} --channel-axis 2",
+    "too many segments": "{void} --segment-size 1 --overlay overlay.png",
+    "too many seeds": "{image} --seeds {many_seeds}",
+    "seeds over the limit": "{scan} --seeds {seeds} --memory-limit 16MiB",
+}
+
+
+def segment(binary: Path, arguments: list[str], limit_mib: float | None = None) -> Outcome:
+    defaults = {"-o": "labels.npy", "--max-num-iter": "2"}
+    arguments = arguments + [word for pair in defaults.items() if pair[0] not in arguments for word in pair]
+    limit = [] if limit_mib is None else [f"--memory-limit={round(limit_mib * MIB)}"]
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-IS", "-c", LAUNCHER, str(binary), "segment", "--json", *arguments, *limit]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    *reports, peak = done.stdout.splitlines()
+    return Outcome(done.returncode, int(peak) / MIB, [json.loads(line) for line in reports], done.stderr.strip())
+
+
+def least_mib(binary: Path, arguments: list[str]) -> float:
+    """Follows refusals while they come: a mask, or a later input, can raise the first one's figure."""
+    limit = 1 / 1024
+    while (outcome := segment(binary, arguments, limit)).status != 0:
+        if outcome.least_mib() <= limit:
+            raise SlicError(f"the limit that was named is refused: {outcome.error}")
+        limit = outcome.least_mib()
+    return limit
+
+
+def measure(binary: Path, arguments: list[str], limit_mib: float) -> Row:
+    outcome = segment(binary, arguments, limit_mib)
+    row: Row = {"limit_mib": limit_mib, "peak_mib": outcome.peak_mib, "share": outcome.peak_mib / limit_mib}
+    if outcome.status != 0:
+        return row | {"note": outcome.error}
+    row |= {key: max(report.get(key, 0) for report in outcome.reports) for key in ("slabs", "passes")}
+    return row | ({"note": "over the limit"} if row["share"] > TOLERANCE else {})
+
+
+def run(args: argparse.Namespace, slic: Slic) -> list[str]:
+    files = write_inputs(args.cache.resolve())
+    table = Table(
+        *[("job", "job", "<40"), ("limit MiB", "limit_mib", ">9.1f"), ("peak MiB", "peak_mib", ">8.1f")],
+        *[("share", "share", ">5.2f"), ("slabs", "slabs", ">5"), ("passes", "passes", ">6")],
+    )
+
+    def words(arguments: str) -> list[str]:
+        return [word.format(**files) for word in arguments.split()] + ["--device", args.device[0]]
+
+    for name, arguments in (job for job in jobs() if args.match in job[0]):
+        least = least_mib(slic.binary, words(arguments))
+        for factor in args.factors:
+            table.add({"job": name} | measure(slic.binary, words(arguments), factor * least))
+        if args.earlier:
+            earlier = args.earlier.resolve()
+            limit = least_mib(earlier, words(arguments))
+            if limit < least and "note" not in measure(earlier, words(arguments), limit):
+                table.add({"job": f"{name} (earlier)"} | measure(slic.binary, words(arguments), limit))
+    for name, arguments in (job for job in REFUSED.items() if args.match in job[0]):
+        outcome = segment(slic.binary, words(arguments))
+        is_sound = outcome.status in (1, 2) and outcome.peak_mib <= REFUSAL_MIB
+        note = {} if is_sound else {"note": f"not refused at once: status {outcome.status}, {outcome.error}"}
+        table.add({"job": f"refused: {name}", "peak_mib": outcome.peak_mib} | note)
+    if not table.rows:
+        raise ValueError(f"no job's name holds {args.match!r}")
+    save(args.out / "limits.json", rows=table.rows)
+    return [f"{row['job']}: {row['note']}" for row in table.rows if "note" in row]
