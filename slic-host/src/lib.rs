@@ -62,7 +62,6 @@ mod drivers;
 #[cfg(feature = "image")]
 mod image_buffers;
 mod plan;
-pub mod regions;
 mod runtime;
 mod stages;
 mod transfer;
@@ -71,7 +70,7 @@ mod values;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub use api::internals;
-pub use api::{DeviceArray, Engine, EngineBuilder, Job, PinnedArray, gpus, memory};
+pub use api::{DeviceArray, Engine, EngineBuilder, Job, PinnedArray, gpus, memory, regions};
 #[cfg(feature = "image")]
 pub use image;
 pub use transfer::{Input, Output};

@@ -8,9 +8,9 @@ use crate::connect::{adopt, components, finish, list, number, similar, split};
 use crate::features::{Convert, Levels, Rescale};
 use crate::metric::{Exact, Fast};
 use crate::rank::{Rank, Scan};
-use crate::regions::poll::Poll;
-use crate::regions::tally::Tally;
-use crate::regions::{contact, gradient, index, intensity, paint, shape};
+use crate::regions::by_key::SumByKey;
+use crate::regions::by_row::ReduceByRow;
+use crate::regions::{contact, gradient, index, intensity, majority, paint, shape};
 use crate::{copy, ordered, probe, range, seed, smooth, update};
 
 macro_rules! entries {
@@ -118,22 +118,27 @@ entries! {
     rank_islands: Rank<finish::Islands, true>,
     finish: finish::Finish,
 
-    regions_enter: index::Enter,
-    regions_count_ids: Rank<index::List, false>,
-    regions_list_ids: Rank<index::List, true>,
-    regions_enrol: index::Enrol,
-    regions_locate: index::Locate,
-    regions_moments: Tally<shape::Moments>,
+    regions_add_ids: index::AddIds,
+    regions_count_keys: Rank<index::ListKeys, false>,
+    regions_list_keys: Rank<index::ListKeys, true>,
+    regions_enter_rows: index::EnterRows,
+    regions_slots_to_rows: index::SlotsToRows,
+    regions_find_rows: index::FindRows,
+    regions_moments: ReduceByRow<shape::Moments>,
     regions_describe: shape::Describe,
     regions_covary: shape::Covary,
-    regions_survey: Tally<intensity::Survey>,
-    regions_refine: Tally<intensity::Refine>,
+    regions_sample_sums: ReduceByRow<intensity::SampleSums>,
+    regions_largest: intensity::LargestRegion,
+    regions_level_sums: ReduceByRow<intensity::LevelSums>,
     regions_summarise: intensity::Summarise,
-    regions_faces: Poll<contact::Faces>,
-    regions_group: contact::Group,
-    regions_order: contact::Order,
+    regions_faces: SumByKey<contact::Faces>,
+    regions_group_pairs: contact::GroupPairs,
+    regions_write_edges: contact::WriteEdges,
     regions_steepest: gradient::Steepest,
-    regions_orientations: Poll<gradient::Orientations>,
+    regions_orientations: SumByKey<gradient::Orientations>,
     regions_unscale: gradient::Unscale,
-    regions_paint: paint::Paint,
+    regions_scribbles: SumByKey<majority::Scribbles>,
+    regions_commonest: majority::Commonest,
+    regions_shares: majority::Shares,
+    regions_paint: paint::PaintRegions,
 }

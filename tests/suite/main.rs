@@ -33,6 +33,7 @@ mod engine;
 mod hard_inputs;
 mod reference;
 mod regions;
+mod regions_in_parts;
 mod skimage;
 mod slabs;
 mod support;

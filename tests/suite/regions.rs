@@ -23,17 +23,19 @@ on_every_device!(
     nan_and_infinity_stay_in_their_region,
     histograms_match_the_arctangent,
     gradients_on_a_bin_edge_go_to_the_later_bin,
+    the_majority_is_the_commonest_scribble,
     results_have_the_same_bits_everywhere,
     ids_may_be_huge_and_of_any_type,
     painting_and_relabelling_follow_the_rows,
     every_origin_and_layout_gives_the_same_table,
     a_segmentation_can_stay_on_the_device,
+    detached_regions_leave_the_engine_free,
     background_alone_gives_empty_results,
     bad_input_is_refused,
 );
 
 /// Ragged patches with sparse ids, some of them 0, in a shape around the tiles' and the stretches' sizes.
-fn random_labels(rng: &mut Rng) -> ArrayD<u64> {
+pub fn random_labels(rng: &mut Rng) -> ArrayD<u64> {
     let shape = match rng.u8(..8) {
         0 => vec![rng.usize(1..4), rng.usize(500..1100)],
         1 => (0..3).map(|_| *rng.choice(&[1, 2, 3, 35]).unwrap()).collect(),
@@ -43,13 +45,13 @@ fn random_labels(rng: &mut Rng) -> ArrayD<u64> {
     labels_of_shape(rng, &shape)
 }
 
-fn labels_of_shape(rng: &mut Rng, shape: &[usize]) -> ArrayD<u64> {
+pub fn labels_of_shape(rng: &mut Rng, shape: &[usize]) -> ArrayD<u64> {
     let (noise, stride) = (rng.u8(..3), *rng.choice(&[1, 832_040, 1 << 56]).unwrap());
     let patches = patches(rng, &[shape, &[1]].concat(), noise).into_shape_with_order(shape).unwrap();
     patches.mapv(|patch| u64::from(patch.saturating_sub(30) / 2) * stride)
 }
 
-fn random_image<A>(rng: &mut Rng, shape: &[usize], mut sample: impl FnMut(&mut Rng) -> A) -> ArrayD<A> {
+pub fn random_image<A>(rng: &mut Rng, shape: &[usize], mut sample: impl FnMut(&mut Rng) -> A) -> ArrayD<A> {
     let channels = *rng.choice(&[1, 1, 2, 3]).unwrap();
     ArrayD::from_shape_simple_fn([shape, &[channels]].concat(), || sample(rng))
 }
@@ -298,6 +300,33 @@ fn gradients_on_a_bin_edge_go_to_the_later_bin(rig: Rig) {
     }
 }
 
+#[track_caller]
+fn check_majority<A: Element>(engine: &mut Engine, labels: &ArrayD<u64>, scribbles: &ArrayD<i64>, cast: fn(i64) -> A) {
+    let found = engine.regions(labels, &RegionOptions::new()).unwrap().majority(&scribbles.mapv(cast)).unwrap();
+    for (row, points) in members(labels).values().enumerate() {
+        let mut counts = BTreeMap::<_, usize>::new();
+        let values = points.iter().map(|point| scribbles[&point[..]]);
+        values.filter(|&value| value != 0).for_each(|value| *counts.entry(value).or_default() += 1);
+        let (value, count) = counts.into_iter().rev().max_by_key(|&(_, count)| count).unwrap_or((0, 0));
+        assert_eq!((found.values()[row], found.shares()[row]), (value, count as f64 / points.len() as f64));
+    }
+}
+
+fn the_majority_is_the_commonest_scribble(rig: Rig) {
+    let mut engine = rig.engine();
+    for seed in rig.seeds(20) {
+        let rng = &mut Rng::with_seed(seed);
+        let (labels, rarity) = (random_labels(rng), *rng.choice(&[1, 2, 30]).unwrap());
+        let mut draw =
+            |values: &[i64]| labels.mapv(|_| *rng.choice(values).unwrap() * i64::from(rng.u8(..rarity) == 0));
+        check_majority(&mut engine, &labels, &draw(&[1, 2, 255]), |value| value as u8);
+        check_majority(&mut engine, &labels, &draw(&[-1, 1, 3]), |value| value as f32);
+        check_majority(&mut engine, &labels, &draw(&[i32::MIN.into(), u32::MAX.into()]), |value| value);
+        // There are far more values than the first set has room for.
+        check_majority(&mut engine, &labels, &draw(&Vec::from_iter(0..5000)), |value| value as u16);
+    }
+}
+
 /// The bits of every result, for an image of integers and one of floats.
 fn fingerprint(mut engine: Engine, labels: &ArrayD<u64>, images: [Input<'_>; 4]) -> Vec<u64> {
     let mut regions = engine.regions(labels, &RegionOptions::new().spacing([0.3, 1.1, 0.7])).unwrap();
@@ -432,6 +461,22 @@ fn a_segmentation_can_stay_on_the_device(rig: Rig) {
     assert_eq!(regions.engine().download(&labels).unwrap(), before + 4);
 }
 
+fn detached_regions_leave_the_engine_free(rig: Rig) {
+    fn shareable(_: &(impl Send + Sync)) {}
+    let labels = labels_of_shape(&mut Rng::with_seed(5), &[60, 70]);
+    let (mut engine, image) = (rig.builder().memory_limit(1 << 20).build().unwrap(), labels.mapv(|id| id as f32));
+    let mut regions = engine.regions(&labels, &RegionOptions::new()).unwrap();
+    let (shapes, intensities) = (regions.shapes().unwrap(), regions.intensities(&image).unwrap());
+    let mut regions = regions.detach().unwrap();
+    shareable(&regions);
+    engine.job(&image, &Options::new().n_segments(9)).run().unwrap();
+    assert_eq!(engine.regions(&array![[4u8]], &RegionOptions::new()).unwrap().len(), 1);
+    engine.release_memory();
+    assert_eq!(engine.memory_held(), 0);
+    drop(engine);
+    assert_eq!((regions.shapes().unwrap(), regions.intensities(&image).unwrap()), (shapes, intensities));
+}
+
 fn background_alone_gives_empty_results(rig: Rig) {
     let (mut engine, labels) = (rig.engine(), Array3::<u32>::zeros((2, 3, 4)));
     let image = labels.mapv(f64::from);
@@ -442,11 +487,12 @@ fn background_alone_gives_empty_results(rig: Rig) {
     assert_eq!(regions.intensities(&image).unwrap().max().dim(), (0, 1));
     assert_eq!(regions.adjacency().unwrap().edges().dim(), (0, 2));
     assert_eq!(regions.gradient_histograms(&image, 9).unwrap().dim(), (0, 9));
+    assert!(regions.majority(&image).unwrap().values().is_empty());
     assert_eq!(regions.relabel(1).unwrap(), labels.into_dyn());
 }
 
 #[track_caller]
-fn assert_refused<T>(result: Result<T>, kind: ErrorKind, words: &str) {
+pub fn assert_refused<T>(result: Result<T>, kind: ErrorKind, words: &str) {
     let error = result.err().expect("an error");
     assert_eq!(error.kind(), kind, "{error}");
     assert!(error.to_string().contains(words), "{error}");
@@ -460,7 +506,14 @@ fn bad_input_is_refused(rig: Rig) {
     assert_refused(engine.regions(&array![[1f32]], &options), InvalidInput, "must be integers");
     assert_refused(engine.regions(&array![1u8], &options), InvalidInput, "2 or 3 axes");
     assert_refused(engine.regions(&Array2::<u8>::zeros((0, 3)), &options), InvalidInput, "[0, 3]");
-    assert_refused(engine.regions(array![1u8].broadcast((1 << 16, 1 << 15)).unwrap(), &options), InvalidInput, "2^31");
+    let one = array![1u8];
+    assert_refused(engine.regions(one.broadcast((1 << 21, 1 << 20)).unwrap(), &options), InvalidInput, "2^40");
+    assert_refused(engine.regions(one.broadcast((2, 1 << 16, 1 << 15)).unwrap(), &options), InvalidInput, "2^31");
+    assert_refused(engine.regions(&labels, &options.clone().frames(0)), InvalidInput, "apart from the frames'");
+    assert_refused(engine.regions(&labels, &options.clone().frames(2)), InvalidOption, "frames is 2");
+    let frames = options.clone().frames(0);
+    assert_refused(engine.regions(&array![[[1i8]], [[-2]]], &frames), InvalidInput, "include -2 in frame 1");
+    assert_refused(engine.regions(&array![[[1u64]], [[1 << 62]]], &frames), InvalidInput, "from 0 to 2^62 - 1");
     for spacing in [vec![1.0; 3], vec![], vec![0.0], vec![1.0, f64::NAN]] {
         assert_refused(engine.regions(&labels, &options.clone().spacing(spacing)), InvalidOption, "spacing");
     }
@@ -474,6 +527,10 @@ fn bad_input_is_refused(rig: Rig) {
     assert_refused(regions.pool(&Array3::<u8>::zeros((2, 3, 0))), InvalidInput, "empty");
     assert_refused(regions.gradient_histograms(&labels, 0), InvalidOption, "bins is 0");
     assert_refused(regions.paint(&Array1::<u8>::zeros(3), 0), InvalidInput, "each of the 2 regions");
+    assert_refused(regions.majority(&Array3::<u8>::zeros((2, 3, 2))), InvalidInput, "2 channels");
+    for scribble in [0.5, f64::NAN, 2f64.powi(32), -1.0 - 2f64.powi(31)] {
+        assert_refused(regions.majority(&Array2::from_elem((2, 3), scribble)), InvalidInput, "whole numbers");
+    }
     let values = array![1u8, 2];
     assert_refused(regions.paint_into(&values, 0, &mut Array2::zeros((3, 2))), InvalidInput, "must have shape [2, 3]");
     assert_refused(regions.paint_into(&values, 0, &mut Array2::zeros((3, 2)).reversed_axes()), InvalidInput, "C order");

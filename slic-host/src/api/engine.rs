@@ -187,6 +187,16 @@ impl Engine {
         results.into_iter().map(|(_, result)| result).collect()
     }
 
+    /// An engine with the same device, threads and settings, and with no buffers yet.
+    pub(crate) fn sibling(&self) -> Result<Self> {
+        let stream = match self.device() {
+            Device::Cuda(index) => self.stream().on_gpu(index)?,
+            _ => self.stream().cpu_sibling(),
+        };
+        let (fallback, resources) = (self.fallback.clone(), self.resources.clone());
+        Ok(Self { runtimes: vec![Runtime::new(stream)], auto: self.auto, fallback, resources })
+    }
+
     pub(crate) fn runtime(&self) -> &Runtime {
         &self.runtimes[0]
     }

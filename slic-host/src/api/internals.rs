@@ -4,8 +4,10 @@ use fearless_simd::Level;
 use slic_kernels::geometry::Area;
 
 use crate::drivers::blocks::{self, Cut};
+use crate::plan::RegionTask;
+use crate::regions::{RegionOptions, Regions};
 use crate::runtime::host;
-use crate::{Engine, EngineBuilder, Job, Result, Segmentation};
+use crate::{Engine, EngineBuilder, Input, Job, Result, Segmentation};
 
 /// Every level of vector instructions that this CPU has, the portable one first.
 pub fn vector_levels() -> Vec<Level> {
@@ -33,6 +35,21 @@ pub fn run_in_blocks(
     let cut = Cut::new(&geometry, cuts, &mut shuffle);
     let summary = blocks::segment(job.runtime, &mut job.request, &mut (&mut labels).into(), cut)?;
     Ok(Segmentation { labels, summary })
+}
+
+/// Finds regions that are measured over blocks. `cuts` has the rising coordinates at which z, y and x are cut, with the
+/// frames stacked along z, and `shuffle` orders the blocks.
+pub fn regions_in_blocks<'a>(
+    engine: &'a mut Engine,
+    labels: Input<'a>,
+    options: &RegionOptions,
+    cuts: &[Vec<u32>; 3],
+    shuffle: impl FnOnce(&mut [Area]),
+) -> Result<Regions<'a>> {
+    let mut task = RegionTask::new(labels.shape(), labels.dtype(), options)?;
+    task.blocks = crate::drivers::regions::blocks::cores(&task, cuts);
+    shuffle(&mut task.blocks);
+    Regions::by_slabs(engine, task, labels, &[])
 }
 
 /// Settings of an engine that change speed.

@@ -7,6 +7,7 @@ mod engine;
 pub mod internals;
 mod job;
 pub mod memory;
+pub mod regions;
 
 pub use arrays::{DeviceArray, PinnedArray};
 pub use devices::gpus;

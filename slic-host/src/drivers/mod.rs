@@ -7,6 +7,7 @@
 pub(crate) mod blocks;
 mod connect;
 mod feed;
+pub(crate) mod regions;
 mod request;
 mod similar;
 mod sizing;

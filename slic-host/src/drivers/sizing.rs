@@ -119,7 +119,7 @@ impl<'a> Sizer<'a> {
         let throughout = Footprint::of(|arena| supplies.image.scratch(arena, sizes.holding))
             + Footprint::of(|arena| supplies.mask.map(|mask| mask.scratch(arena, sizes.holding)))
             + Footprint::of(|arena| MaskScratch::new(arena, task, sizes.span_voxels(geometry)))
-            + Footprint::of(|arena| supplies.labels.scratch(arena, sizes.outbox_voxels(geometry)));
+            + Footprint::of(|arena| supplies.labels.scratch::<u32>(arena, sizes.outbox_voxels(geometry)));
         let after_survey = match (task.is_exact(), task.dtype.is_single()) {
             (true, false) => self.clustering::<f64>(sizes),
             _ => self.clustering::<f32>(sizes),

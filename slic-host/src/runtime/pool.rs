@@ -157,6 +157,23 @@ impl Pool {
         Ok(Lease { value, slot, asked, pool: self.clone() })
     }
 
+    /// Counts host memory that is taken already, whether or not the budget has room for it.
+    pub fn charge(&self, host: u64) -> Lease<()> {
+        let (asked, ledger) = (Footprint { device: 0, host }, &mut *self.ledger());
+        ledger.asked = ledger.asked + asked;
+        Lease { value: (), slot: None, asked, pool: self.clone() }
+    }
+
+    /// The budget that [`Pool::prepare`] was given.
+    pub fn current_budget(&self) -> Budget {
+        self.ledger().budget
+    }
+
+    /// What the leases have asked for.
+    pub fn asked(&self) -> Footprint {
+        self.ledger().asked
+    }
+
     /// The bytes of the budget that no lease has.
     pub fn room(&self, stream: &Stream) -> u64 {
         let ledger = self.ledger();
@@ -208,6 +225,27 @@ pub(crate) struct Lease<T> {
     pool: Pool,
 }
 
+impl<T> Lease<T> {
+    /// Hands the memory over to another pool of the same device. No kernel may be using it.
+    pub fn move_to(&mut self, pool: &Pool) {
+        let capacity = self.leave_ledger();
+        self.pool = pool.clone();
+        let ledger = &mut *self.pool.ledger();
+        (ledger.lent, ledger.asked) = (ledger.lent + capacity, ledger.asked + self.asked);
+    }
+
+    /// Returns the capacity that the pool no longer counts as lent.
+    fn leave_ledger(&self) -> u64 {
+        let (ledger, capacity) = (&mut *self.pool.ledger(), self.slot.as_ref().map_or(0, |slot| slot.capacity));
+        ledger.asked = Footprint {
+            device: ledger.asked.device - self.asked.device,
+            host: ledger.asked.host.saturating_sub(self.asked.host),
+        };
+        ledger.lent -= capacity;
+        capacity
+    }
+}
+
 impl<T> Deref for Lease<T> {
     type Target = T;
 
@@ -224,12 +262,7 @@ impl<T> DerefMut for Lease<T> {
 
 impl<T> Drop for Lease<T> {
     fn drop(&mut self) {
-        let ledger = &mut *self.pool.ledger();
-        ledger.asked = Footprint {
-            device: ledger.asked.device - self.asked.device,
-            host: ledger.asked.host.saturating_sub(self.asked.host),
-        };
-        ledger.lent -= self.slot.as_ref().map_or(0, |slot| slot.capacity);
-        ledger.idle.extend(self.slot.take());
+        self.leave_ledger();
+        self.pool.ledger().idle.extend(self.slot.take());
     }
 }

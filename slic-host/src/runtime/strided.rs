@@ -42,9 +42,18 @@ impl<'a> Strided<'a> {
 
     /// The same elements with the channel axis last, and with neighbouring axes fused where they can be.
     pub fn channels_last(&self, channel_axis: Option<usize>) -> Self {
-        let others = (0..self.axes.len()).filter(|&axis| Some(axis) != channel_axis);
+        self.in_order((0..self.axes.len()).filter(|&axis| Some(axis) != channel_axis).chain(channel_axis))
+    }
+
+    /// Does what [`channels_last`](Self::channels_last) does, and puts another axis first.
+    pub fn by_planes(&self, first: usize, channel_axis: Option<usize>) -> Self {
+        let others = (0..self.axes.len()).filter(|&axis| axis != first && Some(axis) != channel_axis);
+        self.in_order([first].into_iter().chain(others).chain(channel_axis))
+    }
+
+    fn in_order(&self, order: impl Iterator<Item = usize>) -> Self {
         let mut axes: Vec<(usize, isize)> = Vec::new();
-        for (len, stride) in others.chain(channel_axis).map(|axis| self.axes[axis]).filter(|&(len, _)| len != 1) {
+        for (len, stride) in order.map(|axis| self.axes[axis]).filter(|&(len, _)| len != 1) {
             match axes.last_mut() {
                 Some(outer) if outer.1 == stride * len as isize => *outer = (outer.0 * len, stride),
                 _ => axes.push((len, stride)),

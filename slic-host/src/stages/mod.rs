@@ -15,6 +15,7 @@ pub(crate) mod mask_seeds;
 mod monitor;
 pub(crate) mod pieces;
 pub(crate) mod rank;
+pub(crate) mod regions;
 pub(crate) mod similar;
 pub(crate) mod similar_front;
 #[cfg(feature = "internals")]

@@ -11,4 +11,4 @@ pub(crate) use input::{Origin, Target};
 pub(crate) use paged::Paged;
 pub(crate) use reader::{Holding, Reader, Supply};
 pub(crate) use scratch_file::ScratchFile;
-pub(crate) use writer::{Delivery, Writer};
+pub(crate) use writer::{Delivery, Store, Writer};

@@ -43,7 +43,8 @@ pub(crate) struct Supply {
     depth: u32,
     plane_bytes: usize,
     channel_axis: Option<usize>,
-    channels_last: bool,
+    /// Whether the array's C order has the planes first and the channels last.
+    in_order: bool,
     /// The array's axis along which planes are counted.
     axis: usize,
     source_memory: u64,
@@ -61,25 +62,43 @@ pub(crate) struct ReaderScratch {
 impl Supply {
     /// `geometry` has the input's spatial axes.
     pub fn new(stream: &Stream, input: &Input<'_>, geometry: &Geometry, channel_axis: Option<usize>) -> Result<Self> {
+        let axis = geometry.slab_axis() + usize::from(channel_axis.is_some_and(|axis| axis <= geometry.slab_axis()));
+        Self::along(stream, input, axis, channel_axis)
+    }
+
+    /// Takes each index along `axis` for a plane.
+    pub fn along(stream: &Stream, input: &Input<'_>, axis: usize, channel_axis: Option<usize>) -> Result<Self> {
         let shape = &input.shape;
         let channels_last =
             channel_axis.is_none_or(|axis| shape[axis] == 1 || shape[axis + 1..].iter().all(|&len| len == 1));
+        let planes_first = (0..axis).all(|before| shape[before] == 1 || Some(before) == channel_axis);
+        let in_order = channels_last && planes_first;
         let (route, source_memory) = match &input.origin {
             Origin::Device(_) if !channels_last => {
                 return Err(Error::input("an image on the device must have its channels last"));
             }
+            Origin::Device(_) if !planes_first => {
+                return Err(Error::input("an array on the device must have its frames first"));
+            }
             Origin::Device(_) => (Route::InPlace, 0),
-            Origin::Host(array) if stream.is_host() && array.channels_last(channel_axis).as_bytes().is_some() => {
+            Origin::Host(array) if stream.is_host() && array.by_planes(axis, channel_axis).as_bytes().is_some() => {
                 (Route::InPlace, 0)
             }
             Origin::Host(_) => (Route::Array, 0),
-            Origin::Source(source) => {
-                (Route::Source { direct: stream.is_host() && channels_last }, source.working_memory())
-            }
+            Origin::Source(source) => (Route::Source { direct: stream.is_host() && in_order }, source.working_memory()),
         };
-        let axis = geometry.slab_axis() + usize::from(channel_axis.is_some_and(|axis| axis <= geometry.slab_axis()));
-        let plane_bytes = geometry.plane() as usize * channel_axis.map_or(1, |axis| shape[axis]) * input.dtype.size();
-        Ok(Self { route, depth: geometry.shape[0], plane_bytes, channel_axis, channels_last, axis, source_memory })
+        let (depth, plane_bytes) = (shape[axis], shape.iter().product::<usize>() / shape[axis] * input.dtype.size());
+        Ok(Self { route, depth: depth as u32, plane_bytes, channel_axis, in_order, axis, source_memory })
+    }
+
+    /// The bytes of a plane in the ring, or 0 if kernels read the input where it is.
+    pub fn ring_plane_bytes(&self) -> usize {
+        if self.route == Route::InPlace { 0 } else { self.plane_bytes }
+    }
+
+    /// Leaves it to the caller to count a source's own memory, and returns those bytes.
+    pub fn take_source_memory(&mut self) -> u64 {
+        std::mem::take(&mut self.source_memory)
     }
 
     pub fn is_source(&self) -> bool {
@@ -96,7 +115,7 @@ impl Supply {
     pub fn scratch(&self, arena: &mut Arena, holding: Holding) -> ReaderScratch {
         let Holding { ring, span, read, cache } = self.effective(holding);
         let bytes = |needed: bool, planes: u32| usize::from(needed) * planes as usize * self.plane_bytes;
-        let decodes_apart = self.route == Route::Source { direct: false } && !(cache && self.channels_last);
+        let decodes_apart = self.route == Route::Source { direct: false } && !(cache && self.in_order);
         arena.count_host(self.source_memory);
         ReaderScratch {
             ring: arena.buffer(bytes(self.route != Route::InPlace, ring)),
@@ -159,10 +178,10 @@ impl Loader<'_> {
         };
         let mut shape = shape.clone();
         shape[supply.axis] = planes.len();
-        let in_order = |bytes| Strided::packed(bytes, &shape, dtype.size()).channels_last(supply.channel_axis);
+        let in_order = |bytes| Strided::packed(bytes, &shape, dtype.size()).by_planes(supply.axis, supply.channel_axis);
         if cache.len() > 0 {
             let kept = &mut cache.get()?[offset..][..target.len()];
-            if supply.channels_last {
+            if supply.in_order {
                 read(kept)?;
             } else {
                 let decoded = &mut decoded.get()?[..target.len()];
@@ -201,7 +220,7 @@ impl<'a> Reader<'a> {
         let place = match &mut input.origin {
             Origin::Device(span) => Store::InPlace(span.samples(stream, dtype, shape.iter().product())?),
             Origin::Host(array) => {
-                let array = array.channels_last(supply.channel_axis);
+                let array = array.by_planes(supply.axis, supply.channel_axis);
                 array
                     .as_bytes()
                     .and_then(|bytes| stream.bus().borrow(bytes))

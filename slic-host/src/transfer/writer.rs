@@ -1,19 +1,19 @@
-//! Takes labels to the output, and keeps provisional ones between sweeps.
+//! Takes labels or painted values to the output, and keeps provisional ones between sweeps.
 //!
 //! An array keeps those itself, and a sink needs a scratch file. With an *outbox*, labels wait there while another thread
 //! copies or encodes them, and the kernels go on.
 
 use std::path::Path;
 
-use slic_kernels::Buf;
+use slic_kernels::{Buf, Plain};
 
 use super::{Output, ScratchFile, Target};
 use crate::plan::Geometry;
 use crate::runtime::{Arena, Background, HostBuffer, Lease, Runtime, Stream, host};
-use crate::{Error, LabelSink, Result};
+use crate::{Error, Result};
 
-/// Labels pass from a GPU to a sink in about this many at a time, at most.
-const BOUNCE_LABELS: u64 = 1 << 24;
+/// About this many bytes pass from a GPU to a sink at a time, at most.
+const BOUNCE_BYTES: usize = 1 << 26;
 
 /// What a planner needs to know of an output.
 #[derive(Clone, Copy)]
@@ -25,8 +25,8 @@ pub(crate) struct Delivery {
     sink_memory: u64,
 }
 
-pub(crate) struct WriterScratch {
-    outbox: Buf<u32>,
+pub(crate) struct WriterScratch<T> {
+    outbox: Buf<T>,
     bounce: HostBuffer,
 }
 
@@ -36,79 +36,105 @@ impl Delivery {
         Self { in_place: stream.is_host(), bounce: 0, sink_memory: 0 }
     }
 
+    pub fn to_device() -> Self {
+        Self { in_place: true, bounce: 0, sink_memory: 0 }
+    }
+
+    /// That of a sink for `planes` planes of `plane_bytes` each, which holds `sink_memory` of its own.
+    pub fn to_sink(stream: &Stream, planes: u32, plane_bytes: usize, sink_memory: u64) -> Self {
+        let planes = (BOUNCE_BYTES / plane_bytes).min(planes as usize / 64).max(1);
+        Self { in_place: false, bounce: if stream.is_host() { 0 } else { planes * plane_bytes }, sink_memory }
+    }
+
     pub fn new(stream: &Stream, output: &Output<'_>, geometry: &Geometry) -> Result<Self> {
         if let Some(shape) = output.shape.as_ref().filter(|&shape| *shape != geometry.spatial) {
             let labels = &geometry.spatial;
             return Err(Error::input(format!("the output has shape {shape:?}, but the labels have {labels:?}")));
         }
-        let planes = (BOUNCE_LABELS.min(geometry.voxels() / 64) / geometry.plane()).max(1);
-        let bounce = if stream.is_host() { 0 } else { (planes * geometry.plane()) as usize * size_of::<u32>() };
+        let plane_bytes = geometry.plane() as usize * size_of::<u32>();
         match &output.target {
             Target::Host(None) => Err(Error::input("the output array must be contiguous and in C order")),
             Target::Host(Some(_)) => Ok(Self::to_host(stream)),
-            Target::Device(_) => Ok(Self { in_place: true, bounce: 0, sink_memory: 0 }),
-            Target::Sink { sink, .. } => Ok(Self { in_place: false, bounce, sink_memory: sink.working_memory() }),
+            Target::Device(_) => Ok(Self::to_device()),
+            Target::Sink { sink, .. } => {
+                Ok(Self::to_sink(stream, geometry.shape[0], plane_bytes, sink.working_memory()))
+            }
         }
     }
 
-    /// `outbox` is its length in labels.
-    pub fn scratch(&self, arena: &mut Arena, outbox: usize) -> WriterScratch {
+    /// `outbox` is its length in values.
+    pub fn scratch<T: Plain>(&self, arena: &mut Arena, outbox: usize) -> WriterScratch<T> {
         arena.count_host(self.sink_memory);
         WriterScratch { outbox: arena.buffer_if(!self.in_place, outbox), bounce: arena.host_buffer(self.bounce) }
     }
 }
 
-enum Store<'a> {
-    InPlace(Buf<u32>),
-    Array(&'a mut [u32]),
-    Sink { sink: &'a mut dyn LabelSink, written: &'a mut bool, stash: Option<ScratchFile> },
+/// Appends the bytes of whole planes to a sink.
+pub(crate) type Append<'a> = Box<dyn FnMut(&[u8]) -> Result<()> + Send + 'a>;
+
+/// Where a writer's values go.
+pub(crate) enum Store<'a, T> {
+    InPlace(Buf<T>),
+    Array(&'a mut [T]),
+    Sink { append: Append<'a>, stash: Option<ScratchFile> },
+}
+
+impl<'a, T: Plain> Store<'a, T> {
+    pub fn host(stream: &Stream, values: &'a mut [T]) -> Self {
+        stream.bus().borrow_mut(values).map_or(Self::Array(values), Self::InPlace)
+    }
+
+    pub fn sink(append: impl FnMut(&[u8]) -> Result<()> + Send + 'a) -> Self {
+        Self::Sink { append: Box::new(append), stash: None }
+    }
 }
 
 /// The half of a [`Writer`] that another thread may run.
-struct Destination<'a> {
+struct Destination<'a, T> {
     stream: &'a Stream,
-    place: Store<'a>,
+    place: Store<'a, T>,
     bounce: HostBuffer,
 }
 
-impl Destination<'_> {
+impl<T: Plain> Destination<'_, T> {
     /// No pending kernel may write to `labels`.
-    fn put(&mut self, first: usize, labels: Buf<u32>, is_final: bool) -> Result<()> {
+    fn put(&mut self, first: usize, labels: Buf<T>, is_final: bool) -> Result<()> {
         let bus = self.stream.bus();
         match &mut self.place {
             Store::InPlace(all) => self.stream.copy(labels, all.part(first, labels.len())),
             Store::Array(all) => bus.download(labels, &mut all[first..][..labels.len()]),
             Store::Sink { stash: Some(file), .. } if !is_final => {
-                bus.drain(labels.bytes(), &mut self.bounce, |at, bytes| file.write((4 * first + at) as u64, bytes))
+                bus.drain(labels.bytes(), &mut self.bounce, |at, bytes| {
+                    file.write((size_of::<T>() * first + at) as u64, bytes)
+                })
             }
-            Store::Sink { sink, written, .. } => bus.drain(labels.bytes(), &mut self.bounce, |_, bytes| {
-                **written = true;
-                sink.write(bytemuck::cast_slice(bytes)).map_err(|error| Error::io("write the labels", error))
-            }),
+            Store::Sink { append, .. } => bus.drain(labels.bytes(), &mut self.bounce, |_, bytes| append(bytes)),
         }
     }
 
-    fn fetch(&mut self, first: usize, labels: Buf<u32>) -> Result<()> {
+    fn fetch(&mut self, first: usize, labels: Buf<T>) -> Result<()> {
         let bus = self.stream.bus();
         match &mut self.place {
             Store::InPlace(all) => self.stream.copy(all.part(first, labels.len()), labels),
             Store::Array(all) => bus.write(&all[first..][..labels.len()], labels),
             Store::Sink { stash, .. } => {
                 let file = stash.as_mut().expect("scratch space is reserved before it is used");
-                bus.pour(labels.bytes(), &mut self.bounce, |at, bytes| file.read((4 * first + at) as u64, bytes))
+                bus.pour(labels.bytes(), &mut self.bounce, |at, bytes| {
+                    file.read((size_of::<T>() * first + at) as u64, bytes)
+                })
             }
         }
     }
 }
 
-pub(crate) struct Writer<'a> {
+pub(crate) struct Writer<'a, T = u32> {
     runtime: &'a Runtime,
     delivery: Delivery,
     /// The output, if kernels can write to it.
-    pub in_place: Option<Buf<u32>>,
+    pub in_place: Option<Buf<T>>,
     /// Before the scratch, so that its thread ends first.
-    destination: Background<'a, Destination<'a>>,
-    scratch: Option<Lease<WriterScratch>>,
+    destination: Background<'a, Destination<'a, T>>,
+    scratch: Option<Lease<WriterScratch<T>>>,
 }
 
 impl<'a> Writer<'a> {
@@ -116,12 +142,29 @@ impl<'a> Writer<'a> {
         let (stream, delivery) = (&runtime.stream, Delivery::new(&runtime.stream, output, geometry)?);
         let place = match &mut output.target {
             Target::Device(span) => Store::InPlace(span.buffer(stream, geometry.voxels() as usize)?),
-            Target::Sink { sink, written } => Store::Sink { sink: &mut **sink, written, stash: None },
-            Target::Host(labels) => {
-                let labels = labels.as_deref_mut().unwrap_or_default();
-                stream.bus().borrow_mut(labels).map_or(Store::Array(labels), Store::InPlace)
-            }
+            Target::Sink { sink, written } => Store::sink(move |bytes| {
+                *written = true;
+                sink.write(bytemuck::cast_slice(bytes)).map_err(|error| Error::io("write the labels", error))
+            }),
+            Target::Host(labels) => Store::host(stream, labels.as_deref_mut().unwrap_or_default()),
         };
+        Self::to(runtime, place, delivery)
+    }
+
+    /// Lets other threads fault in the first pages of a new array, which a GPU's labels would otherwise wait for.
+    pub fn touch(&mut self, labels: usize) -> Result<()> {
+        self.destination.start(move |Destination { stream, place, .. }| {
+            if let Store::Array(all) = place {
+                host::touch(&mut all[..labels], stream.cpu.threads());
+            }
+            Ok(())
+        })
+    }
+}
+
+impl<'a, T: Plain> Writer<'a, T> {
+    pub fn to(runtime: &'a Runtime, place: Store<'a, T>, delivery: Delivery) -> Result<Self> {
+        let stream = &runtime.stream;
         let in_place = if let Store::InPlace(labels) = place { Some(labels) } else { None };
         let destination = Background::new(Destination { stream, place, bounce: HostBuffer::default() });
         let mut writer = Self { runtime, delivery, in_place, destination, scratch: None };
@@ -137,16 +180,6 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// Lets other threads fault in the first pages of a new array, which a GPU's labels would otherwise wait for.
-    pub fn touch(&mut self, labels: usize) -> Result<()> {
-        self.destination.start(move |Destination { stream, place, .. }| {
-            if let Store::Array(all) = place {
-                host::touch(&mut all[..labels], stream.cpu.threads());
-            }
-            Ok(())
-        })
-    }
-
     /// Makes sure that labels can be stashed.
     pub fn reserve_stash(&mut self, folder: &Path) -> Result<()> {
         if let Store::Sink { stash: none @ None, .. } = &mut self.destination.wait()?.place {
@@ -156,16 +189,16 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes final labels, from voxel `first` of the image on. Calls come in order.
-    pub fn deliver(&mut self, first: usize, labels: Buf<u32>) -> Result<()> {
+    pub fn deliver(&mut self, first: usize, labels: Buf<T>) -> Result<()> {
         self.put(first, labels, true)
     }
 
     /// Keeps provisional labels for a later sweep.
-    pub fn stash(&mut self, first: usize, labels: Buf<u32>) -> Result<()> {
+    pub fn stash(&mut self, first: usize, labels: Buf<T>) -> Result<()> {
         self.put(first, labels, false)
     }
 
-    fn put(&mut self, first: usize, labels: Buf<u32>, is_final: bool) -> Result<()> {
+    fn put(&mut self, first: usize, labels: Buf<T>, is_final: bool) -> Result<()> {
         let (stream, destination) = (&self.runtime.stream, self.destination.wait()?);
         let outbox = self.scratch.as_ref().map_or(Buf::EMPTY, |scratch| scratch.outbox);
         match self.in_place {
@@ -184,7 +217,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Brings back what was stashed.
-    pub fn fetch(&mut self, first: usize, labels: Buf<u32>) -> Result<()> {
+    pub fn fetch(&mut self, first: usize, labels: Buf<T>) -> Result<()> {
         self.destination.wait()?.fetch(first, labels)
     }
 

@@ -6,6 +6,7 @@ mod dtype;
 mod error;
 mod options;
 mod progress;
+pub(crate) mod regions;
 mod slab;
 mod summary;
 

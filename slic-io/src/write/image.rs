@@ -1,9 +1,10 @@
 //! The file that an image goes to.
 
-use std::fmt;
 use std::path::Path;
+use std::{fmt, io};
 
 use slic_host::DType;
+use slic_host::regions::PaintSink;
 
 use super::stream::Stream;
 use crate::error::invalid;
@@ -46,6 +47,16 @@ impl ImageWriter {
     /// As [`finish`](Self::finish), but it takes its name together with the other outputs of `commit`.
     pub fn finish_with(self, commit: &mut Commit) -> Result<()> {
         self.stream.finish(commit)
+    }
+}
+
+impl<T: Sample> PaintSink<T> for ImageWriter {
+    fn write(&mut self, values: &[T]) -> io::Result<()> {
+        Ok(Self::write(self, values)?)
+    }
+
+    fn working_memory(&self) -> u64 {
+        self.stream.memory()
     }
 }
 

@@ -1,20 +1,20 @@
 //! The pairs of regions that share faces. They are counted in a set, grouped by their lower row, and put in order.
 
-use super::keys::Keys;
-use super::poll::{Ballot, Vote};
-use super::{Rows, Run};
+use super::by_key::{Term, Terms};
+use super::key_set::KeySet;
+use super::{Rows, Stretch};
 use crate::{Buf, Map, NONE};
 
 const ROW_BITS: u32 = 31;
-/// The most neighbours with higher rows that [`Order`] sorts. Its time is quadratic in them.
+/// The most neighbours with higher rows that [`WriteEdges`] sorts. Its time is quadratic in them.
 pub const MOST_SORTED: u32 = 256;
 
-/// The vote of the face across `axis` between voxels with these rows.
+/// The term of the face across `axis` between voxels with these rows.
 #[inline(always)]
-pub fn face(here: u32, there: u32, axis: usize) -> Vote {
+pub fn face(here: u32, there: u32, axis: usize) -> Term {
     let (low, high) = (here.min(there), here.max(there));
     let key = (u64::from(low) << ROW_BITS | u64::from(high)) << 2 | axis as u64;
-    Vote { key: if (low != high) & (high != NONE) { key } else { Vote::BLANK.key }, weight: 1 }
+    Term { key: if (low != high) & (high != NONE) { key } else { Term::BLANK.key }, weight: 1 }
 }
 
 #[inline(always)]
@@ -26,38 +26,72 @@ fn rows_of(pair: u64) -> [u32; 2] {
 #[derive(Clone, Copy)]
 pub struct Faces {
     pub rows: Rows,
-    pub pairs: Keys,
-    /// For each slot, the faces across each axis.
-    pub counts: Buf<u32>,
+    pub pairs: KeySet,
+    pub counts: FaceCounts,
 }
 
-impl Faces {
-    /// How many voxels of a run have a next one along `axis`, and how much further on it lies.
+/// For each slot, the faces across each axis.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct FaceCounts {
+    pub low: Buf<u32>,
+    /// How often each count has wrapped. It is empty for frames that are too small for that.
+    pub high: Buf<u32>,
+}
+
+impl FaceCounts {
     #[inline(always)]
-    pub fn reach(&self, run: Run, axis: usize) -> (u32, usize) {
-        let (dims, [z, y, x]) = (self.rows.dims, run.start);
-        let (len, stride) = match axis {
-            0 => (if z + 1 < dims.0[0] { run.len } else { 0 }, dims.plane()),
-            1 => (if y + 1 < dims.0[1] { run.len } else { 0 }, dims.0[2]),
-            _ => (run.len.min(dims.0[2] - 1 - x), 1),
-        };
-        (len, stride as usize)
+    fn add(self, index: usize, faces: u32) {
+        let before = self.low.fetch_add(index, faces);
+        if !self.high.is_empty() && before.checked_add(faces).is_none() {
+            self.high.fetch_add(index, 1);
+        }
+    }
+
+    #[inline(always)]
+    fn get(self, index: usize) -> u64 {
+        u64::from(self.low.get(index)) | if self.high.is_empty() { 0 } else { u64::from(self.high.get(index)) << 32 }
     }
 }
 
-impl Ballot for Faces {
-    const ROUNDS: usize = 3;
+impl Faces {
+    /// How many voxels of a stretch have a next one in their frame along `axis`, and how much further on it lies.
+    #[inline(always)]
+    pub fn reach(&self, Stretch { start: [z, y, x], first, len }: Stretch, axis: usize) -> (u32, usize) {
+        let (rows, dims) = (&self.rows, self.rows.held.dims);
+        let stride = match axis {
+            0 => dims.plane(),
+            1 => dims.0[2],
+            _ => 1,
+        } as usize;
+        let len = match axis {
+            0 if z + 1 < rows.frame_depth && first + stride < rows.of_voxel.len() => len,
+            1 if y < rows.last(1) => len,
+            2 => len.min(rows.last(2) - x),
+            _ => 0,
+        };
+        (len, stride)
+    }
+}
+
+impl Terms for Faces {
+    const PER_VOXEL: usize = 3;
 
     #[inline(always)]
-    fn vote(&self, axis: usize, voxel: Run) -> Vote {
+    fn rows(&self) -> &Rows {
+        &self.rows
+    }
+
+    #[inline(always)]
+    fn term(&self, axis: usize, voxel: Stretch) -> Term {
         let ((len, stride), rows) = (self.reach(voxel, axis), self.rows.of_voxel);
         face(rows.get(voxel.first), rows.get(voxel.first + len as usize * stride), axis)
     }
 
     #[inline(always)]
-    fn commit(&self, Vote { key, weight }: Vote) {
-        if let Some(slot) = self.pairs.slot(key >> 2) {
-            self.counts.fetch_add(3 * slot + (key & 3) as usize, weight as u32);
+    fn commit(&self, Term { key, weight }: Term) {
+        if let Some(slot) = self.pairs.insert(key >> 2) {
+            self.counts.add(3 * slot + (key & 3) as usize, weight as u32);
         }
     }
 }
@@ -65,14 +99,14 @@ impl Ballot for Faces {
 /// Counts each row's pairs in `ends` or, if there is a `grouped`, lists their slots there and advances `ends`.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Group {
-    pub pairs: Keys,
+pub struct GroupPairs {
+    pub pairs: KeySet,
     pub ends: Buf<u32>,
     /// The higher row, and below it the slot.
     pub grouped: Buf<u64>,
 }
 
-impl Map for Group {
+impl Map for GroupPairs {
     const PER_THREAD: usize = 4;
 
     fn items(&self) -> usize {
@@ -94,23 +128,23 @@ impl Map for Group {
 /// Writes the edges and their areas, sorted except within groups of more than [`MOST_SORTED`].
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Order {
-    pub groups: Group,
-    pub counts: Buf<u32>,
+pub struct WriteEdges {
+    pub groups: GroupPairs,
+    pub counts: FaceCounts,
     /// The area of a face across each axis.
     pub face_areas: [f64; 3],
     pub edges: Buf<u32>,
     pub areas: Buf<f64>,
 }
 
-impl Map for Order {
+impl Map for WriteEdges {
     fn items(&self) -> usize {
         self.areas.len()
     }
 
     #[inline(always)]
     fn map(&self, items: impl Iterator<Item = usize>) {
-        let Group { pairs, ends, grouped } = self.groups;
+        let GroupPairs { pairs, ends, grouped } = self.groups;
         for item in items {
             let entry = grouped.get(item);
             let slot = entry as u32 as usize;
@@ -119,7 +153,7 @@ impl Map for Order {
                 (if rows[0] == 0 { 0 } else { ends.get(rows[0] as usize - 1) }, ends.get(rows[0] as usize));
             let earlier = (start..end).filter(|&other| grouped.get(other as usize) < entry);
             let place = if end - start > MOST_SORTED { item } else { start as usize + earlier.count() };
-            let area = |axis: usize| f64::from(self.counts.get(3 * slot + axis)) * self.face_areas[axis];
+            let area = |axis: usize| self.counts.get(3 * slot + axis) as f64 * self.face_areas[axis];
             self.edges.set_array(2 * place, rows);
             self.areas.set(place, area(0) + area(1) + area(2));
         }

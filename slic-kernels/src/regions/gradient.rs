@@ -2,12 +2,12 @@
 
 use core::hint::select_unpredictable;
 
-use super::fixed::{nearest, scale_for};
-use super::poll::{Ballot, Vote};
-use super::{Rows, Run};
+use super::by_key::{Term, Terms};
+use super::fixed_point::{nearest, scale_for};
+use super::{Rows, Stretch};
 use crate::device::float::sqrt;
 use crate::real::Real;
-use crate::samples::Samples;
+use crate::samples::{Kind, Samples};
 use crate::{Buf, Map, NONE, by_kind};
 
 /// The Sobel gradient `[along x, along y]` of the samples `at(row, column)` of a 3×3 window. One that is not finite
@@ -67,22 +67,29 @@ pub struct Field {
 }
 
 impl Field {
-    /// The indices of the first voxels of the line above a point, of its own, and of the one below. The edges repeat.
+    /// The indices of the first held voxels of the line above a stretch, of its own, and of the one below. The image's
+    /// edges repeat.
     #[inline(always)]
-    pub fn lines(&self, [z, y, _]: [u32; 3]) -> [usize; 3] {
-        let line = |y| self.rows.dims.index([z, y, 0]) as usize;
-        [line(y.saturating_sub(1)), line(y), line((y + 1).min(self.rows.dims.0[1] - 1))]
+    pub fn lines(&self, Stretch { start: [_, y, x], first, .. }: Stretch) -> [usize; 3] {
+        let held = self.rows.held;
+        let (line, width) = (first - (x - held.origin[2]) as usize, held.dims.0[2] as usize);
+        [
+            if y > held.origin[1] { line - width } else { line },
+            line,
+            if y < self.rows.last(1) { line + width } else { line },
+        ]
     }
 
-    /// The columns to the left of `x`, at it and to its right. The edges repeat.
+    /// The held columns to the left of `x`, at it and to its right. The image's edges repeat.
     #[inline(always)]
     pub fn columns(&self, x: u32) -> [usize; 3] {
-        [x.saturating_sub(1) as usize, x as usize, (x + 1).min(self.rows.dims.0[2] - 1) as usize]
+        let column = x - self.rows.held.origin[2];
+        [column.saturating_sub(1) as usize, column as usize, (column + 1).min(self.rows.held.dims.0[2] - 1) as usize]
     }
 
     #[inline(always)]
-    fn gradient(&self, point: [u32; 3], channel: usize) -> [f64; 2] {
-        let (lines, columns) = (self.lines(point), self.columns(point[2]));
+    fn gradient(&self, voxel: Stretch, channel: usize) -> [f64; 2] {
+        let (lines, columns) = (self.lines(voxel), self.columns(voxel.start[2]));
         by_kind!(samples = self.samples => sobel(
             #[inline(always)]
             |line, column| samples.value(samples.of_voxel(lines[line] + columns[column]).start + channel)
@@ -102,25 +109,30 @@ impl Map for Steepest {
     const PER_THREAD: usize = 4;
 
     fn items(&self) -> usize {
-        self.field.rows.of_voxel.len()
+        self.field.rows.core.voxels()
     }
 
     #[inline(always)]
     fn map(&self, voxels: impl Iterator<Item = usize>) {
-        let Rows { of_voxel, dims } = self.field.rows;
-        for voxel in voxels.filter(|&voxel| of_voxel.get(voxel) != NONE) {
+        let rows = &self.field.rows;
+        for voxel in voxels {
+            let voxel = rows.stretch(rows.core.dims.point(voxel as u32), 1);
+            let row = rows.of_voxel.get(voxel.first);
+            if row == NONE {
+                continue;
+            }
             for channel in 0..self.field.samples.channels as usize {
-                let gradient = self.field.gradient(dims.point(voxel as u32), channel);
-                self.peaks.raise(of_voxel.get(voxel) as usize, steepness(gradient).to_bits());
+                self.peaks.raise(row as usize, steepness(self.field.gradient(voxel, channel)).to_bits());
             }
         }
     }
 }
 
+/// The histograms, while they are summed.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Orientations {
-    pub field: Field,
+pub struct Histograms {
+    pub kind: Kind,
     /// What [`Steepest`] found. Without it, the samples' type sets the limit.
     pub peaks: Buf<u64>,
     /// The bits that a gradient's component may have, so that no total overflows.
@@ -132,12 +144,12 @@ pub struct Orientations {
     pub totals: Buf<u64>,
 }
 
-impl Orientations {
+impl Histograms {
     /// What a region's gradients are multiplied by.
     #[inline(always)]
     pub fn scale(&self, row: u32) -> f64 {
         let peak = if self.peaks.is_empty() {
-            4.0 * f64::from((1u32 << self.field.samples.kind.bits()) - 1)
+            4.0 * f64::from((1u32 << self.kind.bits()) - 1)
         } else if row == NONE {
             f64::MAX
         } else {
@@ -158,38 +170,51 @@ impl Orientations {
         passed as u64
     }
 
-    /// The vote for a scaled gradient that has passed so many edges.
+    /// The term for a scaled gradient that has passed so many edges.
     #[inline(always)]
-    pub fn cast(&self, row: u32, gradient: [f64; 2], passed: u64) -> Vote {
+    pub fn term(&self, row: u32, gradient: [f64; 2], passed: u64) -> Term {
         let bin = if gradient[1] < 0.0 { u64::from(self.bins) - 1 - passed } else { passed };
-        let key = if row == NONE { Vote::BLANK.key } else { u64::from(row) * u64::from(self.bins) + bin };
-        Vote { key, weight: nearest(sqrt(power(gradient))) }
+        let key = if row == NONE { Term::BLANK.key } else { u64::from(row) * u64::from(self.bins) + bin };
+        Term { key, weight: nearest(sqrt(power(gradient))) }
     }
 }
 
-impl Ballot for Orientations {
-    const ROUNDS: usize = 1;
+/// Adds a block's gradients to the histograms.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Orientations {
+    pub field: Field,
+    pub histograms: Histograms,
+}
+
+impl Terms for Orientations {
+    const PER_VOXEL: usize = 1;
 
     #[inline(always)]
-    fn vote(&self, _: usize, voxel: Run) -> Vote {
-        let (field, row) = (&self.field, self.field.rows.of_voxel.get(voxel.first));
-        let (scale, mut best) = (self.scale(row), [0.0; 2]);
-        for channel in 0..field.samples.channels as usize {
-            best = longer(best, scaled(field.gradient(voxel.start, channel), scale));
-        }
-        self.cast(row, best, self.passed(cotangent(best)))
+    fn rows(&self) -> &Rows {
+        &self.field.rows
     }
 
     #[inline(always)]
-    fn commit(&self, Vote { key, weight }: Vote) {
-        self.totals.fetch_add(key as usize, weight);
+    fn term(&self, _: usize, voxel: Stretch) -> Term {
+        let (Self { field, histograms }, row) = (self, self.field.rows.of_voxel.get(voxel.first));
+        let (scale, mut best) = (histograms.scale(row), [0.0; 2]);
+        for channel in 0..field.samples.channels as usize {
+            best = longer(best, scaled(field.gradient(voxel, channel), scale));
+        }
+        histograms.term(row, best, histograms.passed(cotangent(best)))
+    }
+
+    #[inline(always)]
+    fn commit(&self, Term { key, weight }: Term) {
+        self.histograms.totals.fetch_add(key as usize, weight);
     }
 }
 
 /// Replaces the totals by the bits of their real values.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Unscale(pub Orientations);
+pub struct Unscale(pub Histograms);
 
 impl Map for Unscale {
     fn items(&self) -> usize {
@@ -198,7 +223,7 @@ impl Map for Unscale {
 
     #[inline(always)]
     fn map(&self, cells: impl Iterator<Item = usize>) {
-        let Orientations { totals, bins, .. } = self.0;
+        let Histograms { totals, bins, .. } = self.0;
         for cell in cells {
             totals.set(cell, (totals.get(cell) as f64 / self.0.scale((cell / bins.max(1) as usize) as u32)).to_bits());
         }

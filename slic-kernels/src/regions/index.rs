@@ -1,32 +1,92 @@
 //! From labels with any ids to rows.
 
-use super::keys::Keys;
+use super::key_set::KeySet;
+use crate::geometry::Area;
 use crate::rank::Choice;
 use crate::samples::Samples;
-use crate::{Buf, Map, by_kind};
+use crate::{Buf, Map, NONE, by_kind};
 
-/// Adds each voxel's id to a set, and notes its slot.
+/// How a frame's number and the bits of a label make one key, which sorts by frame first.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Enter {
-    pub labels: Samples,
-    pub ids: Keys,
-    pub slots: Buf<u32>,
+pub struct KeyFormat {
+    /// The high bits that the frame takes: none if there is one frame.
+    pub frame_bits: u32,
 }
 
-impl Map for Enter {
+impl KeyFormat {
+    #[inline(always)]
+    pub fn key(self, frame: u32, label: u64) -> u64 {
+        (label << self.frame_bits | u64::from(frame)).rotate_right(self.frame_bits)
+    }
+
+    pub fn frame(self, key: u64) -> usize {
+        key.unbounded_shr(64 - self.frame_bits) as usize
+    }
+
+    /// The label's sign is restored, so that a background of -1 fits.
+    #[inline(always)]
+    pub fn label(self, key: u64) -> u64 {
+        ((key << self.frame_bits) as i64 >> self.frame_bits) as u64
+    }
+}
+
+/// A block of the labels, as they were given.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Labels {
+    pub samples: Samples,
+    pub area: Area,
+    pub frame_depth: u32,
+    pub format: KeyFormat,
+}
+
+impl Labels {
+    /// The key of a voxel's label, unless that is too large to share one with its frame.
+    #[inline(always)]
+    fn key(&self, voxel: usize, label: u64) -> Option<u64> {
+        if self.format.frame_bits == 0 {
+            return Some(label);
+        }
+        let z = self.area.origin[0] + voxel as u32 / self.area.dims.plane().max(1);
+        let key = self.format.key(z / self.frame_depth.max(1), label);
+        (self.format.label(key) == label).then_some(key)
+    }
+}
+
+/// Adds each voxel's key to a set.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct AddIds {
+    pub labels: Labels,
+    pub ids: KeySet,
+    /// Takes each voxel's slot, unless it is empty.
+    pub slots: Buf<u32>,
+    /// Takes the bits of a label that has no key.
+    pub too_large: Buf<u64>,
+}
+
+impl Map for AddIds {
     const PER_THREAD: usize = 8;
 
     fn items(&self) -> usize {
-        self.slots.len()
+        self.labels.area.voxels()
     }
 
     #[inline(always)]
     fn map(&self, voxels: impl Iterator<Item = usize>) {
-        let Self { ids, slots, .. } = *self;
-        by_kind!(labels = self.labels => for voxel in voxels {
-            let Some(slot) = ids.slot(labels.bits(voxel)) else { return };
-            slots.set(voxel, slot as u32);
+        let Self { labels, ids, slots, too_large } = *self;
+        by_kind!(samples = labels.samples => for voxel in voxels {
+            let label = samples.bits(voxel);
+            let Some(key) = labels.key(voxel, label) else {
+                too_large.raise(0, label);
+                continue;
+            };
+            match ids.insert(key) {
+                Some(slot) if !slots.is_empty() => slots.set(voxel, slot as u32),
+                None if ids.is_full() => return,
+                _ => (),
+            }
         }; U32 I32 I64);
     }
 }
@@ -34,12 +94,12 @@ impl Map for Enter {
 /// Lists the keys of a set.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct List {
-    pub keys: Keys,
+pub struct ListKeys {
+    pub keys: KeySet,
     pub list: Buf<u64>,
 }
 
-impl Choice for List {
+impl Choice for ListKeys {
     fn items(&self) -> usize {
         self.keys.slots.len()
     }
@@ -58,40 +118,47 @@ impl Choice for List {
     }
 }
 
-/// Gives the slot of each row's id that row.
+/// The row that each key has.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Enrol {
-    pub ids: Keys,
-    pub id_of_row: Buf<u64>,
-    /// Starts as [`NONE`](crate::NONE), which the background keeps.
+pub struct Directory {
+    pub ids: KeySet,
+    /// Starts as [`NONE`], which the background keeps.
     pub row_of_slot: Buf<u32>,
 }
 
-impl Map for Enrol {
+/// Enters each row's key in a directory.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct EnterRows {
+    pub directory: Directory,
+    pub keys: Buf<u64>,
+}
+
+impl Map for EnterRows {
     fn items(&self) -> usize {
-        self.id_of_row.len()
+        self.keys.len()
     }
 
     #[inline(always)]
-    fn map(&self, rows: impl Iterator<Item = usize>) {
-        for row in rows {
-            if let Some(slot) = self.ids.slot(self.id_of_row.get(row)) {
-                self.row_of_slot.set(slot, row as u32);
+    fn map(&self, items: impl Iterator<Item = usize>) {
+        for item in items {
+            if let Some(slot) = self.directory.ids.insert(self.keys.get(item)) {
+                self.directory.row_of_slot.set(slot, item as u32);
             }
         }
     }
 }
 
-/// Replaces each voxel's slot by its row.
+/// Replaces the slots that [`AddIds`] noted by their rows.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Locate {
+pub struct SlotsToRows {
     pub voxels: Buf<u32>,
     pub row_of_slot: Buf<u32>,
 }
 
-impl Map for Locate {
+impl Map for SlotsToRows {
     const PER_THREAD: usize = 8;
 
     fn items(&self) -> usize {
@@ -102,5 +169,45 @@ impl Map for Locate {
     fn map(&self, items: impl Iterator<Item = usize>) {
         let Self { voxels, row_of_slot } = *self;
         items.for_each(|voxel| voxels.set(voxel, row_of_slot.get(voxels.get(voxel) as usize)));
+    }
+}
+
+/// Finds the rows of labels that are read again.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct FindRows {
+    pub labels: Labels,
+    pub directory: Directory,
+    /// The bits of the background, which is not in the directory, if `has_background` is not 0.
+    pub background: u64,
+    pub has_background: u32,
+    pub rows: Buf<u32>,
+    /// A flag: there is a label that the directory lacks.
+    pub unknown: Buf<u32>,
+}
+
+impl Map for FindRows {
+    const PER_THREAD: usize = 8;
+
+    fn items(&self) -> usize {
+        self.rows.len()
+    }
+
+    #[inline(always)]
+    fn map(&self, voxels: impl Iterator<Item = usize>) {
+        let Self { labels, directory: Directory { ids, row_of_slot }, background, has_background, rows, unknown } =
+            *self;
+        by_kind!(samples = labels.samples => for voxel in voxels {
+            let label = samples.bits(voxel);
+            let row = if has_background != 0 && label == background {
+                NONE
+            } else if let Some(key) = labels.key(voxel, label) && let Some(slot) = ids.find(key) {
+                row_of_slot.get(slot)
+            } else {
+                unknown.store(0, 1);
+                NONE
+            };
+            rows.set(voxel, row);
+        }; U32 I32 I64);
     }
 }

@@ -1,17 +1,14 @@
 //! Each region's mean, standard deviation and extremes, channel by channel.
 //!
 //! One pass is enough for integers of up to 16 bits. Other types take a second, in fixed point over the range that the
-//! first found in each region.
+//! first found in each region. So does a region of 2^32 voxels or more, whose squares could overflow in the first.
 
-use super::Run;
-use super::fixed::{nearest, scale_for};
-use super::tally::Measure;
+use super::Stretch;
+use super::by_row::Record;
+use super::fixed_point::{nearest, scale_for};
 use crate::device::float::sqrt;
 use crate::samples::{Kind, Samples};
 use crate::{Buf, Map, by_kind};
-
-/// The squares of 2^31 levels of this many bits fit in 128.
-const LEVEL_BITS: u32 = 48;
 
 /// Whether the samples are integers whose squares can be summed as they are.
 #[inline(always)]
@@ -19,10 +16,16 @@ pub fn is_narrow(kind: Kind) -> bool {
     !kind.is_float() && kind.bits() <= 16
 }
 
-/// Shows `see` the bits of one channel of a run.
+/// Whether [`SampleSums`] has all that is needed of a region of `count` voxels.
 #[inline(always)]
-fn each_sample(all: Samples, run: Run, channel: usize, mut see: impl FnMut(Kind, u64)) {
-    by_kind!(samples = all => for voxel in run.voxels() {
+pub fn takes_one_pass(kind: Kind, count: u64) -> bool {
+    is_narrow(kind) && count >> 32 == 0
+}
+
+/// Shows `see` the bits of one channel of a stretch.
+#[inline(always)]
+fn each_sample(all: Samples, stretch: Stretch, channel: usize, mut see: impl FnMut(Kind, u64)) {
+    by_kind!(samples = all => for voxel in stretch.voxels() {
         see(samples.kind, samples.bits(samples.of_voxel(voxel).start + channel));
     }; U8 U16 F32 F64);
 }
@@ -30,9 +33,9 @@ fn each_sample(all: Samples, run: Run, channel: usize, mut see: impl FnMut(Kind,
 /// The count, the sum and the sum of squares of the keys, the complement of the least, and the greatest.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Survey(pub Samples);
+pub struct SampleSums(pub Samples);
 
-impl Measure for Survey {
+impl Record for SampleSums {
     const WORDS: usize = 5;
     const SUMS: usize = 3;
 
@@ -42,11 +45,11 @@ impl Measure for Survey {
     }
 
     #[inline(always)]
-    fn measure(&self, run: Run, _: usize, channel: usize, mut word: impl FnMut(usize, u64)) {
+    fn words(&self, stretch: Stretch, _: usize, channel: usize, mut word: impl FnMut(usize, u64)) {
         let (mut sum, mut squares, mut least, mut greatest) = (0, 0, u64::MAX, 0);
         each_sample(
             self.0,
-            run,
+            stretch,
             channel,
             #[inline(always)]
             |kind, bits| {
@@ -57,7 +60,7 @@ impl Measure for Survey {
                 }
             },
         );
-        word(0, run.len.into());
+        word(0, stretch.len.into());
         word(1, sum);
         word(2, squares);
         word(3, !least);
@@ -65,25 +68,31 @@ impl Measure for Survey {
     }
 }
 
-/// What [`Survey`] found in one channel of a region, and the levels that its range is cut into.
+/// What [`SampleSums`] found in one channel of a region, and the levels that its range is cut into.
 #[derive(Clone, Copy)]
-struct Range {
+struct Scale {
+    /// The bits of a stretch's sums that each low word of [`LevelSums`] takes: 32, or fewer if so many could overflow it.
+    /// A level has half as many again, so that the high words cannot overflow either.
+    word_bits: u32,
     least_key: u64,
     least: f64,
     greatest: f64,
     /// Levels in one unit of the samples.
-    scale: f64,
+    per_unit: f64,
 }
 
-impl Range {
+impl Scale {
     #[inline(always)]
-    fn new(kind: Kind, [.., least_key, greatest_key]: [u64; Survey::WORDS]) -> Self {
-        let least_key = !least_key;
+    fn new(kind: Kind, [count, .., least_key, greatest_key]: [u64; SampleSums::WORDS]) -> Self {
+        let (least_key, word_bits) = (!least_key, count.leading_zeros().min(32));
         let (least, greatest) = (kind.value_of_key(least_key), kind.value_of_key(greatest_key));
         let half = if kind.is_float() { greatest * 0.5 - least * 0.5 } else { (greatest_key - least_key) as f64 * 0.5 };
-        let scale =
-            if least_key < greatest_key && half.is_finite() { scale_for(half.abs(), LEVEL_BITS - 1) } else { 1.0 };
-        Self { least_key, least, greatest, scale }
+        let per_unit = if least_key < greatest_key && half.is_finite() {
+            scale_for(half.abs(), word_bits * 3 / 2 - 1)
+        } else {
+            1.0
+        };
+        Self { word_bits, least_key, least, greatest, per_unit }
     }
 
     #[inline(always)]
@@ -94,30 +103,24 @@ impl Range {
     #[inline(always)]
     fn level(self, kind: Kind, bits: u64) -> u64 {
         nearest(if kind.is_float() {
-            kind.value(bits) * self.scale - self.least * self.scale
+            kind.value(bits) * self.per_unit - self.least * self.per_unit
         } else {
-            (kind.key(bits) - self.least_key) as f64 * self.scale
+            (kind.key(bits) - self.least_key) as f64 * self.per_unit
         })
     }
 }
 
-/// The sum of the levels in two words, and of their squares in three. Each word counts 2^32 times the one before.
+/// The sum of the levels in two words, and of their squares in three. Each word counts 2^`word_bits` times the one
+/// before.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Refine {
+pub struct LevelSums {
     pub samples: Samples,
-    /// The finished tally of [`Survey`].
-    pub surveyed: Buf<u64>,
+    /// The finished table of [`SampleSums`].
+    pub sample_sums: Buf<u64>,
 }
 
-impl Refine {
-    #[inline(always)]
-    fn survey(&self, cell: usize) -> [u64; Survey::WORDS] {
-        self.surveyed.get_array(cell * Survey::WORDS)
-    }
-}
-
-impl Measure for Refine {
+impl Record for LevelSums {
     const WORDS: usize = 5;
     const SUMS: usize = 5;
 
@@ -127,15 +130,18 @@ impl Measure for Refine {
     }
 
     #[inline(always)]
-    fn measure(&self, run: Run, row: usize, channel: usize, mut word: impl FnMut(usize, u64)) {
-        let range = Range::new(self.samples.kind, self.survey(row * self.channels() + channel));
+    fn words(&self, stretch: Stretch, row: usize, channel: usize, mut word: impl FnMut(usize, u64)) {
+        let range = Scale::new(
+            self.samples.kind,
+            self.sample_sums.get_array((row * self.channels() + channel) * SampleSums::WORDS),
+        );
         if !range.is_finite() {
             return;
         }
         let (mut sum, mut squares) = (0, 0);
         each_sample(
             self.samples,
-            run,
+            stretch,
             channel,
             #[inline(always)]
             |kind, bits| {
@@ -143,11 +149,31 @@ impl Measure for Refine {
                 (sum, squares) = (sum + level, squares + u128::from(level) * u128::from(level));
             },
         );
-        word(0, (sum as u32).into());
-        word(1, sum >> 32);
-        word(2, (squares as u32).into());
-        word(3, ((squares >> 32) as u32).into());
-        word(4, (squares >> 64) as u64);
+        let (bits, low) = (range.word_bits, (1 << range.word_bits) - 1);
+        word(0, sum & low);
+        word(1, sum >> bits);
+        word(2, squares as u64 & low);
+        word(3, squares as u64 >> bits & low);
+        word(4, (squares >> (2 * bits)) as u64);
+    }
+}
+
+/// Finds the size of the largest region in a table of [`SampleSums`].
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct LargestRegion {
+    pub sample_sums: Buf<u64>,
+    pub size: Buf<u64>,
+}
+
+impl Map for LargestRegion {
+    fn items(&self) -> usize {
+        self.sample_sums.len() / SampleSums::WORDS
+    }
+
+    #[inline(always)]
+    fn map(&self, cells: impl Iterator<Item = usize>) {
+        cells.for_each(|cell| self.size.raise(0, self.sample_sums.get(cell * SampleSums::WORDS)));
     }
 }
 
@@ -168,13 +194,14 @@ fn level_statistics(count: u64, sum: u128, squares: u128) -> (f64, f64, f64) {
     (whole as u64 as f64, rest, sqrt(to_real(central) / count as f64 - rest * rest))
 }
 
-/// Turns the tallies into statistics.
+/// Turns the sums into statistics.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Summarise {
-    pub first: Refine,
-    /// The finished tally of [`Refine`], unless the samples are narrow.
-    pub refined: Buf<u64>,
+    pub kind: Kind,
+    pub sample_sums: Buf<u64>,
+    /// It is empty if every region [`takes_one_pass`].
+    pub level_sums: Buf<u64>,
     /// The means of all regions and channels, then their standard deviations, minima and maxima.
     pub statistics: Buf<f64>,
 }
@@ -182,21 +209,22 @@ pub struct Summarise {
 impl Summarise {
     #[inline(always)]
     fn of_cell(&self, cell: usize) -> [f64; 4] {
-        let (kind, survey) = (self.first.samples.kind, self.first.survey(cell));
-        let range @ Range { least, greatest, .. } = Range::new(kind, survey);
+        let (kind, first) = (self.kind, self.sample_sums.get_array(cell * SampleSums::WORDS));
+        let range @ Scale { least, greatest, .. } = Scale::new(kind, first);
         // Each NaN is written out, since processors differ in those that they make.
         if least.is_nan() || greatest.is_nan() {
             return [f64::NAN; 4];
         } else if !range.is_finite() {
             return [if least == -greatest { f64::NAN } else { least + greatest }, f64::NAN, least, greatest];
         }
-        let (origin, scale, sum, squares) = if is_narrow(kind) {
-            (kind.value_of_key(0), 1.0, survey[1].into(), survey[2].into())
+        let (origin, scale, sum, squares) = if takes_one_pass(kind, first[0]) {
+            (kind.value_of_key(0), 1.0, first[1].into(), first[2].into())
         } else {
-            let word = |word: usize| u128::from(self.refined.get(cell * Refine::WORDS + word));
-            (least, range.scale, word(0) + (word(1) << 32), word(2) + (word(3) << 32) + (word(4) << 64))
+            let word = |word: usize| u128::from(self.level_sums.get(cell * LevelSums::WORDS + word));
+            let bits = range.word_bits;
+            (least, range.per_unit, word(0) + (word(1) << bits), word(2) + (word(3) << bits) + (word(4) << (2 * bits)))
         };
-        let (whole, rest, deviation) = level_statistics(survey[0], sum, squares);
+        let (whole, rest, deviation) = level_statistics(first[0], sum, squares);
         [(origin * scale + whole + rest) / scale, deviation / scale, least, greatest]
     }
 }

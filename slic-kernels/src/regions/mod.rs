@@ -1,46 +1,66 @@
 //! What follows a segmentation: measuring regions, finding those that touch, and painting them.
 //!
-//! Every sum is of integers, so that no result depends on the order of the work. Axes are the array's own: unlike
-//! elsewhere in this crate, a 2D image is a volume whose `z` axis has length 1.
+//! Every sum is of integers, so that no result depends on the order of the work or on how the image is cut into blocks.
+//! Axes are the array's own: unlike elsewhere in this crate, a 2D image is a volume whose `z` axis has length 1. Frames
+//! are stacked along `z`, so that they share each launch.
 
+pub mod by_key;
+pub mod by_row;
 pub mod contact;
-pub mod fixed;
+pub mod fixed_point;
 pub mod gradient;
 pub mod index;
 pub mod intensity;
-pub mod keys;
+pub mod key_set;
+pub mod majority;
 pub mod paint;
-pub mod poll;
 pub mod shape;
-pub mod tally;
 pub mod tile;
 
 use crate::Buf;
-use crate::geometry::Dims;
+use crate::geometry::{Area, each_axis};
 
-/// The row of each voxel's region, or [`NONE`](crate::NONE) for the background.
+/// A block of the labels, as rows of the tables.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Rows {
+    /// The row of each held voxel's region, or [`NONE`](crate::NONE) for the background.
     pub of_voxel: Buf<u32>,
-    pub dims: Dims,
+    /// The voxels that are measured.
+    pub core: Area,
+    /// Those and the neighbours that a kernel looks at, as far as the image goes. Samples come for the same area.
+    pub held: Area,
+    /// A frame's length along `z`. Labels without frames are one frame.
+    pub frame_depth: u32,
+}
+
+impl Rows {
+    /// The `len` voxels from a point, which is counted from the core's corner.
+    #[inline(always)]
+    pub fn stretch(&self, offset: [u32; 3], len: u32) -> Stretch {
+        let point @ [z, y, x] = each_axis(|axis| self.core.origin[axis] + offset[axis]);
+        let z = if z < self.frame_depth { z } else { z % self.frame_depth.max(1) };
+        Stretch { start: [z, y, x], first: self.held.voxel(point) as usize, len }
+    }
+
+    /// The coordinate of the last held voxel along an axis.
+    #[inline(always)]
+    pub fn last(&self, axis: usize) -> u32 {
+        self.held.origin[axis] + self.held.dims.0[axis] - 1
+    }
 }
 
 /// Voxels that follow each other along `x`.
 #[derive(Clone, Copy, Debug)]
-pub struct Run {
+pub struct Stretch {
+    /// Where the first voxel lies in its frame.
     pub start: [u32; 3],
-    /// The index of the first voxel.
+    /// Its index among the held voxels.
     pub first: usize,
     pub len: u32,
 }
 
-impl Run {
-    #[inline(always)]
-    pub fn new(dims: Dims, start: [u32; 3], len: u32) -> Self {
-        Self { start, first: dims.index(start) as usize, len }
-    }
-
+impl Stretch {
     /// The `len` voxels after the first `skip`.
     #[inline(always)]
     pub fn part(self, skip: u32, len: u32) -> Self {

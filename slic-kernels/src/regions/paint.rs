@@ -6,14 +6,14 @@ use crate::{Buf, Map, NONE};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Paint {
+pub struct PaintRegions {
     pub rows: Buf<u32>,
     /// The background's values, and then each row's.
     pub palette: Samples,
     pub canvas: Buf<u8>,
 }
 
-impl Paint {
+impl PaintRegions {
     #[inline(always)]
     fn copy<T: Number>(&self, voxels: impl Iterator<Item = usize>) {
         let (rows, palette, canvas) = (self.rows, self.palette.bytes.cast::<T>(), self.canvas.cast::<T>());
@@ -27,7 +27,7 @@ impl Paint {
     }
 }
 
-impl Map for Paint {
+impl Map for PaintRegions {
     const PER_THREAD: usize = 4;
 
     fn items(&self) -> usize {

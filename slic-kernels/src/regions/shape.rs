@@ -1,7 +1,7 @@
 //! Where each region lies: its size, its moments and its box.
 
-use super::Run;
-use super::tally::Measure;
+use super::Stretch;
+use super::by_row::Record;
 use crate::geometry::each_axis;
 use crate::{Buf, Map};
 
@@ -19,7 +19,7 @@ const HIGH: usize = 13;
 #[derive(Clone, Copy, Default)]
 pub struct Moments([u8; 0]);
 
-impl Measure for Moments {
+impl Record for Moments {
     const WORDS: usize = HIGH + 3;
     const SUMS: usize = LOW;
 
@@ -29,8 +29,8 @@ impl Measure for Moments {
     }
 
     #[inline(always)]
-    fn measure(&self, run: Run, _: usize, _: usize, mut word: impl FnMut(usize, u64)) {
-        let (start, len) = (each_axis(|axis| u64::from(run.start[axis])), u64::from(run.len));
+    fn words(&self, stretch: Stretch, _: usize, _: usize, mut word: impl FnMut(usize, u64)) {
+        let (start, len) = (each_axis(|axis| u64::from(stretch.start[axis])), u64::from(stretch.len));
         // The sum of the steps from the start, and of their squares.
         let steps = len * (len - 1) / 2;
         let squares = steps * (2 * len - 1) / 3;
@@ -51,15 +51,15 @@ impl Measure for Moments {
     }
 }
 
-/// The finished tally of [`Moments`].
+/// The finished table of [`Moments`].
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Records {
+pub struct MomentTable {
     pub words: Buf<u64>,
     pub spacing: [f64; 3],
 }
 
-impl Records {
+impl MomentTable {
     #[inline(always)]
     fn rows(&self) -> usize {
         self.words.len() / Moments::WORDS
@@ -75,7 +75,7 @@ impl Records {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Describe {
-    pub records: Records,
+    pub table: MomentTable,
     pub axes: usize,
     pub sizes: Buf<u64>,
     pub centroids: Buf<f64>,
@@ -84,17 +84,17 @@ pub struct Describe {
 
 impl Map for Describe {
     fn items(&self) -> usize {
-        self.records.rows()
+        self.table.rows()
     }
 
     #[inline(always)]
     fn map(&self, rows: impl Iterator<Item = usize>) {
         for row in rows {
-            let record = self.records.get(row);
+            let record = self.table.get(row);
             self.sizes.set(row, record[0]);
             for axis in 0..3 {
                 if let Some(column) = (axis + self.axes).checked_sub(3) {
-                    let centroid = record[FIRST + axis] as f64 / record[0] as f64 * self.records.spacing[axis];
+                    let centroid = record[FIRST + axis] as f64 / record[0] as f64 * self.table.spacing[axis];
                     self.centroids.set(row * self.axes + column, centroid);
                     self.boxes.set(2 * row * self.axes + column, !record[LOW + axis] as u32);
                     self.boxes.set((2 * row + 1) * self.axes + column, record[HIGH + axis] as u32);
@@ -109,19 +109,19 @@ impl Map for Describe {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Covary {
-    pub records: Records,
+    pub table: MomentTable,
     pub covariances: Buf<f64>,
 }
 
 impl Map for Covary {
     fn items(&self) -> usize {
-        self.records.rows()
+        self.table.rows()
     }
 
     #[inline(always)]
     fn map(&self, rows: impl Iterator<Item = usize>) {
         for row in rows {
-            let (record, spacing) = (self.records.get(row), self.records.spacing);
+            let (record, spacing) = (self.table.get(row), self.table.spacing);
             let size = record[0].max(1);
             let extent = each_axis(|axis| record[HIGH + axis] - !record[LOW + axis]);
             let fits = extent[0].max(extent[1]).max(extent[2]).pow(2) <= u64::MAX / size;

@@ -1,49 +1,50 @@
 //! A warp's share of the voxels: a box that is as near to a cube as can be, so that it meets few regions.
 
-use super::Run;
+use super::{Rows, Stretch};
 use crate::Grid;
 use crate::device::Gpu;
 use crate::device::warp::LANES;
 use crate::geometry::{Dims, each_axis};
 
-/// The most voxels in a lane's run.
-pub const STRETCH: usize = 8;
-const LANE_SIZE: [u32; 3] = [1, 1, STRETCH as u32];
+/// The most voxels in a lane's stretch.
+pub const LANE_VOXELS: usize = 8;
+const LANE_SIZE: [u32; 3] = [1, 1, LANE_VOXELS as u32];
 
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Tiling {
-    dims: Dims,
     /// The lanes along each axis of a tile.
     lanes: Dims,
     tiles: Dims,
 }
 
 impl Tiling {
-    pub fn new(dims: Dims) -> Self {
-        let mut size = LANE_SIZE;
+    pub fn new(rows: &Rows) -> Self {
+        let (dims, mut size) = (rows.core.dims, LANE_SIZE);
+        // Frames share no regions, so a tile spans several only if it must.
+        let useful = [dims.0[0].min(rows.frame_depth), dims.0[1], dims.0[2]];
         for _ in 0..LANES.ilog2() {
-            let shortest = (0..3).min_by_key(|&axis| (size[axis] >= dims.0[axis], size[axis]));
+            let shortest = (0..3).min_by_key(|&axis| (size[axis] >= useful[axis], size[axis]));
             size[shortest.unwrap_or(0)] *= 2;
         }
         let lanes = Dims(each_axis(|axis| size[axis] / LANE_SIZE[axis]));
-        Self { dims, lanes, tiles: Dims(each_axis(|axis| dims.0[axis].div_ceil(size[axis]))) }
+        Self { lanes, tiles: Dims(each_axis(|axis| dims.0[axis].div_ceil(size[axis]))) }
     }
 
     pub fn grid(&self) -> Grid {
         Grid::Threads(self.tiles.voxels() * LANES as usize)
     }
 
-    /// This lane's voxels. It has none if it lies outside the image.
+    /// This lane's voxels. It has none if it lies outside the block.
     #[inline(always)]
-    pub fn stretch(&self, gpu: &impl Gpu) -> Run {
+    pub fn stretch(&self, gpu: &impl Gpu, rows: &Rows) -> Stretch {
         let (tile, lane) = (self.tiles.point(gpu.warp()), self.lanes.point(gpu.lane()));
         let start = each_axis(|axis| (tile[axis] * self.lanes.0[axis] + lane[axis]) * LANE_SIZE[axis]);
-        let room = each_axis(|axis| self.dims.0[axis].saturating_sub(start[axis]));
+        let room = each_axis(|axis| rows.core.dims.0[axis].saturating_sub(start[axis]));
         if room[0] == 0 || room[1] == 0 || room[2] == 0 {
-            return Run::new(self.dims, [0; 3], 0);
+            return rows.stretch([0; 3], 0);
         }
-        Run::new(self.dims, start, room[2].min(STRETCH as u32))
+        rows.stretch(start, room[2].min(LANE_VOXELS as u32))
     }
 }
 

@@ -8,6 +8,7 @@ mod components;
 mod flood;
 mod ordered;
 mod rank;
+mod regions;
 mod samples;
 mod smooth;
 

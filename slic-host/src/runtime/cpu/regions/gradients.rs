@@ -3,13 +3,13 @@
 use std::hint::black_box;
 
 use slic_kernels::real::Real;
-use slic_kernels::regions::Run;
+use slic_kernels::regions::Stretch;
+use slic_kernels::regions::by_key::{SumByKey, Term};
 use slic_kernels::regions::gradient::{Field, Orientations, Steepest, cotangent, longer, scaled, sobel, steepness};
-use slic_kernels::regions::poll::{Poll, Vote};
 use slic_kernels::samples::Samples;
 use slic_kernels::{NONE, by_kind};
 
-use super::votes::Cache;
+use super::by_key::Cache;
 use super::{STRETCH, Stretches, each_share};
 use crate::runtime::{Cpu, OnCpu, vectorised};
 
@@ -26,24 +26,29 @@ struct Window {
     field: Field,
     /// The channels above, along and below the stretch.
     lines: [Vec<Line>; 3],
-    /// The start of the stretch that needs only one new line.
-    below: Option<[u32; 3]>,
+    /// The first voxel and the `y` of the stretch that needs only one new line.
+    below: Option<(usize, u32)>,
 }
 
 impl Window {
+    fn bytes(field: Field) -> usize {
+        3 * field.samples.channels as usize * size_of::<Line>()
+    }
+
     fn new(field: Field) -> Self {
         let line = |_| vec![[0.0; _]; field.samples.channels as usize];
         Self { field, lines: std::array::from_fn(line), below: None }
     }
 
     #[inline(always)]
-    fn move_to(&mut self, Run { start: start @ [z, y, x], len, .. }: Run) {
-        let (field, kept) = (&self.field, if self.below.replace([z, y + 1, x]) == Some(start) { 2 } else { 0 });
-        let (left, right) = (field.columns(x)[0], field.columns(x + len - 1)[2]);
+    fn move_to(&mut self, stretch @ Stretch { start: [_, y, x], first, len }: Stretch) {
+        let (field, below) = (&self.field, (first + self.field.rows.held.dims.0[2] as usize, y + 1));
+        let kept = if self.below.replace(below) == Some((first, y)) { 2 } else { 0 };
+        let ([left, column, _], right) = (field.columns(x), field.columns(x + len - 1)[2]);
         self.lines.rotate_left(1);
-        for (channels, first) in self.lines.iter_mut().zip(field.lines(start)).skip(kept) {
+        for (channels, first) in self.lines.iter_mut().zip(field.lines(stretch)).skip(kept) {
             by_kind!(samples = field.samples => {
-                let voxels = [first + left, first + x as usize, first + right];
+                let voxels = [first + left, first + column, first + right];
                 match samples.channels {
                     1 => widen(Samples { channels: 1, ..samples }, voxels, len as usize, channels),
                     3 => widen(Samples { channels: 3, ..samples }, voxels, len as usize, channels),
@@ -124,7 +129,9 @@ fn widen(samples: Samples, [left, first, right]: [usize; 3], len: usize, lines: 
 
 impl OnCpu for Steepest {
     fn on_cpu(&self, cpu: &Cpu) {
-        each_share(cpu, self.field.rows.dims, WIDTH, |share| vectorised!(cpu, find_peaks(*self, share)));
+        each_share(cpu, self.field.rows, WIDTH, Window::bytes(self.field), |share| {
+            vectorised!(cpu, find_peaks(*self, share))
+        });
     }
 }
 
@@ -144,29 +151,32 @@ fn find_peaks(Steepest { field, peaks }: Steepest, stretches: Stretches) {
     }
 }
 
-impl OnCpu for Poll<Orientations> {
+impl OnCpu for SumByKey<Orientations> {
     fn on_cpu(&self, cpu: &Cpu) {
-        each_share(cpu, self.ballot.field.rows.dims, WIDTH, |share| vectorised!(cpu, poll(self.ballot, share)));
+        let (field, terms) = (self.terms.field, self.terms);
+        let bytes = Window::bytes(field) + Cache::<Orientations>::BYTES;
+        each_share(cpu, field.rows, WIDTH, bytes, |share| vectorised!(cpu, add_gradients(terms, share)));
     }
 }
 
 #[inline(always)]
-fn poll(ballot: Orientations, stretches: Stretches) {
-    let (mut window, mut fold, mut cache) = (Window::new(ballot.field), Fold::new(), Cache::new(&ballot));
-    let (mut scales, mut cotangents) = ([ballot.scale(0); WIDTH], [0.0; WIDTH]);
-    let edge = |edge| if edge < ballot.edges.len() { ballot.edges.get(edge) } else { f64::NEG_INFINITY };
-    let fours = Vec::from_iter((0..ballot.edges.len()).step_by(4).map(|first| [0, 1, 2, 3].map(|at| edge(first + at))));
+fn add_gradients(terms @ Orientations { field, histograms }: Orientations, stretches: Stretches) {
+    let (mut window, mut fold, mut cache) = (Window::new(field), Fold::new(), Cache::new(&terms));
+    let (mut scales, mut cotangents) = ([histograms.scale(0); WIDTH], [0.0; WIDTH]);
+    let edge = |edge| if edge < histograms.edges.len() { histograms.edges.get(edge) } else { f64::NEG_INFINITY };
+    let fours =
+        Vec::from_iter((0..histograms.edges.len()).step_by(4).map(|first| [0, 1, 2, 3].map(|at| edge(first + at))));
     let [mut passed, mut keys, mut weights] = [[0; WIDTH]; 3];
     for stretch in stretches {
         let len = WIDTH.min(stretch.len as usize);
-        let rows = ballot.field.rows.of_voxel.part(stretch.first, len);
-        if !ballot.peaks.is_empty() {
-            (0..len).for_each(|step| scales[step] = ballot.scale(rows.get(step)));
+        let rows = field.rows.of_voxel.part(stretch.first, len);
+        if !histograms.peaks.is_empty() {
+            (0..len).for_each(|step| scales[step] = histograms.scale(rows.get(step)));
         }
         window.move_to(stretch);
         let [xs, ys] = fold.run(&window, len, |step, gradient| scaled(gradient, scales[step]), longer);
         (0..len).for_each(|step| cotangents[step] = cotangent([xs[step], ys[step]]));
-        if ballot.edges.len() <= FEW_EDGES {
+        if histograms.edges.len() <= FEW_EDGES {
             passed[..len].fill(0);
             for &edges in &fours {
                 for step in 0..len {
@@ -174,13 +184,13 @@ fn poll(ballot: Orientations, stretches: Stretches) {
                 }
             }
         } else {
-            (0..len).for_each(|step| passed[step] = ballot.passed(cotangents[step]));
+            (0..len).for_each(|step| passed[step] = histograms.passed(cotangents[step]));
         }
         for step in 0..len {
             let gradient = [xs[step], ys[step]];
-            Vote { key: keys[step], weight: weights[step] } = ballot.cast(rows.get(step), gradient, passed[step]);
+            Term { key: keys[step], weight: weights[step] } = histograms.term(rows.get(step), gradient, passed[step]);
         }
-        cache.add((0..len).map(|step| Vote { key: keys[step], weight: weights[step] }), |key| key as usize);
+        cache.add((0..len).map(|step| Term { key: keys[step], weight: weights[step] }), |key| key as usize);
     }
     cache.finish();
 }

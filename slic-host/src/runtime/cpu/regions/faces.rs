@@ -1,19 +1,19 @@
 //! Counting the faces between regions.
 
+use slic_kernels::regions::by_key::SumByKey;
 use slic_kernels::regions::contact::{Faces, face};
-use slic_kernels::regions::keys::spread;
-use slic_kernels::regions::poll::Poll;
+use slic_kernels::regions::key_set::spread;
 
-use super::votes::{Cache, SLOT_BITS};
+use super::by_key::{Cache, SLOT_BITS};
 use super::{STRETCH, each_share};
 use crate::runtime::{Cpu, OnCpu};
 
-impl OnCpu for Poll<Faces> {
+impl OnCpu for SumByKey<Faces> {
     fn on_cpu(&self, cpu: &Cpu) {
-        let faces = &self.ballot;
-        each_share(cpu, faces.rows.dims, STRETCH, |stretches| {
+        let faces = &self.terms;
+        each_share(cpu, faces.rows, STRETCH, Cache::<Faces>::BYTES, |stretches| {
             let (mut cache, mut unequal) = (Cache::new(faces), [(0, 0); STRETCH]);
-            for stretch in stretches.take_while(|_| faces.pairs.full.load(0) == 0) {
+            for stretch in stretches.take_while(|_| !faces.pairs.is_full()) {
                 for axis in 0..3 {
                     let (len @ 1.., stride) = faces.reach(stretch, axis) else { continue };
                     let rows = |first| faces.rows.of_voxel.part(first, len as usize);
@@ -23,8 +23,8 @@ impl OnCpu for Poll<Faces> {
                         unequal[count % STRETCH] = pair;
                         count += usize::from(pair.0 != pair.1);
                     }
-                    let votes = unequal[..count].iter().map(|&(here, there)| face(here, there, axis));
-                    cache.add(votes, |key| spread(key, SLOT_BITS));
+                    let batch = unequal[..count].iter().map(|&(here, there)| face(here, there, axis));
+                    cache.add(batch, |key| spread(key, SLOT_BITS));
                 }
             }
             cache.finish();

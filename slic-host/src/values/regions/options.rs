@@ -6,14 +6,15 @@ use crate::{Error, PerAxis, Result};
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct RegionOptions {
-    pub(super) background: Option<i128>,
-    pub(super) channel_axis: isize,
+    pub(crate) background: Option<i128>,
+    pub(crate) channel_axis: isize,
+    pub(crate) frames: Option<isize>,
     spacing: PerAxis,
 }
 
 impl Default for RegionOptions {
     fn default() -> Self {
-        Self { background: Some(0), channel_axis: -1, spacing: 1.0.into() }
+        Self { background: Some(0), channel_axis: -1, frames: None, spacing: 1.0.into() }
     }
 }
 
@@ -39,13 +40,19 @@ impl RegionOptions {
         Self { channel_axis: axis, ..self }
     }
 
-    /// A voxel's length along each axis. Areas, centroids, principal axes and contacts are in its unit.
+    /// Takes each index along this axis of the labels as a frame, whose regions are its own whatever their ids. The
+    /// rows go frame by frame, and hold what they would for that frame alone. Negative values count from the end.
+    pub fn frames(self, axis: impl Into<Option<isize>>) -> Self {
+        Self { frames: axis.into(), ..self }
+    }
+
+    /// A voxel's length along each axis but the frames'. Areas, centroids, principal axes and contacts are in its unit.
     pub fn spacing(self, spacing: impl Into<PerAxis>) -> Self {
         Self { spacing: spacing.into(), ..self }
     }
 
     /// The spacing along z, y and x. In 2D, that along z is 1.
-    pub(super) fn padded_spacing(&self, axes: usize) -> Result<[f64; 3]> {
+    pub(crate) fn padded_spacing(&self, axes: usize) -> Result<[f64; 3]> {
         let PerAxis(values) = &self.spacing;
         if ![1, axes].contains(&values.len()) || !values.iter().all(|value| (1e-12..=1e12).contains(value)) {
             let allowed = format_args!("one value, or one for each of the {axes} axes, from 1e-12 to 1e12");

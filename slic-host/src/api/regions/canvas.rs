@@ -1,0 +1,99 @@
+//! Where a painting goes.
+
+use std::io;
+
+use ndarray::{ArrayBase, ArrayViewMut, DataMut, Dimension};
+
+use super::PaintSink;
+use crate::runtime::DeviceSpan;
+use crate::transfer::Target;
+use crate::{DeviceArray, Element, LabelSink, Output, PinnedArray};
+
+/// A place to paint. It converts from a mutable `ndarray` array or view in C order, a [`PinnedArray`] or a
+/// [`DeviceArray`], and for labels from an [`Output`].
+pub struct Canvas<'a, A> {
+    /// A sink takes any shape.
+    pub(super) shape: Option<Vec<usize>>,
+    pub(super) surface: Surface<'a, A>,
+}
+
+pub(super) enum Surface<'a, A> {
+    /// `None` for an array that is not in C order.
+    Host(Option<&'a mut [A]>),
+    Device(DeviceSpan),
+    Sink(super::Unshared<Box<dyn PaintSink<A> + 'a>>),
+}
+
+/// A sink that is only borrowed.
+struct Borrowed<'a, S: ?Sized>(&'a mut S);
+
+impl<A> PaintSink<A> for Borrowed<'_, dyn PaintSink<A> + '_> {
+    fn write(&mut self, values: &[A]) -> io::Result<()> {
+        self.0.write(values)
+    }
+
+    fn working_memory(&self) -> u64 {
+        self.0.working_memory()
+    }
+}
+
+impl PaintSink<u32> for Borrowed<'_, dyn LabelSink + '_> {
+    fn write(&mut self, labels: &[u32]) -> io::Result<()> {
+        self.0.write(labels)
+    }
+
+    fn working_memory(&self) -> u64 {
+        self.0.working_memory()
+    }
+}
+
+impl<'a, A: Element> Canvas<'a, A> {
+    /// A painting that is written by slabs.
+    pub fn from_sink(sink: &'a mut dyn PaintSink<A>) -> Self {
+        Self { shape: None, surface: Surface::Sink(super::Unshared(Box::new(Borrowed(sink)))) }
+    }
+
+    /// An array in CUDA device memory, in C order.
+    ///
+    /// # Safety
+    /// While it is painted, `address` must be the start of that many `A`s in the primary context of the engine's GPU,
+    /// and nothing else may use them.
+    pub unsafe fn from_device_ptr(address: u64, shape: &[usize]) -> Self {
+        Self { shape: Some(shape.to_vec()), surface: Surface::Device(DeviceSpan::foreign(address)) }
+    }
+}
+
+impl<'a, A: Element, D: Dimension> From<ArrayViewMut<'a, A, D>> for Canvas<'a, A> {
+    fn from(view: ArrayViewMut<'a, A, D>) -> Self {
+        Self { shape: Some(view.shape().to_vec()), surface: Surface::Host(view.into_slice()) }
+    }
+}
+
+impl<'a, A: Element, S: DataMut<Elem = A>, D: Dimension> From<&'a mut ArrayBase<S, D, A>> for Canvas<'a, A> {
+    fn from(array: &'a mut ArrayBase<S, D, A>) -> Self {
+        array.view_mut().into()
+    }
+}
+
+impl<'a, A: Element> From<&'a mut PinnedArray<A>> for Canvas<'a, A> {
+    fn from(array: &'a mut PinnedArray<A>) -> Self {
+        array.view_mut().into()
+    }
+}
+
+impl<'a, A: Element> From<&'a mut DeviceArray<A>> for Canvas<'a, A> {
+    fn from(array: &'a mut DeviceArray<A>) -> Self {
+        Self { shape: Some(array.shape().to_vec()), surface: Surface::Device(array.span()) }
+    }
+}
+
+impl<'a> From<Output<'a>> for Canvas<'a, u32> {
+    fn from(Output { shape, target }: Output<'a>) -> Self {
+        let surface = match target {
+            Target::Host(labels) => Surface::Host(labels),
+            Target::Device(span) => Surface::Device(span),
+            Target::Sink { sink, .. } => Surface::Sink(super::Unshared(Box::new(Borrowed(sink)))),
+        };
+        Self { shape, surface }
+    }
+}

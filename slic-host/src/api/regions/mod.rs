@@ -1,0 +1,262 @@
+//! From labels to features and graphs: region tables, adjacency, texture, pooling and painting.
+//!
+//! [`Engine::regions`] gives each region of a 2D or 3D label array a *row*, in the order of the ids. Every result has
+//! its rows in that order, and the same bits on the GPU and on the CPU.
+//!
+//! ```
+//! use slic_host::{Device, Engine, ndarray::array, regions::RegionOptions};
+//!
+//! let labels = array![[7u32, 7, 0], [7, 900, 900]];
+//! let image = array![[1u8, 2, 50], [3, 10, 20]];
+//! let mut engine = Engine::new(Device::Auto)?;
+//! let mut regions = engine.regions(&labels, &RegionOptions::new())?;
+//! assert_eq!(regions.ids(), array![7, 900]);
+//! assert_eq!(regions.shapes()?.sizes(), array![3, 2]);
+//! assert_eq!(regions.adjacency()?.edges(), array![[0, 1]]);
+//!
+//! let means = regions.pool(&image)?;
+//! assert_eq!(means, array![[2.0], [15.0]]);
+//! let bright = means.column(0).mapv(|mean| mean > 10.0);
+//! assert_eq!(regions.paint(&bright, false)?, array![[false, false, false], [false, true, true]].into_dyn());
+//! # Ok::<(), slic_host::Error>(())
+//! ```
+//!
+//! Labels that are larger than memory go to [`Engine::regions_by_slabs`], and stacks of images take
+//! [`RegionOptions::frames`].
+
+mod canvas;
+mod paint;
+mod step;
+
+use ndarray::{Array2, ArrayView1, Axis};
+
+pub use self::canvas::Canvas;
+pub use self::step::Step;
+use crate::drivers::regions::{Driver, State};
+use crate::plan::RegionTask;
+use crate::stages::regions::intensities::STATISTICS;
+pub use crate::values::regions::{Adjacency, Intensities, Majority, PaintSink, PrincipalAxes, RegionOptions, Shapes};
+use crate::{Engine, Error, Input, Result};
+
+/// The regions of a label array, on an engine's device. It comes from [`Engine::regions`], and holds that engine until
+/// it is dropped or [detached](Self::detach).
+///
+/// An *image* here has the labels' shape, with or without one more axis of channels. Its samples may be of any type,
+/// and on the host, on the device or in a source. It is read by slabs, in the memory that the tables leave.
+pub struct Regions<'a> {
+    /// Before the engine, so that its memory goes back first.
+    state: State,
+    /// The labels, if they may be read again.
+    labels: Unshared<Option<Input<'a>>>,
+    engine: Holder<'a>,
+}
+
+enum Holder<'a> {
+    Borrowed(&'a Engine),
+    Own(Box<Engine>),
+}
+
+impl Holder<'_> {
+    fn get(&self) -> &Engine {
+        match self {
+            Self::Borrowed(engine) => engine,
+            Self::Own(engine) => engine,
+        }
+    }
+}
+
+/// Lets a public type be `Sync` though it holds a source or a sink, which need not be.
+struct Unshared<T>(T);
+
+// SAFETY: the value is only reached through `get`, which takes an exclusive borrow.
+unsafe impl<T: Send> Sync for Unshared<T> {}
+
+impl<T> Unshared<T> {
+    fn get(&mut self) -> &mut T {
+        &mut self.0
+    }
+}
+
+impl Engine {
+    /// Finds the regions of a 2D or 3D array of labels, of any integer type. The voxels that have one id are one
+    /// region, whether or not they touch. Ids may be of any size, but not negative.
+    ///
+    /// The labels are not needed afterwards, since the device keeps 4 bytes for each voxel. Work of other CUDA streams
+    /// on any input must be complete.
+    pub fn regions<'b>(&mut self, labels: impl Into<Input<'b>>, options: &RegionOptions) -> Result<Regions<'_>> {
+        let mut labels = labels.into();
+        let task = RegionTask::new(labels.shape(), labels.dtype, options)?;
+        let state = State::new(self.runtime(), self.resources.memory_limit, task, &mut labels, None)?;
+        Ok(Regions { state, labels: Unshared(None), engine: Holder::Borrowed(self) })
+    }
+
+    /// Does what [`regions`](Self::regions) does, for labels of any size. It keeps them borrowed, and if the memory
+    /// limit or the device has no room for 4 bytes a voxel, each call reads them again. The results have the same bits.
+    ///
+    /// `steps` may be empty. If it lists the calls that will follow, their results count towards the memory limit too,
+    /// and a limit that is too small is refused with the least that would do for all of them.
+    ///
+    /// ```
+    /// use slic_host::{Engine, ndarray::Array3, regions::{RegionOptions, Step}};
+    ///
+    /// let labels = Array3::from_shape_fn((200, 32, 32), |(z, y, _)| (1 + z / 10 * 4 + y / 8) as u32);
+    /// let mut engine = Engine::builder().memory_limit(100_000).build()?;
+    /// let mut regions = engine.regions_by_slabs(&labels, &RegionOptions::new(), &[Step::Shapes])?;
+    /// assert_eq!(regions.shapes()?.sizes()[0], 10 * 8 * 32);
+    /// # Ok::<(), slic_host::Error>(())
+    /// ```
+    pub fn regions_by_slabs<'a>(
+        &'a mut self,
+        labels: impl Into<Input<'a>>,
+        options: &RegionOptions,
+        steps: &[Step<'_>],
+    ) -> Result<Regions<'a>> {
+        let labels = labels.into();
+        let task = RegionTask::new(labels.shape(), labels.dtype, options)?;
+        Regions::by_slabs(self, task, labels, steps)
+    }
+}
+
+impl<'a> Regions<'a> {
+    pub(super) fn by_slabs(
+        engine: &'a mut Engine,
+        task: RegionTask,
+        mut labels: Input<'a>,
+        steps: &[Step<'_>],
+    ) -> Result<Self> {
+        let plan = step::demands(engine.stream(), &task, steps)?;
+        let state = State::new(engine.runtime(), engine.resources.memory_limit, task, &mut labels, Some(plan))?;
+        Ok(Self { state, labels: Unshared(Some(labels)), engine: Holder::Borrowed(engine) })
+    }
+
+    fn driver(&mut self) -> Driver<'_, 'a> {
+        Driver { runtime: self.engine.get().runtime(), state: &mut self.state, labels: self.labels.get().as_mut() }
+    }
+
+    /// Lets go of the engine, so that it can run other jobs. The regions move to a new engine with the same device,
+    /// threads and settings, which has a memory limit of its own. It fails for labels that must be read again.
+    ///
+    /// ```
+    /// use slic_host::{Device, Engine, Options, ndarray::Array2, regions::RegionOptions};
+    ///
+    /// let image = Array2::from_shape_fn((48, 64), |(y, x)| (x + y) as u8);
+    /// let mut engine = Engine::new(Device::Auto)?;
+    /// let fine = engine.job(&image, &Options::new().n_segments(48)).run()?;
+    /// let mut regions = engine.regions(fine.labels(), &RegionOptions::new())?.detach()?;
+    /// let coarse = engine.job(&image, &Options::new().n_segments(4)).run()?;
+    /// let parents = regions.majority(coarse.labels())?;
+    /// assert_eq!(parents.values().len(), fine.count() as usize);
+    /// # Ok::<(), slic_host::Error>(())
+    /// ```
+    pub fn detach(self) -> Result<Regions<'static>> {
+        let Self { mut state, engine, .. } = self;
+        if !state.keeps_rows() {
+            return Err(Error::input("regions whose labels are read again by slabs cannot be detached"));
+        }
+        let engine = Box::new(engine.get().sibling()?);
+        state.move_to(engine.runtime());
+        Ok(Regions { state, labels: Unshared(None), engine: Holder::Own(engine) })
+    }
+
+    /// The number of regions. The background is not one.
+    pub fn len(&self) -> usize {
+        self.state.ids.of_row.len()
+    }
+
+    /// Whether every voxel is background.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The labels' shape.
+    pub fn shape(&self) -> &[usize] {
+        &self.state.task.shape
+    }
+
+    /// The id of each row, in rising order within each frame.
+    pub fn ids(&self) -> ArrayView1<'_, u64> {
+        ArrayView1::from(&self.state.ids.of_row)
+    }
+
+    /// Frame `f` has the rows from `offsets[f]` up to `offsets[f + 1]`. Labels without frames are one frame.
+    pub fn frame_offsets(&self) -> ArrayView1<'_, usize> {
+        ArrayView1::from(&self.state.ids.frame_offsets)
+    }
+
+    /// The row of an id, if a region has it. With frames, it looks in the first.
+    pub fn row_of(&self, id: u64) -> Option<usize> {
+        self.row_in_frame(0, id)
+    }
+
+    /// The row of an id, if a region of this frame has it.
+    pub fn row_in_frame(&self, frame: usize, id: u64) -> Option<usize> {
+        let &[first, end, ..] = self.state.ids.frame_offsets.get(frame..)? else { return None };
+        self.state.ids.of_row[first..end].binary_search(&id).ok().map(|row| first + row)
+    }
+
+    /// The engine, for making and copying device arrays while it is borrowed.
+    pub fn engine(&self) -> &Engine {
+        self.engine.get()
+    }
+
+    /// Changes [`RegionOptions::channel_axis`] for the images that follow.
+    pub fn set_channel_axis(&mut self, axis: isize) {
+        self.state.task.channel_axis = axis;
+    }
+
+    /// Ends the work, and keeps only the [`ids`](Self::ids) and the [`frame_offsets`](Self::frame_offsets).
+    pub fn into_ids(self) -> (Vec<u64>, Vec<usize>) {
+        (self.state.ids.of_row, self.state.ids.frame_offsets)
+    }
+
+    /// Measures each region's size, centroid and bounding box.
+    pub fn shapes(&mut self) -> Result<Shapes> {
+        self.driver().shapes()
+    }
+
+    /// Finds each region's principal axes. They are NaN for a region whose size times the square of its box's longest
+    /// side reaches 2⁶⁴, which takes a side of more than 7000 voxels.
+    pub fn principal_axes(&mut self) -> Result<PrincipalAxes> {
+        self.driver().principal_axes()
+    }
+
+    /// Finds the pairs of regions that share a face. The background touches nothing, and nor do two frames.
+    pub fn adjacency(&mut self) -> Result<Adjacency> {
+        self.driver().adjacency()
+    }
+
+    /// Measures an image over each region.
+    ///
+    /// Sums of integers of up to 32 bits are exact. Other samples are first rounded to 2⁻⁴⁸ of their range in the
+    /// region, so neither an offset nor the values in other regions cost any accuracy.
+    pub fn intensities<'b>(&mut self, image: impl Into<Input<'b>>) -> Result<Intensities> {
+        self.driver().intensities(&mut image.into(), STATISTICS).map(Intensities)
+    }
+
+    /// The mean of an image over each region, with a column for each channel.
+    pub fn pool<'b>(&mut self, image: impl Into<Input<'b>>) -> Result<Array2<f64>> {
+        Ok(self.driver().intensities(&mut image.into(), 1)?.index_axis_move(Axis(0), 0))
+    }
+
+    /// Each region's histogram of gradient directions, weighted by the gradients' lengths.
+    ///
+    /// The gradient is the 3×3 Sobel operator's over the last two spatial axes, with the image's edges repeated. Of
+    /// several channels the longest counts, and one that is not finite is left out. Bin `k` holds the angles from
+    /// `k / bins` of a turn up to but without `(k + 1) / bins`, from the last axis towards the one before it. Spacing
+    /// plays no part.
+    pub fn gradient_histograms<'b>(&mut self, image: impl Into<Input<'b>>, bins: usize) -> Result<Array2<f64>> {
+        self.driver().histograms(&mut image.into(), bins)
+    }
+
+    /// Finds each region's commonest value other than 0 in an image of one channel, such as a user's scribbles. The
+    /// samples may be of any type, but within regions must be whole numbers that fit an `i32` or a `u32`.
+    pub fn majority<'b>(&mut self, scribbles: impl Into<Input<'b>>) -> Result<Majority> {
+        self.driver().majority(&mut scribbles.into())
+    }
+}
+
+impl std::fmt::Debug for Regions<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Regions").field("shape", &self.shape()).field("len", &self.len()).finish_non_exhaustive()
+    }
+}

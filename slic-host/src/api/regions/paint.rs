@@ -1,0 +1,140 @@
+//! From regions back to voxels.
+
+use ndarray::{Array1, ArrayD, ArrayRef, ArrayViewMut, Axis, Dimension, aview0};
+
+use super::canvas::{Canvas, Surface};
+use super::{PaintSink, Regions};
+use crate::drivers::regions::Painting;
+use crate::runtime::Strided;
+use crate::stages::regions::zeros;
+use crate::transfer::{Delivery, Store};
+use crate::{Element, Error, Result};
+
+impl Regions<'_> {
+    /// Gives each voxel its region's value, and the background `fill`. `values` has one value or one row for each
+    /// region; rows become a last axis of channels.
+    pub fn paint<A: Element, D: Dimension>(&mut self, values: &ArrayRef<A, D>, fill: A) -> Result<ArrayD<A>> {
+        let mut painted = zeros(self.engine().stream(), self.painted_shape(values.shape())?)?;
+        self.paint_into(values, fill, &mut painted)?;
+        Ok(painted)
+    }
+
+    /// Does what [`paint`](Self::paint) does, into an array on the host or on the device, or into a sink.
+    pub fn paint_into<'b, A: Element, D: Dimension>(
+        &mut self,
+        values: &ArrayRef<A, D>,
+        fill: A,
+        canvas: impl Into<Canvas<'b, A>>,
+    ) -> Result<()> {
+        let (Canvas { shape: given, surface }, shape) = (canvas.into(), self.painted_shape(values.shape())?);
+        if let Some(given) = given.filter(|given| *given != shape) {
+            return Err(Error::input(format!("the output has shape {given:?}, but must have shape {shape:?}")));
+        }
+        if let Surface::Host(None) = surface {
+            return Err(Error::input("the output must be contiguous and in C order"));
+        }
+        if self.state.task.is_in_order() {
+            return self.paint_in_order(values, fill, surface);
+        }
+        if let Surface::Device(_) = surface {
+            return Err(Error::input("an array on the device must have its frames first"));
+        }
+        // The frames are painted one after the other, and only then go to their places.
+        let (axis, mut stacked_shape) = (self.state.task.slab_axis, shape.clone());
+        stacked_shape[..=axis].rotate_right(1);
+        let mut stacked: ArrayD<A> = zeros(self.engine().stream(), stacked_shape)?;
+        self.paint_in_order(values, fill, Surface::Host(stacked.as_slice_mut()))?;
+        let mut order = Vec::from_iter(0..shape.len());
+        order[..=axis].rotate_left(1);
+        let painted = stacked.permuted_axes(order);
+        match surface {
+            Surface::Sink(mut sink) => {
+                let first = shape.iter().position(|&len| len > 1).unwrap_or(0);
+                painted
+                    .axis_iter(Axis(first))
+                    .try_for_each(|step| append(&mut **sink.get(), &Vec::from_iter(step.iter().copied())))
+            }
+            Surface::Host(Some(target)) => {
+                ArrayViewMut::from_shape(shape, target).expect("the canvas has this shape").assign(&painted);
+                Ok(())
+            }
+            _ => unreachable!("other canvases were refused"),
+        }
+    }
+
+    fn paint_in_order<A: Element, D: Dimension>(
+        &mut self,
+        values: &ArrayRef<A, D>,
+        fill: A,
+        surface: Surface<'_, A>,
+    ) -> Result<()> {
+        let (mut driver, channels) = (self.driver(), values.shape().get(1).copied().unwrap_or(1));
+        let (stream, task) = (&driver.runtime.stream, &driver.state.task);
+        let (delivery, store) = match surface {
+            Surface::Device(span) => {
+                (Delivery::to_device(), Store::InPlace(span.samples(stream, A::DTYPE, task.voxels() * channels)?))
+            }
+            Surface::Host(target) => {
+                let target = target.unwrap_or_default();
+                // SAFETY: the slice is borrowed alone, and the bytes that arrive are those of the palette's `A`s.
+                let bytes = unsafe { std::slice::from_raw_parts_mut(target.as_mut_ptr().cast(), size_of_val(target)) };
+                (Delivery::to_host(stream), Store::host(stream, bytes))
+            }
+            Surface::Sink(mut sink) => {
+                let plane_bytes = task.plane() * channels * size_of::<A>();
+                let delivery = Delivery::to_sink(stream, task.planes(), plane_bytes, sink.get().working_memory());
+                let store = Store::sink(move |bytes| {
+                    // SAFETY: the bytes are copies of the palette's `A`s, in memory that is aligned for any sample.
+                    let (&[], values, &[]) = (unsafe { bytes.align_to::<A>() }) else {
+                        unreachable!("a writer hands over whole planes")
+                    };
+                    append(&mut **sink.get(), values)
+                });
+                (delivery, store)
+            }
+        };
+        let fill = aview0(&fill);
+        let background = Strided::of(fill.broadcast(channels).expect("a scalar broadcasts")).channels_last(None);
+        let rows = Strided::of(values.view()).channels_last(None);
+        driver.paint(Painting { delivery, dtype: A::DTYPE, channels }, [&background, &rows], store)
+    }
+
+    /// Labels in which row `r` is `first + r`, and the background is the number before `first` (`u32::MAX` before 0).
+    /// Each frame starts at `first` again. [`ids`](Self::ids) and [`row_of`](Self::row_of) map between the rows and the
+    /// old ids.
+    pub fn relabel(&mut self, first: u32) -> Result<ArrayD<u32>> {
+        self.paint(&self.consecutive(first)?, first.wrapping_sub(1))
+    }
+
+    /// Does what [`relabel`](Self::relabel) does, into an array on the host or on the device, or into a sink.
+    pub fn relabel_into<'b>(&mut self, first: u32, canvas: impl Into<Canvas<'b, u32>>) -> Result<()> {
+        self.paint_into(&self.consecutive(first)?, first.wrapping_sub(1), canvas)
+    }
+
+    fn consecutive(&self, first: u32) -> Result<Array1<u32>> {
+        let counts = self.state.ids.frame_offsets.windows(2).map(|ends| ends[1] - ends[0]);
+        let regions = counts.clone().max().unwrap_or(0);
+        let most = u32::MAX - regions.saturating_sub(1) as u32;
+        if first > most {
+            return Err(Error::option("the first label", first, format_args!("at most {most} for {regions} regions")));
+        }
+        Ok(counts.flat_map(|count| (first..=u32::MAX).take(count)).collect())
+    }
+
+    fn painted_shape(&self, values: &[usize]) -> Result<Vec<usize>> {
+        match *values {
+            [rows] if rows == self.len() => Ok(self.shape().to_vec()),
+            [rows, channels] if rows == self.len() && (1..1 << 31).contains(&channels) => {
+                Ok([self.shape(), &[channels]].concat())
+            }
+            _ => Err(Error::input(format!(
+                "the values have shape {values:?}, but must have one value or one row for each of the {} regions",
+                self.len()
+            ))),
+        }
+    }
+}
+
+fn append<A>(sink: &mut dyn PaintSink<A>, values: &[A]) -> Result<()> {
+    sink.write(values).map_err(|error| Error::io("write the painting", error))
+}

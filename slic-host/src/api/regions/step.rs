@@ -1,0 +1,66 @@
+//! What will be asked of some regions.
+
+#[cfg(doc)]
+use super::Regions;
+use crate::drivers::regions::{Demand, Header, Painting};
+use crate::plan::RegionTask;
+use crate::runtime::Stream;
+use crate::transfer::Delivery;
+use crate::{DType, Input, Result};
+
+/// A call that will be made, for [`Engine::regions_by_slabs`](crate::Engine::regions_by_slabs). Only the headers of
+/// its images are looked at.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum Step<'a> {
+    /// [`Regions::shapes`].
+    Shapes,
+    /// [`Regions::principal_axes`].
+    PrincipalAxes,
+    /// [`Regions::adjacency`].
+    Adjacency,
+    /// [`Regions::intensities`] or [`Regions::pool`].
+    Intensities(&'a Input<'a>),
+    /// [`Regions::gradient_histograms`], with this many bins.
+    GradientHistograms(&'a Input<'a>, usize),
+    /// [`Regions::majority`].
+    Majority(&'a Input<'a>),
+    /// [`Regions::set_channel_axis`].
+    ChannelAxis(isize),
+    /// [`Regions::paint_into`] or [`Regions::relabel_into`] a sink.
+    Paint {
+        /// The type of the values.
+        dtype: DType,
+        /// The values for each region.
+        channels: usize,
+        /// The sink's working memory.
+        sink_memory: u64,
+    },
+}
+
+/// Checks the steps, and says what each will need.
+pub(super) fn demands(stream: &Stream, task: &RegionTask, steps: &[Step<'_>]) -> Result<Vec<Demand>> {
+    let (mut task, mut demands) = (task.clone(), Vec::new());
+    for &step in steps {
+        let header = |image| Header::new(stream, &task, image);
+        demands.push(match step {
+            Step::Shapes => Demand::Shapes,
+            Step::PrincipalAxes => Demand::Axes,
+            Step::Adjacency => Demand::Adjacency,
+            Step::Intensities(image) => Demand::Intensities(header(image)?),
+            Step::GradientHistograms(image, bins) => Demand::histograms(header(image)?, bins)?,
+            Step::Majority(scribbles) => Demand::majority(header(scribbles)?)?,
+            Step::ChannelAxis(axis) => {
+                task.channel_axis = axis;
+                continue;
+            }
+            Step::Paint { dtype, channels, sink_memory } => {
+                let channels = channels.clamp(1, 1 << 20);
+                let plane_bytes = task.plane() * channels * dtype.size();
+                let delivery = Delivery::to_sink(stream, task.planes(), plane_bytes, sink_memory);
+                Demand::Paint(Painting { delivery, dtype, channels })
+            }
+        });
+    }
+    Ok(demands)
+}

@@ -1,0 +1,213 @@
+//! What the steps of regions need. It adds up the stages' own descriptions of their scratch, and allocates nothing.
+//!
+//! A step holds its table throughout, and beside it first the slabs and then what it takes to make its result.
+
+use slic_kernels::regions::intensity::is_narrow;
+use slic_kernels::samples::Kind;
+
+use super::sweep::Traffic;
+use crate::plan::RegionTask;
+use crate::runtime::{Arena, Footprint, Stream};
+use crate::stages::regions::adjacency::{self, EdgeScratch, PairSet};
+use crate::stages::regions::axes::AxesScratch;
+use crate::stages::regions::index::{IdScratch, IdSet, Ids, KeptRows, RowFinder};
+use crate::stages::regions::intensities::{IntensityScratch, IntensitySums};
+use crate::stages::regions::key_set::SetSize;
+use crate::stages::regions::majority::MarkSet;
+use crate::stages::regions::paint::Palette;
+use crate::stages::regions::shapes::{MomentSums, ShapeScratch};
+use crate::stages::regions::texture::{self, HistogramSums};
+use crate::transfer::{Delivery, Supply};
+use crate::{DType, Input, Result};
+
+/// What a planner needs to know of an image that goes with the labels.
+#[derive(Clone, Copy)]
+pub(crate) struct Header {
+    supply: Supply,
+    pub kind: Kind,
+    pub channels: usize,
+}
+
+impl Header {
+    pub fn new(stream: &Stream, task: &RegionTask, image: &Input<'_>) -> Result<Self> {
+        let channel_axis = task.channel_axis_of(image.shape())?;
+        let (kind, channels) = (image.dtype.kind(), channel_axis.map_or(1, |axis| image.shape()[axis]));
+        let axis = task.slab_axis + usize::from(channel_axis.is_some_and(|axis| axis <= task.slab_axis));
+        Ok(Self { supply: Supply::along(stream, image, axis, channel_axis)?, kind, channels })
+    }
+}
+
+/// The same of a painting.
+#[derive(Clone, Copy)]
+pub(crate) struct Painting {
+    pub delivery: Delivery,
+    pub dtype: DType,
+    pub channels: usize,
+}
+
+impl Painting {
+    pub fn voxel_bytes(self) -> usize {
+        self.dtype.size() * self.channels
+    }
+}
+
+/// A step, without its data.
+#[derive(Clone, Copy)]
+pub(crate) enum Demand {
+    Index,
+    Shapes,
+    Axes,
+    Adjacency,
+    Intensities(Header),
+    Histograms(Header, usize),
+    Majority(Header),
+    Paint(Painting),
+}
+
+/// How many keys each set has, as far as is known.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Counts {
+    pub regions: Option<usize>,
+    pub pairs: Option<usize>,
+    pub marks: Option<usize>,
+}
+
+impl Counts {
+    /// That of a step's set, if it has one.
+    pub fn of(&mut self, demand: Demand) -> Option<&mut Option<usize>> {
+        match demand {
+            Demand::Index => Some(&mut self.regions),
+            Demand::Adjacency => Some(&mut self.pairs),
+            Demand::Majority(_) => Some(&mut self.marks),
+            _ => None,
+        }
+    }
+
+    pub fn with(mut self, demand: Demand, keys: usize) -> Self {
+        if let Some(count) = self.of(demand) {
+            *count = Some(keys);
+        }
+        self
+    }
+
+    /// Fills in what is not known yet with what is usual.
+    pub fn or_usual(self, task: &RegionTask) -> Self {
+        let pairs = self.regions.map(|regions| adjacency::usual_pairs(task, regions));
+        Self { pairs: self.pairs.or(pairs), marks: self.marks.or(self.regions), ..self }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Sizer<'a> {
+    pub stream: &'a Stream,
+    pub task: &'a RegionTask,
+    pub labels: Supply,
+    /// Whether every voxel's row is kept, or else the labels are read again.
+    pub keeps_rows: bool,
+    /// Whether results count.
+    pub charges_results: bool,
+    pub counts: Counts,
+}
+
+fn of(describe: impl FnOnce(&mut Arena)) -> Footprint {
+    Footprint::of(describe)
+}
+
+impl Sizer<'_> {
+    fn regions(&self) -> usize {
+        self.counts.regions.unwrap_or(0)
+    }
+
+    pub fn traffic(&self, demand: Demand) -> Traffic {
+        let labels = Some(self.labels);
+        let rows =
+            Traffic { labels: labels.filter(|_| !self.keeps_rows), finds_rows: !self.keeps_rows, ..Traffic::default() };
+        let with = |image: Header| Traffic { image: Some(image.supply), twice: !is_narrow(image.kind), ..rows };
+        match demand {
+            Demand::Index => Traffic { labels, ..Traffic::default() },
+            Demand::Shapes | Demand::Axes => rows,
+            Demand::Adjacency => Traffic { halo: adjacency::HALO, ..rows },
+            Demand::Intensities(image) => with(image),
+            Demand::Histograms(image, _) => Traffic { halo: texture::HALO, ..with(image) },
+            Demand::Majority(image) => Traffic { twice: false, ..with(image) },
+            Demand::Paint(painting) => Traffic { canvas: Some((painting.delivery, painting.voxel_bytes())), ..rows },
+        }
+    }
+
+    /// What a step leaves on the host, if that counts. For a painting, it is the caller's values.
+    pub fn result(&self, demand: Demand) -> Footprint {
+        let (task, regions) = (self.task, self.regions());
+        let bytes = match demand {
+            Demand::Index => Ids::bytes(task, regions),
+            Demand::Shapes => ShapeScratch::result_bytes(regions, task.axes),
+            Demand::Axes => AxesScratch::result_bytes(regions, task.axes),
+            Demand::Adjacency => EdgeScratch::result_bytes(task, self.counts.pairs.unwrap_or(0)),
+            Demand::Intensities(image) => IntensityScratch::result_bytes(regions * image.channels),
+            Demand::Histograms(_, bins) => HistogramSums::result_bytes(regions, bins),
+            Demand::Majority(_) => MarkSet::result_bytes(regions),
+            Demand::Paint(painting) => regions * painting.voxel_bytes(),
+        };
+        Footprint { device: 0, host: if self.charges_results { bytes as u64 } else { 0 } }
+    }
+
+    /// The caller's values, and the whole painting if its frames must be put in another order.
+    pub fn beside_painting(&self, painting: Painting) -> Footprint {
+        let reordered = usize::from(!self.task.is_in_order()) * self.task.voxels() * painting.voxel_bytes();
+        self.result(Demand::Paint(painting)) + Footprint { device: 0, host: reordered as u64 }
+    }
+
+    fn moments(&self) -> Footprint {
+        Footprint::of(|arena| MomentSums::new(arena, self.task, self.regions()))
+    }
+
+    /// The least that a step needs, beside the rows and the moments.
+    pub fn step(&self, demand: Demand) -> Footprint {
+        let (Self { stream, task, counts, .. }, regions) = (*self, self.regions());
+        let (none, set) = (Footprint::default(), |keys: Option<usize>| SetSize::for_keys(keys.unwrap_or(0)));
+        let (table, finish) = match demand {
+            Demand::Index => {
+                let slots = usize::from(self.keeps_rows) * set(counts.regions).slots();
+                (of(|a| _ = IdSet::new(a, set(counts.regions))), of(|a| _ = IdScratch::new(a, regions, slots)))
+            }
+            Demand::Shapes => (none, of(|a| _ = ShapeScratch::new(a, regions, task.axes))),
+            Demand::Axes => (none, of(|a| _ = AxesScratch::new(a, regions))),
+            Demand::Adjacency => (
+                of(|a| _ = PairSet::new(a, task, regions, set(counts.pairs))),
+                of(|a| _ = EdgeScratch::new(a, counts.pairs.unwrap_or(0))),
+            ),
+            Demand::Intensities(Header { kind, channels, .. }) => (
+                of(|a| _ = IntensitySums::new(a, task, kind, regions * channels)),
+                of(|a| _ = IntensityScratch::new(a, regions * channels)),
+            ),
+            Demand::Histograms(image, bins) => {
+                (of(|a| _ = HistogramSums::new(a, task, image.kind, regions, bins)), none)
+            }
+            Demand::Majority(_) => (of(|a| _ = MarkSet::new(a, regions, set(counts.marks))), none),
+            Demand::Paint(painting @ Painting { dtype, channels, .. }) => {
+                (of(|a| _ = Palette::new(a, regions, dtype, channels)) + self.beside_painting(painting), none)
+            }
+        };
+        table + self.traffic(demand).least(stream, task).1.or(finish + self.result(demand), stream)
+    }
+
+    /// The least for these steps in turn, from the start.
+    pub fn all(&self, steps: &[Demand]) -> Footprint {
+        let (stream, regions) = (self.stream, self.regions());
+        let (rows, finder, entering) = match self.keeps_rows {
+            true => (of(|a| _ = KeptRows::new(a, self.task)), Footprint::default(), Footprint::default()),
+            false => (
+                Footprint::default(),
+                of(|a| _ = RowFinder::new(a, SetSize::for_keys(regions))),
+                of(|a| _ = IdScratch::new(a, regions, 0)),
+            ),
+        };
+        let (mut held, mut moments) = (rows + finder + self.result(Demand::Index), Some(self.moments()));
+        let mut most = (rows + self.step(Demand::Index)).or(held + entering, stream);
+        for &demand in steps {
+            held = held + moments.take_if(|_| matches!(demand, Demand::Shapes | Demand::Axes)).unwrap_or_default();
+            most = most.or(held + self.step(demand), stream);
+            held = held + self.result(demand);
+        }
+        most
+    }
+}

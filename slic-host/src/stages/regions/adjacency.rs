@@ -1,0 +1,102 @@
+//! The graph of the regions that touch.
+
+use slic_kernels::Buf;
+use slic_kernels::rank::Scan;
+use slic_kernels::regions::Rows;
+use slic_kernels::regions::by_key::SumByKey;
+use slic_kernels::regions::contact::{FaceCounts, Faces, GroupPairs, MOST_SORTED, WriteEdges};
+
+use super::key_set::{HasSet, Set, SetSize};
+use super::{elements_mut, fetch};
+use crate::Result;
+use crate::plan::RegionTask;
+use crate::runtime::{Arena, Stream};
+use crate::values::regions::Adjacency;
+
+pub(crate) const HALO: [u32; 3] = [1; 3];
+
+/// The pairs that this many compact segments make, or a few more.
+pub(crate) fn usual_pairs(task: &RegionTask, regions: usize) -> usize {
+    regions * if task.axes == 2 { 4 } else { 8 }
+}
+
+pub(crate) struct PairSet {
+    set: Set,
+    counts: FaceCounts,
+    /// Where each row's pairs end, once they are grouped.
+    ends: Buf<u32>,
+    total: Buf<u32>,
+}
+
+impl HasSet for PairSet {
+    fn set(&self) -> Set {
+        self.set
+    }
+
+    fn clear(&self, stream: &Stream) -> Result<()> {
+        self.set.clear(stream)?;
+        [self.counts.low, self.counts.high, self.ends].into_iter().try_for_each(|counts| stream.fill(counts, 0))
+    }
+}
+
+impl PairSet {
+    pub fn new(arena: &mut Arena, task: &RegionTask, regions: usize, size: SetSize) -> Self {
+        let (set, may_wrap) = (Set::new(arena, size), task.frame.wide_voxels() > u32::MAX.into());
+        let counts =
+            FaceCounts { low: arena.buffer(3 * size.slots()), high: arena.buffer_if(may_wrap, 3 * size.slots()) };
+        Self { set, counts, ends: arena.buffer(regions), total: arena.buffer(1) }
+    }
+
+    pub fn add(&self, stream: &Stream, rows: Rows) -> Result<()> {
+        stream.run(SumByKey::new(Faces { rows, pairs: self.set.keys, counts: self.counts }))
+    }
+
+    /// Finds where each row's edges will start, and returns the number of all.
+    pub fn count_edges(&self, stream: &Stream) -> Result<usize> {
+        stream.map(GroupPairs { pairs: self.set.keys, ends: self.ends, grouped: Buf::EMPTY })?;
+        stream.run(Scan { counts: self.ends, total: self.total })?;
+        Ok(stream.bus().read(self.total)?[0] as usize)
+    }
+}
+
+pub(crate) struct EdgeScratch {
+    grouped: Buf<u64>,
+    edges: Buf<u32>,
+    areas: Buf<f64>,
+}
+
+impl EdgeScratch {
+    pub fn new(arena: &mut Arena, edges: usize) -> Self {
+        Self { grouped: arena.buffer(edges), edges: arena.buffer(2 * edges), areas: arena.buffer(edges) }
+    }
+
+    pub fn result_bytes(task: &RegionTask, edges: usize) -> usize {
+        (2 * edges + task.frames + 1) * size_of::<u64>()
+    }
+
+    /// The set's edges have been counted. `offsets` has the first row of each frame.
+    pub fn finish(&self, stream: &Stream, task: &RegionTask, set: &PairSet, offsets: &[usize]) -> Result<Adjacency> {
+        let (&Self { grouped, edges, areas }, [z, y, x]) = (self, task.spacing);
+        let groups = GroupPairs { pairs: set.set.keys, ends: set.ends, grouped };
+        stream.map(groups)?;
+        stream.map(WriteEdges { groups, counts: set.counts, face_areas: [y * x, z * x, z * y], edges, areas })?;
+        let (mut edges, mut contacts) = (fetch(stream, edges, (areas.len(), 2))?, fetch(stream, areas, areas.len())?);
+        let pairs = elements_mut(&mut edges).as_chunks_mut().0;
+        sort_crowded(pairs, elements_mut(&mut contacts));
+        let before = |&row: &usize| pairs.partition_point(|pair| (pair[0] as usize) < row);
+        Ok(Adjacency { frame_offsets: offsets.iter().map(before).collect(), edges, contacts })
+    }
+}
+
+/// Sorts the edges of the regions that have too many for the kernel.
+fn sort_crowded(edges: &mut [[u32; 2]], mut contacts: &mut [f64]) {
+    for edges in edges.chunk_by_mut(|a, b| a[0] == b[0]) {
+        let group;
+        (group, contacts) = contacts.split_at_mut(edges.len());
+        if edges.len() > MOST_SORTED as usize {
+            let mut sorted: Vec<_> = edges.iter().copied().zip(group.iter().copied()).collect();
+            sorted.sort_unstable_by_key(|&(edge, _)| edge);
+            edges.iter_mut().zip(group).zip(sorted).for_each(|((edge, contact), new)| (*edge, *contact) = new);
+        }
+    }
+}

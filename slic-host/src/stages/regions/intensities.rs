@@ -1,0 +1,76 @@
+//! Statistics of an image over each region.
+
+use ndarray::Array3;
+use slic_kernels::Buf;
+use slic_kernels::regions::Rows;
+use slic_kernels::regions::by_row::{Record, ReduceByRow};
+use slic_kernels::regions::intensity::{LargestRegion, LevelSums, SampleSums, Summarise, is_narrow, takes_one_pass};
+use slic_kernels::samples::{Kind, Samples};
+
+use super::fetch;
+use crate::Result;
+use crate::plan::RegionTask;
+use crate::runtime::{Arena, Stream};
+
+/// The mean, the standard deviation, the minimum and the maximum.
+pub(crate) const STATISTICS: usize = 4;
+
+pub(crate) struct IntensitySums {
+    kind: Kind,
+    sample_sums: Buf<u64>,
+    /// Empty if no region can need a second pass.
+    level_sums: Buf<u64>,
+    largest: Buf<u64>,
+}
+
+impl IntensitySums {
+    /// A *cell* is one channel of one region.
+    pub fn new(arena: &mut Arena, task: &RegionTask, kind: Kind, cells: usize) -> Self {
+        let twice = !takes_one_pass(kind, task.frame.wide_voxels());
+        let sample_sums = arena.buffer(cells * SampleSums::WORDS);
+        let level_sums = arena.buffer_if(twice, cells * LevelSums::WORDS);
+        Self { kind, sample_sums, level_sums, largest: arena.buffer_if(twice && is_narrow(kind), 1) }
+    }
+
+    pub fn clear(&self, stream: &Stream) -> Result<()> {
+        [self.sample_sums, self.level_sums, self.largest].into_iter().try_for_each(|table| stream.fill(table, 0))
+    }
+
+    pub fn add_samples(&self, stream: &Stream, rows: Rows, samples: Samples) -> Result<()> {
+        stream.run(ReduceByRow::new(SampleSums(samples), rows, self.sample_sums))
+    }
+
+    /// Whether the blocks must come again, once all have added their samples.
+    pub fn needs_levels(&self, stream: &Stream) -> Result<bool> {
+        if self.largest.is_empty() {
+            return Ok(!self.level_sums.is_empty());
+        }
+        stream.map(LargestRegion { sample_sums: self.sample_sums, size: self.largest })?;
+        Ok(!takes_one_pass(self.kind, stream.bus().read(self.largest)?[0]))
+    }
+
+    pub fn add_levels(&self, stream: &Stream, rows: Rows, samples: Samples) -> Result<()> {
+        stream.run(ReduceByRow::new(LevelSums { samples, sample_sums: self.sample_sums }, rows, self.level_sums))
+    }
+}
+
+pub(crate) struct IntensityScratch {
+    statistics: Buf<f64>,
+}
+
+impl IntensityScratch {
+    pub fn new(arena: &mut Arena, cells: usize) -> Self {
+        Self { statistics: arena.buffer(STATISTICS * cells) }
+    }
+
+    pub fn result_bytes(cells: usize) -> usize {
+        STATISTICS * cells * size_of::<f64>()
+    }
+
+    /// `shape` counts the first statistics that are wanted, the regions and the channels.
+    pub fn finish(&self, stream: &Stream, sums: &IntensitySums, shape: [usize; 3]) -> Result<Array3<f64>> {
+        let IntensitySums { kind, sample_sums, level_sums, .. } = *sums;
+        stream.map(Summarise { kind, sample_sums, level_sums, statistics: self.statistics })?;
+        fetch(stream, self.statistics.part(0, shape.iter().product()), shape)
+    }
+}

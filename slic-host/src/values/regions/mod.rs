@@ -1,0 +1,9 @@
+//! The options and the results of regions.
+
+mod options;
+mod sink;
+mod tables;
+
+pub use options::RegionOptions;
+pub use sink::PaintSink;
+pub use tables::{Adjacency, Intensities, Majority, PrincipalAxes, Shapes};
