@@ -1,6 +1,8 @@
-//! Copying between arrays that hold different boxes of the image.
+//! Copying between arrays that hold different boxes of the image, or hold them in different orders.
 
+use crate::device::memory::Number;
 use crate::geometry::Area;
+use crate::samples::Samples;
 use crate::{Buf, Map};
 
 /// Copies the voxels of `part`, which both arrays hold.
@@ -28,6 +30,53 @@ impl Map for CopyPart {
             let first = |area: Area| area.voxel(point) as usize * self.voxel_bytes;
             let (from, to) = (first(self.source_area), first(self.target_area));
             (0..self.voxel_bytes).for_each(|byte| self.target.set(to + byte, self.source.get(from + byte)));
+        }
+    }
+}
+
+/// The most axes that an array has: frames, three in space, and channels.
+pub const MOST_AXES: usize = 5;
+
+/// Copies samples from an array of any layout, in raster order.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Gather {
+    pub source: Samples,
+    /// Each axis's length and its stride in samples, the last axis first. Those that the array lacks have length 1.
+    pub axes: [[usize; 2]; MOST_AXES],
+    /// The first sample that is copied, in raster order.
+    pub first: usize,
+    pub target: Buf<u8>,
+}
+
+impl Gather {
+    #[inline(always)]
+    fn copy<T: Number>(&self, samples: impl Iterator<Item = usize>) {
+        for sample in samples {
+            let (mut rest, mut index) = (self.first + sample, 0);
+            for axis in 0..MOST_AXES {
+                let [len, stride] = self.axes[axis];
+                (rest, index) = (rest / len.max(1), index + rest % len.max(1) * stride);
+            }
+            self.target.cast::<T>().set(sample, self.source.bytes.cast::<T>().get(index));
+        }
+    }
+}
+
+impl Map for Gather {
+    const PER_THREAD: usize = 4;
+
+    fn items(&self) -> usize {
+        self.target.len() >> (self.source.kind.bits() / 8).trailing_zeros()
+    }
+
+    #[inline(always)]
+    fn map(&self, samples: impl Iterator<Item = usize>) {
+        match self.source.kind.bits() {
+            8 => self.copy::<u8>(samples),
+            16 => self.copy::<u16>(samples),
+            32 => self.copy::<u32>(samples),
+            _ => self.copy::<u64>(samples),
         }
     }
 }

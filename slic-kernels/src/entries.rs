@@ -1,6 +1,6 @@
 //! The kernels' names in the PTX.
 
-use core::any::TypeId;
+use core::any::{Any, TypeId};
 
 use crate::Kernel;
 use crate::assign::Assign;
@@ -11,10 +11,11 @@ use crate::rank::{Rank, Scan};
 use crate::regions::by_key::SumByKey;
 use crate::regions::by_row::ReduceByRow;
 use crate::regions::{contact, gradient, index, intensity, majority, paint, shape};
-use crate::{copy, ordered, probe, range, seed, smooth, update};
+use crate::{copy, motion, ordered, probe, range, seed, smooth, update};
 
+/// A kernel that is marked with `frames` can take [many frames](crate::frames) in one launch.
 macro_rules! entries {
-    ($($name:ident: $kernel:ty,)*) => {
+    ($($name:ident: $kernel:ty $(| $frames:ident)?,)*) => {
         /// The name of the entry point whose one parameter is a `K`, if `K` is compiled for the GPU.
         #[inline]
         pub fn entry_name<K: Kernel>() -> Option<&'static str> {
@@ -24,12 +25,23 @@ macro_rules! entries {
             None
         }
 
+        /// What the entry point of a `K` runs for a frame, if it takes frames.
+        #[inline]
+        pub fn of_frame<K: Kernel>(mut kernel: K, frame: u32) -> Option<K> {
+            $($(if let Some(typed) = (&mut kernel as &mut dyn Any).downcast_mut::<$kernel>() {
+                *typed = crate::$frames::PerFrame::of_frame(*typed, frame);
+                return Some(kernel);
+            })?)*
+            None
+        }
+
         pub const ENTRY_NAMES: &[&str] = &[$(stringify!($name)),*];
 
         $(
             #[cfg(target_arch = "nvptx64")]
             #[unsafe(no_mangle)]
             extern "ptx-kernel" fn $name(kernel: $kernel) {
+                $(let kernel = crate::$frames::PerFrame::of_frame(kernel, crate::device::nvptx::frame());)?
                 kernel.run(&crate::device::nvptx::Nvptx);
             }
         )*
@@ -39,66 +51,69 @@ macro_rules! entries {
 entries! {
     self_test: probe::SelfTest,
     copy_part: copy::CopyPart,
+    gather: copy::Gather,
+    profiles: motion::Profiles,
     mask_no_data: range::MaskNoData,
-    extremes: range::Extremes,
+    extremes: range::Extremes | frames,
     first_non_finite: range::FirstNonFinite,
     digits: range::Digits,
 
-    convert_fast: Convert<Levels, false>,
-    convert_fast_lab: Convert<Levels, true>,
-    convert_exact32: Convert<Rescale<f32>, false>,
-    convert_exact32_lab: Convert<Rescale<f32>, true>,
-    convert_exact64: Convert<Rescale<f64>, false>,
-    convert_exact64_lab: Convert<Rescale<f64>, true>,
-    smooth32: smooth::Smooth<f32>,
-    smooth64: smooth::Smooth<f64>,
+    convert_fast: Convert<Levels, false> | frames,
+    convert_fast_lab: Convert<Levels, true> | frames,
+    convert_exact32: Convert<Rescale<f32>, false> | frames,
+    convert_exact32_lab: Convert<Rescale<f32>, true> | frames,
+    convert_exact64: Convert<Rescale<f64>, false> | frames,
+    convert_exact64_lab: Convert<Rescale<f64>, true> | frames,
+    smooth32: smooth::Smooth<f32> | frames,
+    smooth64: smooth::Smooth<f64> | frames,
 
-    seed_fast: seed::Seed<Fast>,
-    seed_exact32: seed::Seed<Exact<f32>>,
-    seed_exact64: seed::Seed<Exact<f64>>,
+    seed_fast: seed::Seed<Fast> | frames,
+    seed_exact32: seed::Seed<Exact<f32>> | frames,
+    seed_exact64: seed::Seed<Exact<f64>> | frames,
     census: seed::Census,
     gaps: seed::Gaps,
 
-    assign_fast: Assign<Fast, 0>,
-    assign_fast_1: Assign<Fast, 1>,
-    assign_fast_3: Assign<Fast, 3>,
-    assign_exact32: Assign<Exact<f32>, 0>,
-    assign_exact64: Assign<Exact<f64>, 0>,
-    assign_exact64_1: Assign<Exact<f64>, 1>,
-    assign_exact64_3: Assign<Exact<f64>, 3>,
+    assign_fast: Assign<Fast, 0> | frames,
+    assign_fast_1: Assign<Fast, 1> | frames,
+    assign_fast_3: Assign<Fast, 3> | frames,
+    assign_exact32: Assign<Exact<f32>, 0> | frames,
+    assign_exact64: Assign<Exact<f64>, 0> | frames,
+    assign_exact64_1: Assign<Exact<f64>, 1> | frames,
+    assign_exact64_3: Assign<Exact<f64>, 3> | frames,
 
-    update_fast: update::Update,
+    update_fast: update::Update | frames,
     update_in_cells: update::InCells<update::Update>,
-    mean_colours: update::MeanColours,
+    mean_colours: update::MeanColours | frames,
     mean_colours_in_cells: update::InCells<update::MeanColours>,
-    link_fast: update::Link<Fast>,
-    link_exact32: update::Link<Exact<f32>>,
-    link_exact64: update::Link<Exact<f64>>,
-    spread32: update::Spread<f32>,
-    spread64: update::Spread<f64>,
-    bounding_boxes: ordered::BoundingBoxes,
-    update_exact32: ordered::OrderedUpdate<f32>,
-    update_exact64: ordered::OrderedUpdate<f64>,
-    contrast32: probe::Contrast<f32>,
-    contrast64: probe::Contrast<f64>,
+    link_fast: update::Link<Fast> | frames,
+    link_exact32: update::Link<Exact<f32>> | frames,
+    link_exact64: update::Link<Exact<f64>> | frames,
+    spread32: update::Spread<f32> | frames,
+    spread64: update::Spread<f64> | frames,
+    bounding_boxes: ordered::BoundingBoxes | frames,
+    update_exact32: ordered::OrderedUpdate<f32> | frames,
+    update_exact64: ordered::OrderedUpdate<f64> | frames,
+    contrast32: probe::Contrast<f32> | frames,
+    contrast64: probe::Contrast<f64> | frames,
 
-    scan: Scan,
-    runs: components::Runs,
-    unite_runs: components::UniteRuns,
-    count_sizes: components::CountSizes,
+    scan: Scan | frames,
+    runs: components::Runs | frames,
+    unite_runs: components::UniteRuns | frames,
+    count_sizes: components::CountSizes | frames,
     frontier: components::Frontier,
-    split: split::Split,
-    count_kept: Rank<adopt::Adoption, false>,
+    split: split::Split | frames,
+    count_kept: Rank<adopt::Adoption, false> | frames,
     rank_kept: Rank<adopt::Adoption, true>,
     close: adopt::Close,
-    adopt: adopt::Adopt,
-    adopt_listed: adopt::AdoptListed,
+    adopt: adopt::Adopt | frames,
+    adopt_listed: adopt::AdoptListed | frames,
     count_orphans: Rank<number::Orphans, false>,
     rank_orphans: Rank<number::Orphans, true>,
-    number: Rank<number::Number, true>,
-    paint: number::Paint,
+    number: Rank<number::Number, true> | frames,
+    paint: number::Paint | frames,
     count_pieces: Rank<list::ListPieces, false>,
     list_pieces: Rank<list::ListPieces, true>,
+    list_kept: Rank<list::ListKept, true>,
     paint_rows: list::PaintRows,
 
     largest: similar::Largest,

@@ -50,9 +50,17 @@ impl<T: Real> Features<T> {
     }
 }
 
+pub const RANGE_WORDS: usize = 3;
+
 /// A mode's way of scaling samples.
 pub trait Scaling: Copy + Send + Sync + 'static {
     type T: Real;
+
+    /// The numbers that depend on the image's range of samples.
+    fn range(&self) -> [f64; RANGE_WORDS];
+
+    /// The scaling of another frame, which has those numbers.
+    fn with_range(self, range: [f64; RANGE_WORDS]) -> Self;
 
     /// Takes a sample to the range from 0 to 1.
     fn unit(&self, sample: f64) -> Self::T;
@@ -78,6 +86,15 @@ pub struct Levels {
 
 impl Scaling for Levels {
     type T = f32;
+
+    fn range(&self) -> [f64; RANGE_WORDS] {
+        [self.gain, self.low, self.inverse_span]
+    }
+
+    #[inline(always)]
+    fn with_range(self, [gain, low, inverse_span]: [f64; RANGE_WORDS]) -> Self {
+        Self { gain, low, inverse_span }
+    }
 
     #[inline(always)]
     fn unit(&self, sample: f64) -> f32 {
@@ -129,6 +146,15 @@ impl<T: Real> Rescale<T> {
 impl<T: Real> Scaling for Rescale<T> {
     type T = T;
 
+    fn range(&self) -> [f64; RANGE_WORDS] {
+        [self.gain, self.low.double(), self.span.double()]
+    }
+
+    #[inline(always)]
+    fn with_range(self, [gain, low, span]: [f64; RANGE_WORDS]) -> Self {
+        Self { gain, low: T::of(low), span: T::of(span), ..self }
+    }
+
     #[inline(always)]
     fn unit(&self, sample: f64) -> T {
         (self.as_float(sample) - self.low) / self.span
@@ -160,6 +186,8 @@ impl<T: Real> Scaling for Rescale<T> {
 pub struct Convert<S: Scaling, const LAB: bool> {
     pub samples: Samples,
     pub scaling: S,
+    /// Each frame's [`Scaling::range`], or empty.
+    pub ranges: Buf<f64>,
     pub features: Features<S::T>,
 }
 

@@ -17,10 +17,12 @@ pub mod copy;
 pub mod device;
 mod entries;
 pub mod features;
+pub mod frames;
 pub mod geometry;
 mod kernel;
 pub mod lab;
 pub mod metric;
+pub mod motion;
 pub mod ordered;
 pub mod probe;
 pub mod range;
@@ -34,7 +36,7 @@ pub mod smooth;
 pub mod update;
 
 pub use device::memory::{Buf, Plain};
-pub use entries::{ENTRY_NAMES, entry_name};
+pub use entries::{ENTRY_NAMES, entry_name, of_frame};
 pub use kernel::{Grid, Kernel, Map};
 
 /// No index, no centre, or a voxel outside the mask.

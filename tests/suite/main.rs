@@ -30,6 +30,7 @@ mod better_segments;
 mod blocks;
 mod boundaries;
 mod engine;
+mod frames;
 mod hard_inputs;
 mod reference;
 mod regions;

@@ -19,14 +19,14 @@ on_every_device!(
     the_front_takes_the_same_rounds_as_sweeps,
 );
 
-struct Source {
+pub struct Source {
     array: ArrayD<u8>,
     reads_left: usize,
     planes_read: usize,
 }
 
 impl Source {
-    fn of(array: ArrayD<u8>) -> Self {
+    pub fn of(array: ArrayD<u8>) -> Self {
         Self { array, reads_left: usize::MAX, planes_read: 0 }
     }
 }
@@ -48,9 +48,15 @@ impl SlabSource for Source {
     }
 }
 
-struct Sink {
-    labels: Vec<u32>,
+pub struct Sink {
+    pub labels: Vec<u32>,
     room: usize,
+}
+
+impl Sink {
+    pub fn roomy() -> Self {
+        Self { labels: Vec::new(), room: usize::MAX }
+    }
 }
 
 impl LabelSink for Sink {
@@ -62,13 +68,14 @@ impl LabelSink for Sink {
 }
 
 /// Tries limits as a user would: it takes the one that each refusal names, times `factor`.
-fn under_least_limit<T>(
+pub fn under_least_limit<T>(
     builder: EngineBuilder,
     factor: f64,
     mut run: impl FnMut(&mut Engine) -> slic_host::Result<T>,
 ) -> (T, u64) {
     let mut limit = 1;
-    for _ in 0..4 {
+    // A mask, and each frame, may raise the least limit once it has been read.
+    for _ in 0..8 {
         let mut engine = builder.clone().memory_limit(limit).build().unwrap();
         let error = match run(&mut engine) {
             Ok(result) => {
@@ -117,7 +124,7 @@ fn any_limit_gives_the_same_labels(rig: Rig) {
             axes.rotate_right(1);
             let mut image = Source::of(case.image.clone().permuted_axes(axes));
             let mut mask = case.mask.as_ref().map(|mask| Source::of(mask.mapv(u8::from)));
-            let mut sink = Sink { labels: Vec::new(), room: usize::MAX };
+            let mut sink = Sink::roomy();
             let mut job = engine.job(Input::from_source(&mut image), &options);
             if let Some(mask) = &mut mask {
                 job = job.mask(Input::from_source(mask));
@@ -173,7 +180,7 @@ fn iterations_share_passes(rig: Rig) {
     for (options, most_passes) in [(plain.clone(), 3), (plain.merge(Merge::Similar), 5), (slico, 4)] {
         let expected = Rig::Cpu.engine().job(&image, &options).keep_centres(true).run().unwrap();
         let run = |engine: &mut Engine| {
-            let (mut source, mut sink) = (Source::of(image.clone()), Sink { labels: Vec::new(), room: usize::MAX });
+            let (mut source, mut sink) = (Source::of(image.clone()), Sink::roomy());
             let job = engine.job(Input::from_source(&mut source), &options).keep_centres(true);
             let summary = job.run_into(Output::from_sink(&mut sink))?;
             assert!(sink.labels.iter().eq(expected.labels()));

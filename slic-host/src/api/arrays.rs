@@ -6,7 +6,7 @@ use ndarray::{ArrayD, ArrayView, ArrayViewD, ArrayViewMutD, Dimension};
 
 use crate::runtime::Strided;
 use crate::runtime::{Allocation, DeviceSpan, host};
-use crate::transfer::{Origin, Target};
+use crate::transfer::Target;
 use crate::{Element, Engine, Error, Input, Output, Result};
 
 /// A host array in C order that the GPU can copy at the bus's full speed. Pinning is slow, so reuse it.
@@ -65,7 +65,7 @@ impl<'a, A: Element> From<&'a PinnedArray<A>> for Input<'a> {
 
 impl<'a, A: Element> From<&'a DeviceArray<A>> for Input<'a> {
     fn from(array: &'a DeviceArray<A>) -> Self {
-        Self { shape: array.shape().to_vec(), dtype: A::DTYPE, origin: Origin::Device(array.span()) }
+        Self::on_device(array.span(), A::DTYPE, array.shape())
     }
 }
 
@@ -109,7 +109,7 @@ impl Engine {
     pub fn upload<A: Element, D: Dimension>(&self, array: ArrayView<'_, A, D>) -> Result<DeviceArray<A>> {
         let (stream, copy) = (self.stream(), self.device_array(array.shape())?);
         let target = copy.span().buffer(stream, array.len() * size_of::<A>())?;
-        stream.bus().upload(&Strided::of(array).channels_last(None), 0, target)?;
+        stream.bus().upload(&Strided::of(array).in_order(None, None), 0, target)?;
         Ok(copy)
     }
 

@@ -1,16 +1,13 @@
 //! The reusable engine.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 use crate::drivers::Resources;
-use crate::runtime::{Runtime, Stream, Tuning, may_block};
-use crate::{Device, Error, Input, Job, Options, Output, Result, Segmentation, Summary};
+use crate::runtime::{Runtime, Stream, Tuning};
+use crate::{Device, Error, Input, Job, Options, Result};
 
 /// The most threads that an engine takes.
 const MAX_THREADS: usize = 1024;
-/// Frames of a batch in flight on a GPU: one arriving, one being segmented and one leaving.
-const GPU_RUNTIMES: usize = 3;
 
 /// Sets up an [`Engine`].
 #[derive(Clone, Debug, Default)]
@@ -59,7 +56,7 @@ impl EngineBuilder {
             Device::Auto => cpu.on_gpu(0).map_or_else(|error| (cpu, Some(error.to_string())), |gpu| (gpu, None)),
         };
         Ok(Engine {
-            runtimes: vec![Runtime::new(stream)],
+            runtime: Runtime::new(stream),
             auto: self.device == Device::Auto,
             fallback,
             resources: self.resources,
@@ -84,8 +81,7 @@ impl EngineBuilder {
 /// # Ok::<(), slic_host::Error>(())
 /// ```
 pub struct Engine {
-    /// The first runs single jobs. A batch adds more.
-    runtimes: Vec<Runtime>,
+    runtime: Runtime,
     pub(crate) auto: bool,
     pub(crate) fallback: Option<String>,
     pub(crate) resources: Resources,
@@ -119,72 +115,17 @@ impl Engine {
 
     /// The bytes of working memory that the engine holds on its device.
     pub fn memory_held(&self) -> u64 {
-        self.runtimes.iter().map(|runtime| runtime.pool.held()).sum()
+        self.runtime.held()
     }
 
     /// Frees the working memory. The next job allocates it again.
     pub fn release_memory(&mut self) {
-        self.runtimes.truncate(1);
         self.runtime().release();
     }
 
     /// Starts to describe a segmentation of an image.
     pub fn job<'a>(&'a mut self, image: impl Into<Input<'a>>, options: &'a Options) -> Job<'a> {
         Job::new(self, self.runtime(), image.into(), options)
-    }
-
-    /// Segments each frame into new labels. On a GPU, some frames are copied while others are segmented.
-    pub fn batch<'a, I>(&mut self, frames: impl IntoIterator<Item = I>, options: &Options) -> Vec<Result<Segmentation>>
-    where
-        I: Into<Input<'a>>,
-    {
-        let frames = frames.into_iter().map(Into::into).collect();
-        self.overlap(frames, |engine, runtime, frame: Input<'a>| Job::new(engine, runtime, frame, options).run())
-    }
-
-    /// Does what [`batch`](Self::batch) does, with an output for each frame. It is fastest with pinned arrays.
-    pub fn batch_into<'a, I, O>(
-        &mut self,
-        frames: impl IntoIterator<Item = (I, O)>,
-        options: &Options,
-    ) -> Vec<Result<Summary>>
-    where
-        I: Into<Input<'a>>,
-        O: Into<Output<'a>>,
-    {
-        let frames = frames.into_iter().map(|(frame, labels)| (frame.into(), labels.into())).collect();
-        self.overlap(frames, |engine, runtime, (frame, labels): (Input<'a>, Output<'a>)| {
-            Job::new(engine, runtime, frame, options).run_into(labels)
-        })
-    }
-
-    /// Runs each item on one of several runtimes, each with its own thread, stream and buffers.
-    fn overlap<T: Send, R: Send>(&mut self, items: Vec<T>, run: impl Fn(&Self, &Runtime, T) -> R + Sync) -> Vec<R> {
-        if let (Device::Cuda(index), None) = (self.device(), self.resources.memory_limit) {
-            while self.runtimes.len() < GPU_RUNTIMES.min(items.len()) {
-                let Ok(stream) = self.stream().on_gpu(index) else { break };
-                self.runtimes.push(Runtime::new(stream));
-            }
-        }
-        let (engine, waiting) = (&*self, Mutex::new(items.into_iter().enumerate()));
-        let drain = |runtime| {
-            let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
-            std::iter::from_fn(next).map(|(place, item)| (place, run(engine, runtime, item))).collect::<Vec<_>>()
-        };
-        let mut results = std::thread::scope(|scope| {
-            let others: Vec<_> = engine.runtimes[1..]
-                .iter()
-                .filter(|_| may_block())
-                .map(|runtime| scope.spawn(|| drain(runtime)))
-                .collect();
-            let mut results = drain(engine.runtime());
-            for other in others {
-                results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            }
-            results
-        });
-        results.sort_by_key(|&(place, _)| place);
-        results.into_iter().map(|(_, result)| result).collect()
     }
 
     /// An engine with the same device, threads and settings, and with no buffers yet.
@@ -194,11 +135,11 @@ impl Engine {
             _ => self.stream().cpu_sibling(),
         };
         let (fallback, resources) = (self.fallback.clone(), self.resources.clone());
-        Ok(Self { runtimes: vec![Runtime::new(stream)], auto: self.auto, fallback, resources })
+        Ok(Self { runtime: Runtime::new(stream), auto: self.auto, fallback, resources })
     }
 
     pub(crate) fn runtime(&self) -> &Runtime {
-        &self.runtimes[0]
+        &self.runtime
     }
 
     pub(crate) fn stream(&self) -> &Stream {

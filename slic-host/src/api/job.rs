@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ops::ControlFlow;
 
-use crate::drivers::{Request, slabs};
+use crate::drivers::{self, Request};
 use crate::runtime::{Runtime, host};
 use crate::transfer::{Origin, Target};
 use crate::{Centres, Device, Engine, ErrorKind, Input, Options, Output, Progress, Result, Segmentation, Summary};
@@ -65,7 +65,7 @@ impl<'a> Job<'a> {
 
     /// Runs the job, and returns new labels.
     pub fn run(self) -> Result<Segmentation> {
-        let shape = slabs::preflight(&self.runtime.stream, &self.engine.resources, &self.request, self.engine.auto)?;
+        let shape = drivers::preflight(&self.runtime.stream, &self.engine.resources, &self.request, self.engine.auto)?;
         let mut labels = host::zeroed_array(&self.runtime.stream.cpu, &shape)?;
         let fresh = host::comes_fresh(labels.len() * size_of::<u32>());
         let summary = self.execute((&mut labels).into(), fresh)?;
@@ -84,14 +84,14 @@ impl<'a> Job<'a> {
             // SAFETY: the caller of `on_stream` vouched for it.
             unsafe { runtime.stream.wait_for(stream)? };
         }
-        let mut run = |runtime| slabs::segment(runtime, &engine.resources, &mut self.request, &mut output, fresh);
+        let mut run = |runtime| drivers::segment(runtime, &engine.resources, &mut self.request, &mut output, fresh);
         let error = match run(runtime) {
             Ok(summary) => return Ok(Summary { fallback: engine.fallback.clone(), ..summary }),
             Err(error) => error,
         };
         let mut inputs = std::iter::once(&self.request.image).chain(&self.request.mask);
         let repeatable = matches!(output.target, Target::Host(_) | Target::Sink { written: false, .. })
-            && !inputs.any(|input| matches!(input.origin, Origin::Device(_)));
+            && !inputs.any(|input| matches!(input.origin, Origin::Device(..)));
         if !(engine.auto
             && repeatable
             && error.kind() == ErrorKind::OutOfMemory
@@ -100,7 +100,7 @@ impl<'a> Job<'a> {
             return Err(error);
         }
         runtime.release();
-        let summary = slabs::segment(
+        let summary = drivers::segment(
             &Runtime::new(runtime.stream.cpu_sibling()),
             &engine.resources,
             &mut self.request,

@@ -214,7 +214,7 @@ impl Blocks<'_> {
             self.stitch(context, &scratch, false)
                 .map(|Numbering { count, weak, .. }| Provisional::consecutive(count, weak))?
         };
-        let finisher = Finisher::new(context, provisional)?;
+        let mut finisher = Finisher::new(context, provisional)?;
         if finisher.has_weak_labels() {
             self.pass(context, [1; 3], |_, block, labels| finisher.touch(labels, block.held.dims))?;
         }

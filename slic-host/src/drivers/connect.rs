@@ -31,7 +31,8 @@ impl Connected {
 
 /// Whether a job needs a second look at its labels.
 pub(super) fn stashes(task: &Task<'_>) -> bool {
-    has_weak_orphans(task) || !task.options.enforce_connectivity || task.options.merge == Merge::Similar
+    let options = task.options;
+    has_weak_orphans(task) || !options.enforce_connectivity || options.merge == Merge::Similar || options.track
 }
 
 /// `label` runs the last assignment on the next planes.
@@ -50,7 +51,7 @@ pub(super) fn connect(
 
     // Labels that no later window will see are painted in their final form.
     let (weak, untag) = (has_weak_orphans(task), Finisher::new(context, Provisional::consecutive(0, 0))?);
-    let (offset, afterwards) = match (weak, windows.is_whole()) {
+    let (offset, afterwards) = match (stashes(task), windows.is_whole()) {
         (true, _) => (CLAIMED, Afterwards::Stash),
         (false, false) => (CLAIMED, Afterwards::Deliver(Some(&untag))),
         (false, true) => (task.options.start_label, Afterwards::Deliver(None)),
@@ -58,11 +59,16 @@ pub(super) fn connect(
     let (scratch, mut numbering) = (windows.piece_scratch()?, Numbering::default());
     windows.sweep(&scratch, load, afterwards, |owned| {
         let adoption = scratch.adopt(context, owned.pieces)?;
+        context.ids.map_or(Ok(()), |ids| ids.note_pieces(context, scratch.ranker, adoption))?;
         if weak {
             scratch.weaken(stream, adoption, false, &mut numbering)?;
         }
         scratch.paint(stream, adoption, offset, &mut numbering)
     })?;
     let Numbering { count, weak: orphans, .. } = numbering;
-    Ok(if weak { Connected::Stashed(Provisional::consecutive(count, orphans)) } else { Connected::Delivered(count) })
+    Ok(if stashes(task) {
+        Connected::Stashed(Provisional::consecutive(count, orphans))
+    } else {
+        Connected::Delivered(count)
+    })
 }

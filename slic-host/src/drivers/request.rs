@@ -8,6 +8,7 @@ use crate::plan::{Layout, Seeding, Task};
 use crate::runtime::{Stream, Vectors};
 use crate::stages::centres::Clusters;
 use crate::stages::survey::Survey;
+use crate::stages::track::Ids;
 use crate::stages::{Callback, Context, Monitor};
 use crate::{Centres, Input, Options, Result, Stage, Summary, Warning};
 
@@ -32,6 +33,8 @@ pub(crate) struct Request<'a> {
     pub seeds: Option<&'a Centres>,
     pub keep_centres: bool,
     pub watch: Watch<'a>,
+    /// Those of earlier frames, for one frame of a stack that is tracked.
+    pub ids: Option<&'a Ids>,
 }
 
 /// How the caller follows a job.
@@ -43,7 +46,7 @@ pub(crate) struct Watch<'a> {
 
 impl<'a> Request<'a> {
     pub fn new(image: Input<'a>, options: &'a Options) -> Self {
-        Self { image, options, mask: None, seeds: None, keep_centres: false, watch: Watch::default() }
+        Self { image, options, mask: None, seeds: None, keep_centres: false, watch: Watch::default(), ids: None }
     }
 
     pub fn task(&self) -> Result<Task<'a>> {
@@ -55,27 +58,45 @@ impl<'a> Request<'a> {
 
 impl Watch<'_> {
     pub fn monitor<'a>(&'a mut self, stream: &'a Stream, task: &Task<'_>, layout: &Layout) -> Monitor<'a> {
-        let callback = self.progress.as_deref_mut().map(|callback| callback as &mut Callback<'_>);
-        let monitor = Monitor::new(stream, callback, self.time_stages, task.geometry.voxels());
+        let monitor = self.monitor_of(stream, task.geometry.voxels());
         monitor.expect(task.options.max_num_iter * if matches!(layout.seeding, Seeding::Mask) { 2 } else { 1 } + 2);
         monitor
+    }
+
+    /// One that expects no passes yet.
+    pub fn monitor_of<'a>(&'a mut self, stream: &'a Stream, voxels: u64) -> Monitor<'a> {
+        let callback = self.progress.as_deref_mut().map(|callback| callback as &mut Callback<'_>);
+        Monitor::new(stream, callback, self.time_stages, voxels)
     }
 }
 
 /// The summary of a job whose `count` segments have all been delivered, as if it had run in memory.
 pub(super) fn summarise<M: Metric<T: Vectors>>(
-    Context { runtime, stream, task, layout, monitor }: Context<'_>,
+    context: Context<'_>,
     survey: &Survey,
     clusters: &Clusters<'_, M>,
     count: u32,
 ) -> Result<Summary> {
+    let summary = outline(context, survey, clusters.gave_only_the_grid()?[0], count);
+    let centres = context.task.keep_centres.then(|| clusters.read()).transpose()?;
+    let peak_memory = context.runtime.pool.peak();
+    Ok(Summary { centres, peak_memory, stage_times: context.monitor.finish(Stage::Download)?, ..summary })
+}
+
+/// The same, without centres, memory or times.
+pub(super) fn outline(
+    Context { stream, task, layout, .. }: Context<'_>,
+    survey: &Survey,
+    only_grid: bool,
+    count: u32,
+) -> Summary {
     let (seeded, compactness, (least, greatest)) = (layout.centres as u32, task.compactness, survey.extremes);
     let warnings = [
         (least == greatest).then_some(Warning::ConstantInput { value: least }),
-        (least != greatest && clusters.gave_only_the_grid()?).then_some(Warning::SeedGrid { compactness }),
+        (least != greatest && only_grid).then_some(Warning::SeedGrid { compactness }),
         (count < seeded.div_ceil(2)).then_some(Warning::LostSeeds { seeded, count }),
     ];
-    Ok(Summary {
+    Summary {
         count,
         seeded,
         outside_label: task.masked.then_some(task.options.start_label.wrapping_sub(1)),
@@ -87,9 +108,10 @@ pub(super) fn summarise<M: Metric<T: Vectors>>(
         fallback: None,
         slabs: 1,
         passes: 1,
-        peak_memory: runtime.pool.peak(),
+        peak_memory: 0,
         warnings: warnings.into_iter().flatten().collect(),
-        centres: task.keep_centres.then(|| clusters.read()).transpose()?,
-        stage_times: monitor.finish(Stage::Download)?,
-    })
+        centres: None,
+        stage_times: Vec::new(),
+        frames: Vec::new(),
+    }
 }

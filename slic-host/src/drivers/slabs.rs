@@ -17,9 +17,7 @@ use crate::stages::{Context, survey::Survey};
 use crate::transfer::{Delivery, Writer};
 use crate::{ErrorKind, Merge, Output, Result, Summary};
 
-/// Checks all that can be checked before new labels are allocated, and returns their shape. If the job may fall back to
-/// the CPU, a lack of memory is left for later.
-pub(crate) fn preflight(
+pub(super) fn preflight(
     stream: &Stream,
     resources: &Resources,
     request: &Request<'_>,
@@ -34,15 +32,14 @@ pub(crate) fn preflight(
     }
 }
 
-/// Runs a job. `fresh` says that the output's pages have never been touched.
-pub(crate) fn segment(
+pub(super) fn segment(
     runtime: &Runtime,
     resources: &Resources,
     request: &mut Request<'_>,
     output: &mut Output<'_>,
     fresh: bool,
 ) -> Result<Summary> {
-    let Runtime { stream, pool } = runtime;
+    let Runtime { stream, pool, .. } = runtime;
     let (_synced, task) = (stream.sync_on_drop(), request.task()?);
     let supplies = Supplies::new(stream, &task, request, Delivery::new(stream, output, &task.geometry)?)?;
     let mut layout = task.layout(None)?;
@@ -65,7 +62,7 @@ pub(crate) fn segment(
         writer.touch(task.geometry.slab(0..sizes.window).voxels())?;
     }
 
-    let context = Context::new(runtime, &task, &layout, &monitor);
+    let context = Context { ids: request.ids, ..Context::new(runtime, &task, &layout, &monitor) };
     let job = Surveyed { context, resources, survey, sizes, feed, writer };
     match (task.is_exact(), task.dtype.is_single()) {
         (false, _) => job.run_fast(),
@@ -111,21 +108,12 @@ impl Surveyed<'_, '_, '_> {
     }
 
     fn run_exact<T: Vectors>(self) -> Result<Summary> {
-        let Self { context: context @ Context { task, layout, .. }, survey, sizes, feed, writer, .. } = self;
+        let Self { context: context @ Context { task, .. }, survey, sizes, feed, writer, .. } = self;
         let mut features = FeatureFeed::new(context, feed, exact::scaling::<T>(task, &survey))?;
         let mut k_means = ExactKMeans::new(context, features.bring_and_make(task.geometry.planes())?)?;
         let mut windows = Windows::new(context, writer, sizes.window)?;
-        let (labels, iterations) = (windows.labels(), task.options.max_num_iter);
-        let by_position = matches!(layout.seeding, Seeding::Mask).then_some((iterations, false));
-        for (iterations, use_colour) in by_position.into_iter().chain([(iterations - 1, true)]) {
-            k_means.restart(labels, use_colour)?;
-            (0..iterations).try_for_each(|_| k_means.assign(labels).and_then(|()| k_means.update(labels)))?;
-        }
-        let connected = connect(context, &mut windows, |_, labels| {
-            k_means.assign(labels)?;
-            k_means.probe()?;
-            if task.keep_centres { k_means.update(labels) } else { Ok(()) }
-        })?;
+        k_means.iterate(windows.labels())?;
+        let connected = connect(context, &mut windows, |_, labels| k_means.label(labels))?;
         drop(features);
         summarise(context, &survey, &k_means.clusters, connected.finish(windows)?)
     }

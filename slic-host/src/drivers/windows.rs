@@ -174,7 +174,7 @@ impl<'a, 'w> Windows<'a, 'w> {
             writer.set_outbox(0)?;
             self = Self::new(context, writer, 2)?;
         }
-        let finisher = Finisher::new(context, provisional)?;
+        let mut finisher = Finisher::new(context, provisional)?;
         if finisher.has_weak_labels() {
             self.scan(&mut self.stashed(), 1, Afterwards::Discard, |area, labels| finisher.touch(labels, area.dims))?;
         }

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use slic_kernels::geometry::{Area, Dims, each_axis};
 
-use crate::{Error, Options, PerAxis, Result};
+use crate::{Error, PerAxis, Result};
 
 const MAX_CHANNELS: usize = 4096;
-const MAX_AXIS: usize = 1 << 28;
-const MAX_VOXELS: u128 = 1 << 40;
+pub(super) const MAX_AXIS: usize = 1 << 28;
+pub(super) const MAX_VOXELS: u128 = 1 << 40;
 
 /// Axes come in three orders. The *array's* are the caller's. *Padded* axes are scikit-image's (z, y, x), with z of
 /// length 1 in 2D. The *kernels'* axes are those with any of length 1 moved to the middle, so that slabs are always cut
@@ -137,17 +137,5 @@ impl Geometry {
                 format_args!("one value, or one for each of the {} spatial axes", self.spatial.len()),
             )),
         }
-    }
-}
-
-impl Options {
-    /// The shape of the labels for an image of this shape.
-    pub fn label_shape(&self, image_shape: &[usize]) -> Result<Vec<usize>> {
-        Ok(Geometry::new(image_shape, self.channel_axis)?.spatial)
-    }
-
-    /// The axis that is taken for the channels in an image of this shape.
-    pub fn channel_axis_of(&self, image_shape: &[usize]) -> Result<Option<usize>> {
-        Ok(Geometry::new(image_shape, self.channel_axis)?.channel_axis)
     }
 }

@@ -5,12 +5,14 @@ mod blur;
 mod geometry;
 mod layout;
 mod regions;
+mod stack;
 mod task;
 
 pub(crate) use block::Block;
 pub(crate) use geometry::Geometry;
 pub(crate) use layout::{Layout, Seeding, largest, more_labels};
 pub(crate) use regions::RegionTask;
+pub(crate) use stack::Stack;
 pub(crate) use task::Task;
 
 /// A checked job, and where its seeds go.

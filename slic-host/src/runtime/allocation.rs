@@ -58,6 +58,16 @@ impl DeviceSpan {
         Self { address: address as usize, device: None }
     }
 
+    /// A buffer that lasts as long as the span is used.
+    pub fn of<T: Plain>(stream: &Stream, buffer: Buf<T>) -> Self {
+        Self { address: buffer.as_ptr().expose_provenance(), device: Some(stream.device()) }
+    }
+
+    /// The rest of the array, from one of its bytes on.
+    pub fn after(self, bytes: usize) -> Self {
+        Self { address: self.address.wrapping_add(bytes), ..self }
+    }
+
     /// The array, if the stream's kernels can use it.
     pub fn buffer<T: Plain>(self, stream: &Stream, len: usize) -> Result<Buf<T>> {
         let start = std::ptr::with_exposed_provenance_mut::<T>(self.address);

@@ -21,7 +21,11 @@ pub(crate) struct Footprint {
 
 impl Footprint {
     pub fn of<T>(describe: impl FnOnce(&mut Arena) -> T) -> Self {
-        let mut arena = Arena { start: None, taken: Self::default() };
+        Self::of_frames(1, describe)
+    }
+
+    pub(super) fn of_frames<T>(frames: u32, describe: impl FnOnce(&mut Arena) -> T) -> Self {
+        let mut arena = Arena { start: None, taken: Self::default(), frames };
         describe(&mut arena);
         arena.taken
     }
@@ -50,17 +54,20 @@ pub(crate) struct Arena {
     /// The memory and its size, unless the arena only adds up.
     start: Option<(*mut u8, u64)>,
     taken: Footprint,
+    /// Each buffer is there once for each of these.
+    frames: u32,
 }
 
 impl Arena {
     /// # Safety
     /// `start` must be aligned to 64 bytes, and be valid for `bytes` bytes for as long as the buffers are used.
-    pub(super) unsafe fn over(start: *mut u8, bytes: u64) -> Self {
-        Self { start: Some((start, bytes)), taken: Footprint::default() }
+    pub(super) unsafe fn over(start: *mut u8, bytes: u64, frames: u32) -> Self {
+        Self { start: Some((start, bytes)), taken: Footprint::default(), frames }
     }
 
     /// A buffer for kernels, with any contents.
     pub fn buffer<T: Plain>(&mut self, len: usize) -> Buf<T> {
+        let len = len.saturating_mul(self.frames as usize);
         let bytes = (len as u64).saturating_mul(size_of::<T>() as u64);
         // A warp reads a large buffer in whole memory transactions. Small ones are packed, to spare small limits.
         let align = if bytes >= 1 << 14 { 256 } else { align_of::<T>().max(8) as u64 };
@@ -70,7 +77,7 @@ impl Arena {
         assert!(self.taken.device <= size, "a description of scratch gave two sizes");
         // SAFETY: the buffer lies in the arena's memory, apart from the others, and any bytes make a plain value.
         // Kernels keep their writes apart or atomic, which the tests check on the pretend grid and on a GPU.
-        unsafe { Buf::from_raw(start.wrapping_add(offset as usize).cast(), len) }
+        unsafe { Buf::from_raw(start.wrapping_add(offset as usize).cast(), len) }.first_of(self.frames)
     }
 
     /// A buffer that only some jobs need, and that is empty in the others.

@@ -53,7 +53,7 @@ impl Bus<'_> {
     }
 
     fn each_host_piece(self, bytes: &mut [u8], work: impl Fn(usize, &mut [u8]) + Sync) {
-        if bytes.len() <= PIECE {
+        if bytes.len() <= PIECE || self.0.cpu.threads() == 1 {
             return work(0, bytes);
         }
         self.0.cpu.install(|| bytes.par_chunks_mut(PIECE).enumerate().for_each(|(at, piece)| work(at * PIECE, piece)));
@@ -145,14 +145,20 @@ impl Bus<'_> {
         self.upload(&Strided::flat(bytes_of(values)), 0, target.bytes())
     }
 
+    /// Does what [`Bus::write`] does, with the values of each of the stream's frames in turn.
+    pub fn write_frames<T: Plain>(self, values: &[T], target: Buf<T>) -> Result<()> {
+        self.write(values, target.with_frames(self.0.frames))
+    }
+
     /// Does what [`Bus::write`] does, without holding all the values at once.
     pub fn write_all<T: Plain>(self, mut values: impl Iterator<Item = T>, target: Buf<T>) -> Result<()> {
         let most = PIECE / size_of::<T>();
         target.pieces(most).try_for_each(|piece| self.write(&Vec::from_iter(values.by_ref().take(piece.len())), piece))
     }
 
-    /// A copy of a buffer, once pending kernels are done.
+    /// A copy of a buffer, once pending kernels are done. It has the part of each of the stream's frames in turn.
     pub fn read<T: Plain>(self, source: Buf<T>) -> Result<Vec<T>> {
+        let source = source.with_frames(self.0.frames);
         // SAFETY: any bytes make a plain value.
         let mut values = vec![unsafe { std::mem::zeroed() }; source.len()];
         self.read_into(source, &mut values).map(|()| values)

@@ -15,6 +15,7 @@ mod arena;
 mod background;
 mod bus;
 mod cpu;
+mod crew;
 #[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
 pub(crate) mod cuda;
 pub(crate) mod host;
@@ -25,6 +26,7 @@ mod pool;
 mod pretend;
 mod stream;
 mod strided;
+mod strides;
 
 pub(crate) use allocation::{Allocation, DeviceSpan};
 pub(crate) use arena::{Arena, Footprint, HostBuffer};
@@ -32,8 +34,9 @@ pub(crate) use background::{Background, may_block};
 pub(crate) use bus::Bus;
 pub(crate) use cpu::{Cpu, OnCpu, Vectors, vectorised};
 pub(crate) use pool::{Budget, Lease, Pool};
-pub(crate) use stream::{Launch, Stream, Tuning};
+pub(crate) use stream::{Launch, MOST_FRAMES, Stream, Tuning};
 pub(crate) use strided::Strided;
+pub(crate) use strides::Strides;
 
 use crate::Result;
 
@@ -42,11 +45,23 @@ pub(crate) struct Runtime {
     /// Before the stream, so that it is dropped first.
     pub pool: Pool,
     pub stream: Stream,
+    crew: crew::Crew,
 }
 
 impl Runtime {
     pub fn new(stream: Stream) -> Self {
-        Self { pool: Pool::default(), stream }
+        Self { pool: Pool::default(), stream, crew: crew::Crew::default() }
+    }
+
+    /// The same stream and pool, for launches that many frames share. Only a stream with a grid has those.
+    pub fn for_frames(&self, frames: u32) -> Self {
+        let stream = Stream { gpu: self.stream.gpu.clone(), frames, ..self.stream.cpu_sibling() };
+        Self { pool: self.pool.clone(), ..Self::new(stream) }
+    }
+
+    /// The bytes of scratch that it has on its device.
+    pub fn held(&self) -> u64 {
+        self.pool.held() + self.crew.held()
     }
 
     /// Allocates the scratch that `describe` lays out, with any contents.
@@ -57,5 +72,6 @@ impl Runtime {
     /// Frees all scratch that is not on lease.
     pub fn release(&self) {
         self.pool.release(&self.stream);
+        self.crew.dismiss();
     }
 }

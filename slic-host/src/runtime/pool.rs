@@ -133,7 +133,8 @@ impl Pool {
     }
 
     pub(super) fn lease<T>(&self, stream: &Stream, describe: impl Fn(&mut Arena) -> T) -> Result<Lease<T>> {
-        let (scratch, asked, mut ledger) = (std::any::type_name::<T>(), Footprint::of(&describe), self.ledger());
+        let (scratch, asked, mut ledger) =
+            (std::any::type_name::<T>(), Footprint::of_frames(stream.frames, &describe), self.ledger());
         let least = (ledger.asked + asked).charge(stream);
         if matches!(ledger.budget, Budget::Limit(_)) && least > ledger.budget.ceiling() {
             return Err(ledger.budget.refusal(least, "its data need more than its header shows"));
@@ -153,7 +154,7 @@ impl Pool {
         drop(ledger);
         let start = slot.as_ref().map_or(std::ptr::null_mut(), |slot| slot.memory.start());
         // SAFETY: the lease holds the slot, and once it is back the slot is freed only after the stream's work is done.
-        let value = describe(&mut unsafe { Arena::over(start, asked.device) });
+        let value = describe(&mut unsafe { Arena::over(start, asked.device, stream.frames) });
         Ok(Lease { value, slot, asked, pool: self.clone() })
     }
 

@@ -1,6 +1,7 @@
 //! An ordered stream of work on one processor.
 
 use std::ffi::c_void;
+use std::sync::Arc;
 
 use slic_kernels::device::warp::LANES;
 use slic_kernels::{Buf, Grid, Kernel, Map, Plain};
@@ -25,15 +26,18 @@ pub(crate) struct Tuning {
 #[cfg_attr(not(any(feature = "cuda", feature = "internals")), allow(dead_code))]
 pub(crate) struct Launch {
     pub name: &'static str,
+    /// For each frame.
     pub blocks: u32,
+    pub frames: u32,
     pub threads: u32,
     pub shared_words: u32,
 }
 
 impl Launch {
-    fn of<K: Kernel>(kernel: &K, tuning: Tuning) -> Result<Self> {
+    fn of<K: Kernel>(kernel: &K, &Stream { tuning, frames, .. }: &Stream) -> Result<Self> {
         let missing = || Error::new(ErrorKind::Device, format!("no GPU kernel is {}", std::any::type_name::<K>()));
-        let name = slic_kernels::entry_name::<K>().ok_or_else(missing)?;
+        let takes_frames = |_: &_| frames == 1 || slic_kernels::of_frame(*kernel, 0).is_some();
+        let name = slic_kernels::entry_name::<K>().filter(takes_frames).ok_or_else(missing)?;
         let size = |fastest| tuning.warps_per_block.map_or(fastest, |warps| warps * LANES);
         let (blocks, threads, shares) = match kernel.grid() {
             Grid::Threads(total) => (total.div_ceil(size(128) as usize) as u32, size(128), false),
@@ -41,29 +45,34 @@ impl Launch {
             Grid::Blocks { blocks, threads } => (blocks, size(threads), true),
         };
         let shared_words = u32::from(shares) * threads / LANES * slic_kernels::device::shared::WORDS_PER_WARP;
-        Ok(Self { name, blocks, threads, shared_words })
+        Ok(Self { name, blocks, frames, threads, shared_words })
     }
 }
 
+/// The limit of a grid's second index.
+pub(crate) const MOST_FRAMES: u32 = 65_535;
+
 pub(crate) struct Stream {
-    pub(super) gpu: Option<cuda::Stream>,
+    pub(super) gpu: Option<Arc<cuda::Stream>>,
     pub cpu: Cpu,
     pub tuning: Tuning,
+    /// The [frames](slic_kernels::frames) that each launch, fill, read and lease is for.
+    pub(super) frames: u32,
 }
 
 impl Stream {
     pub fn on_cpu(threads: Option<usize>, tuning: Tuning) -> Result<Self> {
-        Ok(Self { gpu: None, cpu: Cpu::new(threads, tuning.vector_level)?, tuning })
+        Ok(Self { gpu: None, cpu: Cpu::new(threads, tuning.vector_level)?, tuning, frames: 1 })
     }
 
     /// A new stream on the CPU, with this one's threads.
     pub fn cpu_sibling(&self) -> Self {
-        Self { gpu: None, cpu: self.cpu.sibling(), tuning: self.tuning }
+        Self { gpu: None, cpu: self.cpu.sibling(), tuning: self.tuning, frames: 1 }
     }
 
     /// A new stream on a GPU, with this one's threads.
     pub fn on_gpu(&self, index: u32) -> Result<Self> {
-        Ok(Self { gpu: Some(cuda::Stream::open(index, self.tuning)?), ..self.cpu_sibling() })
+        Ok(Self { gpu: Some(Arc::new(cuda::Stream::open(index, self.tuning)?)), ..self.cpu_sibling() })
     }
 
     pub fn device(&self) -> Device {
@@ -104,11 +113,14 @@ impl Stream {
             twin(&self.cpu);
             return Ok(());
         }
-        match (Launch::of(&kernel, self.tuning)?, &self.gpu) {
+        match (Launch::of(&kernel, self)?, &self.gpu) {
             (Launch { blocks: 0, .. }, _) => (),
             (launch, Some(gpu)) => gpu.launch(launch, &kernel)?,
             #[cfg(feature = "internals")]
-            (launch, None) => super::pretend::run(launch, &|thread| kernel.run(thread)),
+            (launch, None) => (0..launch.frames).rev().for_each(|frame| {
+                let kernel = slic_kernels::of_frame(kernel, frame).unwrap_or(kernel);
+                super::pretend::run(launch, &|thread| kernel.run(thread));
+            }),
             #[cfg(not(feature = "internals"))]
             (_, None) => twin(&self.cpu),
         }
@@ -117,6 +129,7 @@ impl Stream {
 
     /// Sets every byte.
     pub fn fill<T: Plain>(&self, buffer: Buf<T>, byte: u8) -> Result<()> {
+        let buffer = buffer.with_frames(self.frames);
         match &self.gpu {
             _ if buffer.is_empty() => (),
             Some(gpu) => gpu.fill(buffer.bytes(), byte)?,
@@ -141,7 +154,7 @@ impl Stream {
 
     /// Waits until all work is done.
     pub fn sync(&self) -> Result<()> {
-        self.gpu.as_ref().map_or(Ok(()), cuda::Stream::sync)
+        self.gpu.as_deref().map_or(Ok(()), cuda::Stream::sync)
     }
 
     /// Waits for all work when it is dropped. Kernels may be using the caller's arrays, so a call that has any holds

@@ -160,10 +160,10 @@ impl<'a, M: Metric<T: Vectors>> Clusters<'a, M> {
         })
     }
 
-    /// Whether colour was too weak to move any boundary.
-    pub fn gave_only_the_grid(&self) -> Result<bool> {
-        let tally = self.context.stream.bus().read(self.scratch.contrast)?;
-        Ok(self.context.layout.centres > 1 && tally[1] * RARE < tally[0])
+    /// For each of the stream's frames, whether colour was too weak to move any boundary.
+    pub fn gave_only_the_grid(&self) -> Result<Vec<bool>> {
+        let tallies = self.context.stream.bus().read(self.scratch.contrast)?;
+        Ok(tallies.chunks(2).map(|tally| self.context.layout.centres > 1 && tally[1] * RARE < tally[0]).collect())
     }
 
     /// The living centres, for the caller. They take less memory than the sums of a running job.
@@ -173,9 +173,12 @@ impl<'a, M: Metric<T: Vectors>> Clusters<'a, M> {
         let (all, axes) = (self.centres.records.len(), geometry.spatial.len());
         runtime.pool.make_room(stream, (8 * all * (axes + channels)) as u64);
         let (mut positions, mut colours) = (Vec::with_capacity(all * axes), Vec::with_capacity(all * channels));
+        let (mut numbers, mut seeds) = (0.., Vec::new());
         let features = self.centres.colours.pieces(READ_CENTRES * channels);
         for (records, features) in self.centres.records.pieces(READ_CENTRES).zip(features) {
             let (records, features) = (stream.bus().read(records)?, stream.bus().read(features)?);
+            let living = records.iter().zip(&mut numbers).filter(|(record, _)| task.options.track && !record.is_dead());
+            seeds.extend(living.map(|(_, seed)| seed));
             for (record, features) in records.iter().zip(features.chunks(channels)).filter(|(at, _)| !at.is_dead()) {
                 let (position, mut row) = (M::position(record), [0.0; 3]);
                 for (axis, spatial) in (0..3).filter_map(|axis| Some((axis, geometry.spatial_axis(axis)?))) {
@@ -189,6 +192,6 @@ impl<'a, M: Metric<T: Vectors>> Clusters<'a, M> {
             Array2::from_shape_vec((values.len() / columns, columns), values).expect("the rows are whole")
         };
         let (positions, colours) = (table(positions, axes), Some(table(colours, channels)));
-        Ok(crate::Centres { positions, colours, origin: Some((geometry.shape, self.scale)) })
+        Ok(crate::Centres { positions, colours, origin: Some((geometry.shape, self.scale)), seeds })
     }
 }

@@ -68,22 +68,32 @@ impl<'a, T: Vectors> ExactKMeans<'a, T> {
         Ok(Self { clusters, image, boxes: runtime.lease(|arena| BoxScratch::new(arena, context.plan()))? })
     }
 
-    /// Starts with no voxel labelled, since a voxel that no centre covers keeps its label.
-    pub fn restart(&mut self, labels: Buf<u32>, use_colour: bool) -> Result<()> {
-        self.clusters.metric.use_colour = use_colour;
-        self.clusters.context.stream.fill(labels, 0xff)
+    /// Runs all but the last assignment. A mask's seeds are first spread by position alone.
+    pub fn iterate(&mut self, labels: Buf<u32>) -> Result<()> {
+        let Context { stream, task, layout, .. } = self.clusters.context;
+        let by_position = matches!(layout.seeding, Seeding::Mask).then_some((task.options.max_num_iter, false));
+        for (iterations, use_colour) in by_position.into_iter().chain([(task.options.max_num_iter - 1, true)]) {
+            self.clusters.metric.use_colour = use_colour;
+            // A voxel that no centre covers keeps its label.
+            stream.fill(labels, 0xff)?;
+            (0..iterations).try_for_each(|_| self.assign(labels).and_then(|()| self.update(labels)))?;
+        }
+        Ok(())
     }
 
-    pub fn assign(&self, labels: Buf<u32>) -> Result<()> {
+    /// The last assignment.
+    pub fn label(&self, labels: Buf<u32>) -> Result<()> {
+        self.assign(labels)?;
+        self.clusters.probe(self.clusters.centres.heads, self.image)?;
+        if self.clusters.context.task.keep_centres { self.update(labels) } else { Ok(()) }
+    }
+
+    fn assign(&self, labels: Buf<u32>) -> Result<()> {
         self.clusters.assign(self.clusters.centres.heads, self.image, labels, Sums::NONE)?;
         self.clusters.context.monitor.advance(Stage::Assign, labels.len())
     }
 
-    pub fn probe(&self) -> Result<()> {
-        self.clusters.probe(self.clusters.centres.heads, self.image)
-    }
-
-    pub fn update(&self, labels: Buf<u32>) -> Result<()> {
+    fn update(&self, labels: Buf<u32>) -> Result<()> {
         let Clusters { context: Context { stream, .. }, centres, metric, spreads, .. } = self.clusters;
         let Prepared { area, features, .. } = self.image;
         let clusters = BoundingBoxes { labels, dims: area.dims, boxes: self.boxes.0 };

@@ -26,6 +26,7 @@ pub(crate) struct Prepared<T> {
 pub(crate) struct FeatureScratch<T> {
     features: [Buf<T>; 2],
     masks: [Buf<u8>; 2],
+    /// Frames share the first one's.
     weights: [Buf<f64>; 3],
 }
 
@@ -65,13 +66,23 @@ impl<'a, S: Scaling> FeatureMaker<'a, S> {
     }
 
     /// The block has the blur's halo. The result lasts until the next call.
-    pub fn make(&self, block: Block, Population { samples, mask, .. }: Population) -> Result<Prepared<S::T>> {
+    pub fn make(&self, block: Block, voxels: Population) -> Result<Prepared<S::T>> {
+        self.make_frames(block, voxels, Buf::EMPTY)
+    }
+
+    /// `ranges` has each frame's [`Scaling::range`].
+    pub fn make_frames(
+        &self,
+        block: Block,
+        Population { samples, mask, .. }: Population,
+        ranges: Buf<f64>,
+    ) -> Result<Prepared<S::T>> {
         let (Context { stream, task, monitor, .. }, scaling) = (self.context, self.scaling);
         let features = self.room(0, block.held);
         if task.lab {
-            stream.run(Convert::<S, true> { samples, scaling, features })?;
+            stream.run(Convert::<S, true> { samples, scaling, ranges, features })?;
         } else {
-            stream.run(Convert::<S, false> { samples, scaling, features })?;
+            stream.run(Convert::<S, false> { samples, scaling, ranges, features })?;
         }
         monitor.spent(Stage::Features)?;
         let mut passes = task.blur.0.iter().enumerate();

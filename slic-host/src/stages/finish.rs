@@ -10,6 +10,7 @@ use slic_kernels::geometry::Dims;
 
 use super::Context;
 use super::rank::Ranker;
+use super::track::IdTable;
 use crate::Result;
 use crate::plan::Layout;
 use crate::runtime::{Arena, Lease, Stream};
@@ -51,6 +52,7 @@ impl Provisional {
 
     /// The strong labels are those of clusters. As in scikit-image, exact mode leaves a gap for an empty one.
     pub fn of_clusters(context: Context<'_>, used: Lease<UsedLabels>, weak: u32) -> Result<Self> {
+        context.ids.map_or(Ok(()), |ids| ids.note_clusters(context.stream, used.flags))?;
         let strong = used.ranker.enumerate(context.stream, Compact(used.flags))?;
         Ok(Self { ranks: (!context.task.is_exact()).then_some(used), strong, weak })
     }
@@ -72,6 +74,7 @@ pub(crate) struct Finisher<'a> {
     context: Context<'a>,
     provisional: Provisional,
     weak: Option<Lease<WeakScratch>>,
+    ids: Option<Lease<IdTable>>,
 }
 
 impl<'a> Finisher<'a> {
@@ -83,7 +86,7 @@ impl<'a> Finisher<'a> {
             stream.bus().write_all(std::iter::repeat(ROOT), tables.parents)?;
             stream.fill(tables.joins, 0xff)?;
         }
-        Ok(Self { context, provisional, weak })
+        Ok(Self { context, provisional, weak, ids: None })
     }
 
     /// Whether every block must pass through [`Finisher::touch`].
@@ -101,17 +104,21 @@ impl<'a> Finisher<'a> {
     }
 
     /// Settles the weak labels, and returns the number of segments.
-    pub fn settle(&self) -> Result<u32> {
-        let (stream, first) = (self.context.stream, self.provisional.strong);
-        let Some(WeakScratch { tables, ranker }) = self.weak.as_deref() else { return Ok(first) };
-        stream.map(*tables)?;
-        Ok(first + ranker.enumerate(stream, Islands { weak: *tables, first })?)
+    pub fn settle(&mut self) -> Result<u32> {
+        let (stream, mut count) = (self.context.stream, self.provisional.strong);
+        if let Some(WeakScratch { tables, ranker }) = self.weak.as_deref() {
+            stream.map(*tables)?;
+            count += ranker.enumerate(stream, Islands { weak: *tables, first: count })?;
+        }
+        self.ids = self.context.ids.map(|ids| ids.table(self.context, count)).transpose()?;
+        Ok(count)
     }
 
     /// Makes a block's labels final.
     pub fn paint(&self, labels: Buf<u32>) -> Result<()> {
         let ranks = self.provisional.ranks.as_ref().map_or(Buf::EMPTY, |used| used.flags);
+        let ids = self.ids.as_ref().map_or(Buf::EMPTY, |table| table.0);
         let start_label = self.context.task.options.start_label;
-        self.context.stream.map(Finish { labels, ranks, weak: self.tables(), start_label })
+        self.context.stream.map(Finish { labels, ranks, weak: self.tables(), ids, start_label })
     }
 }

@@ -21,6 +21,7 @@ pub(crate) mod similar_front;
 #[cfg(feature = "internals")]
 pub(crate) mod stitch;
 pub(crate) mod survey;
+pub(crate) mod track;
 
 pub(crate) use monitor::{Callback, Monitor};
 
@@ -36,11 +37,13 @@ pub(crate) struct Context<'a> {
     pub task: &'a Task<'a>,
     pub layout: &'a Layout,
     pub monitor: &'a Monitor<'a>,
+    /// The labels that the segments of earlier frames had, if they are tracked.
+    pub ids: Option<&'a track::Ids>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(runtime: &'a Runtime, task: &'a Task<'a>, layout: &'a Layout, monitor: &'a Monitor<'a>) -> Self {
-        Self { runtime, stream: &runtime.stream, task, layout, monitor }
+        Self { runtime, stream: &runtime.stream, task, layout, monitor, ids: None }
     }
 
     pub fn plan(self) -> Plan<'a> {

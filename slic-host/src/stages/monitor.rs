@@ -78,6 +78,21 @@ impl<'a> Monitor<'a> {
         }
     }
 
+    /// Adds the stages' times of a job within this one, in place of the time since the last step.
+    pub fn add_times(&self, times: &[(Stage, Duration)]) {
+        times.iter().for_each(|&(stage, time)| *self.times.borrow_mut().entry(stage).or_default() += time);
+        self.clock.set(self.clock.get().map(|_| Instant::now()));
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.clock.get().is_some()
+    }
+
+    /// Says that this share of the job is done, for a job that knows.
+    pub fn reach(&self, stage: Stage, fraction: f64) -> Result<()> {
+        self.report(stage, fraction.min(0.999).max(self.done.get()))
+    }
+
     /// Reports the end, and returns the stages' times.
     pub fn finish(&self, stage: Stage) -> Result<Vec<(Stage, Duration)>> {
         self.spent(stage)?;

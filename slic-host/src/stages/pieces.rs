@@ -151,14 +151,21 @@ impl PieceScratch {
 
     /// Numbers the kept pieces after those of earlier slabs, and paints every piece with its label plus `offset`.
     pub fn paint(&self, stream: &Stream, adoption: Adoption, offset: u32, numbering: &mut Numbering) -> Result<()> {
-        self.ranker.count_into(stream, adoption, self.counter(Counter::Kept))?;
-        let label_count = self.counter(Counter::OrphanLabels);
-        self.ranker.rank(stream, Number { adoption, first: numbering.kept, label_count })?;
-        stream.map(Paint { pieces: adoption.pieces, offset })?;
-        let counters = stream.bus().read(self.counters)?;
-        numbering.kept = more_labels(numbering.kept, counters[Counter::Kept as usize])?;
-        numbering.count = numbering.count.max(numbering.kept).max(counters[Counter::OrphanLabels as usize]);
+        let [kept, shared] = self.paint_frames(stream, adoption, offset, numbering.kept)?[0];
+        numbering.kept = more_labels(numbering.kept, kept)?;
+        numbering.count = numbering.count.max(numbering.kept).max(shared);
         Ok(())
+    }
+
+    /// Does the same in each of the stream's frames, from label `first` on. It returns the number of kept pieces, and one
+    /// more than the greatest label that an orphan shares.
+    pub fn paint_frames(&self, stream: &Stream, adoption: Adoption, offset: u32, first: u32) -> Result<Vec<[u32; 2]>> {
+        self.ranker.count_into(stream, adoption, self.counter(Counter::Kept))?;
+        self.ranker.rank(stream, Number { adoption, first, label_count: self.counter(Counter::OrphanLabels) })?;
+        stream.map(Paint { pieces: adoption.pieces, offset })?;
+        let totals =
+            |counters: &[u32]| [Counter::Kept, Counter::OrphanLabels].map(|counter| counters[counter as usize]);
+        Ok(stream.bus().read(self.counters)?.chunks(self.counters.len()).map(totals).collect())
     }
 }
 

@@ -36,6 +36,11 @@ impl SurveyScratch {
         arena.count_host((bins * size_of::<u64>()) as u64);
         Self { found: arena.buffer(3), digits: arena.buffer(bins) }
     }
+
+    /// What [`Pass::Extremes`] found in each of the stream's frames, but for those with a sample that is not finite.
+    pub fn surveys(&self, Context { stream, task, .. }: Context<'_>) -> Result<Vec<Option<Survey>>> {
+        stream.bus().read(self.found)?.chunks(self.found.len()).map(|found| Survey::of(task, found)).collect()
+    }
 }
 
 /// What a pass looks for.
@@ -88,7 +93,7 @@ impl Pass {
         let Context { stream, task, monitor, .. } = context;
         match self {
             Self::Extremes => {
-                let Some(survey) = Survey::of(task, &stream.bus().read(scratch.found)?)? else {
+                let Some(survey) = scratch.surveys(context)?[0] else {
                     return Ok(Next::Pass(Self::NonFinite));
                 };
                 let Some(places) = survey.percentile_places(task) else { return Ok(Next::Done(survey)) };
@@ -130,7 +135,7 @@ fn select_digits(counts: &[u64], digit_bits: u32, prefixes: &mut [u64; RANKS], r
 
 impl Survey {
     /// Reads what [`Extremes`] found, unless a sample is not finite. Percentiles are left for later.
-    pub fn of(task: &Task<'_>, found: &[u64]) -> Result<Option<Self>> {
+    fn of(task: &Task<'_>, found: &[u64]) -> Result<Option<Self>> {
         let inside = if task.masked { found[2] } else { task.geometry.voxels() };
         if inside == 0 {
             let nodata =

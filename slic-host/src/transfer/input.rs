@@ -3,7 +3,7 @@
 use ndarray::{ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Data, DataMut, Dimension};
 
 use crate::runtime::DeviceSpan;
-use crate::runtime::Strided;
+use crate::runtime::{Strided, Strides};
 use crate::{DType, Element, LabelSink, SlabSource};
 
 /// An image or a mask. It converts from an `ndarray` array or view of any layout, a [`PinnedArray`](crate::PinnedArray) or a
@@ -16,7 +16,8 @@ pub struct Input<'a> {
 
 pub(crate) enum Origin<'a> {
     Host(Strided<'a>),
-    Device(DeviceSpan),
+    /// No stride is negative.
+    Device(DeviceSpan, Strides),
     /// Boxed so that the lifetime can shrink.
     Source(Box<dyn SlabSource + 'a>),
 }
@@ -27,13 +28,17 @@ impl<'a> Input<'a> {
         Self { shape: source.shape().to_vec(), dtype: source.dtype(), origin: Origin::Source(Box::new(source)) }
     }
 
-    /// An image in CUDA device memory, in C order and with any channels last.
+    /// An image in CUDA device memory, in C order.
     ///
     /// # Safety
     /// For the length of the job, `address` must be the start of that many initialised samples in the primary context
     /// of the engine's GPU, and nothing may write to them. See [`Job::on_stream`](crate::Job::on_stream).
     pub unsafe fn from_device_ptr(address: u64, dtype: DType, shape: &[usize]) -> Self {
-        Self { shape: shape.to_vec(), dtype, origin: Origin::Device(DeviceSpan::foreign(address)) }
+        Self::on_device(DeviceSpan::foreign(address), dtype, shape)
+    }
+
+    pub(crate) fn on_device(span: DeviceSpan, dtype: DType, shape: &[usize]) -> Self {
+        Self { shape: shape.to_vec(), dtype, origin: Origin::Device(span, Strides::packed(shape, dtype.size())) }
     }
 
     /// The length of each axis.

@@ -1,5 +1,6 @@
 //! Brings the caller's arrays and sources to the kernels, and takes labels to its outputs, a few planes at a time.
 
+mod frame;
 mod input;
 mod paged;
 mod reader;

@@ -6,11 +6,12 @@
 use std::ops::Range;
 
 use slic_kernels::Buf;
+use slic_kernels::copy::Gather;
 use slic_kernels::samples::Samples;
 
 use super::{Input, Origin};
 use crate::plan::Geometry;
-use crate::runtime::{Arena, Background, HostBuffer, Lease, Runtime, Stream, Strided};
+use crate::runtime::{Arena, Background, HostBuffer, Lease, Runtime, Stream, Strided, Strides};
 use crate::{DType, Error, Result, SlabSource};
 
 /// How much of an input is held, in planes.
@@ -29,11 +30,10 @@ pub(crate) struct Holding {
 enum Route {
     /// Kernels read it where it is.
     InPlace,
+    /// It is copied from the host, or put in order on the device.
     Array,
     /// `direct` if the source can write straight to the ring.
-    Source {
-        direct: bool,
-    },
+    Source { direct: bool },
 }
 
 /// What a planner needs to know of an input.
@@ -63,32 +63,26 @@ impl Supply {
     /// `geometry` has the input's spatial axes.
     pub fn new(stream: &Stream, input: &Input<'_>, geometry: &Geometry, channel_axis: Option<usize>) -> Result<Self> {
         let axis = geometry.slab_axis() + usize::from(channel_axis.is_some_and(|axis| axis <= geometry.slab_axis()));
-        Self::along(stream, input, axis, channel_axis)
+        Ok(Self::along(stream, input, axis, channel_axis))
     }
 
     /// Takes each index along `axis` for a plane.
-    pub fn along(stream: &Stream, input: &Input<'_>, axis: usize, channel_axis: Option<usize>) -> Result<Self> {
-        let shape = &input.shape;
-        let channels_last =
-            channel_axis.is_none_or(|axis| shape[axis] == 1 || shape[axis + 1..].iter().all(|&len| len == 1));
-        let planes_first = (0..axis).all(|before| shape[before] == 1 || Some(before) == channel_axis);
-        let in_order = channels_last && planes_first;
+    pub fn along(stream: &Stream, input: &Input<'_>, axis: usize, channel_axis: Option<usize>) -> Self {
+        let (shape, is_packed) =
+            (&input.shape, |strides: &Strides| strides.in_order(Some(axis), channel_axis).packed_bytes().is_some());
+        let in_order = is_packed(&Strides::packed(shape, 1));
         let (route, source_memory) = match &input.origin {
-            Origin::Device(_) if !channels_last => {
-                return Err(Error::input("an image on the device must have its channels last"));
-            }
-            Origin::Device(_) if !planes_first => {
-                return Err(Error::input("an array on the device must have its frames first"));
-            }
-            Origin::Device(_) => (Route::InPlace, 0),
-            Origin::Host(array) if stream.is_host() && array.by_planes(axis, channel_axis).as_bytes().is_some() => {
+            Origin::Device(_, strides) if is_packed(strides) => (Route::InPlace, 0),
+            Origin::Host(array)
+                if stream.is_host() && array.in_order(Some(axis), channel_axis).as_bytes().is_some() =>
+            {
                 (Route::InPlace, 0)
             }
-            Origin::Host(_) => (Route::Array, 0),
+            Origin::Host(_) | Origin::Device(..) => (Route::Array, 0),
             Origin::Source(source) => (Route::Source { direct: stream.is_host() && in_order }, source.working_memory()),
         };
-        let (depth, plane_bytes) = (shape[axis], shape.iter().product::<usize>() / shape[axis] * input.dtype.size());
-        Ok(Self { route, depth: depth as u32, plane_bytes, channel_axis, in_order, axis, source_memory })
+        let plane_bytes = shape.iter().product::<usize>() / shape[axis] * input.dtype.size();
+        Self { route, depth: shape[axis] as u32, plane_bytes, channel_axis, in_order, axis, source_memory }
     }
 
     /// The bytes of a plane in the ring, or 0 if kernels read the input where it is.
@@ -129,6 +123,8 @@ impl Supply {
 enum Store<'a> {
     InPlace(Buf<u8>),
     Array(Strided<'a>),
+    /// It lacks its first sample and its target.
+    Device(Gather),
     Source(&'a mut dyn SlabSource),
 }
 
@@ -170,6 +166,7 @@ impl Loader<'_> {
         let source = match place {
             Store::InPlace(_) => return Ok(()),
             Store::Array(array) => return bus.upload(array, offset, target),
+            Store::Device(gather) => return stream.map(Gather { first: offset / dtype.size(), target, ..*gather }),
             Store::Source(source) => source,
         };
         let range = planes.start as usize..planes.end as usize;
@@ -178,7 +175,8 @@ impl Loader<'_> {
         };
         let mut shape = shape.clone();
         shape[supply.axis] = planes.len();
-        let in_order = |bytes| Strided::packed(bytes, &shape, dtype.size()).by_planes(supply.axis, supply.channel_axis);
+        let in_order =
+            |bytes| Strided::packed(bytes, &shape, dtype.size()).in_order(Some(supply.axis), supply.channel_axis);
         if cache.len() > 0 {
             let kept = &mut cache.get()?[offset..][..target.len()];
             if supply.in_order {
@@ -218,9 +216,15 @@ impl<'a> Reader<'a> {
     pub fn new(runtime: &'a Runtime, input: &'a mut Input<'_>, supply: Supply) -> Result<Self> {
         let (stream, dtype, shape) = (&runtime.stream, input.dtype, input.shape.clone());
         let place = match &mut input.origin {
-            Origin::Device(span) => Store::InPlace(span.samples(stream, dtype, shape.iter().product())?),
+            Origin::Device(span, strides) => {
+                let strides = strides.in_order(Some(supply.axis), supply.channel_axis);
+                let bytes = span.samples(stream, dtype, strides.extent())?;
+                let (source, axes) = (Samples { bytes, kind: dtype.kind(), channels: 1 }, strides.for_kernel());
+                let gather = Gather { source, axes, first: 0, target: Buf::EMPTY };
+                if supply.route == Route::InPlace { Store::InPlace(bytes) } else { Store::Device(gather) }
+            }
             Origin::Host(array) => {
-                let array = array.by_planes(supply.axis, supply.channel_axis);
+                let array = array.in_order(Some(supply.axis), supply.channel_axis);
                 array
                     .as_bytes()
                     .and_then(|bytes| stream.bus().borrow(bytes))

@@ -47,17 +47,21 @@ impl Delivery {
     }
 
     pub fn new(stream: &Stream, output: &Output<'_>, geometry: &Geometry) -> Result<Self> {
-        if let Some(shape) = output.shape.as_ref().filter(|&shape| *shape != geometry.spatial) {
-            let labels = &geometry.spatial;
+        Self::of_planes(stream, output, &geometry.spatial, geometry.plane())
+    }
+
+    /// For labels of this shape that come in whole planes of `plane`.
+    pub fn of_planes(stream: &Stream, output: &Output<'_>, labels: &[usize], plane: u64) -> Result<Self> {
+        if let Some(shape) = output.shape.as_ref().filter(|&shape| shape != labels) {
             return Err(Error::input(format!("the output has shape {shape:?}, but the labels have {labels:?}")));
         }
-        let plane_bytes = geometry.plane() as usize * size_of::<u32>();
+        let planes = (labels.iter().product::<usize>() as u64 / plane) as u32;
         match &output.target {
             Target::Host(None) => Err(Error::input("the output array must be contiguous and in C order")),
             Target::Host(Some(_)) => Ok(Self::to_host(stream)),
             Target::Device(_) => Ok(Self::to_device()),
             Target::Sink { sink, .. } => {
-                Ok(Self::to_sink(stream, geometry.shape[0], plane_bytes, sink.working_memory()))
+                Ok(Self::to_sink(stream, planes, plane as usize * size_of::<u32>(), sink.working_memory()))
             }
         }
     }
@@ -139,9 +143,15 @@ pub(crate) struct Writer<'a, T = u32> {
 
 impl<'a> Writer<'a> {
     pub fn new(runtime: &'a Runtime, output: &'a mut Output<'_>, geometry: &Geometry) -> Result<Self> {
-        let (stream, delivery) = (&runtime.stream, Delivery::new(&runtime.stream, output, geometry)?);
+        let delivery = Delivery::new(&runtime.stream, output, geometry)?;
+        Self::with(runtime, output, delivery, geometry.voxels() as usize)
+    }
+
+    /// `delivery` is that of the output, which takes `labels`.
+    pub fn with(runtime: &'a Runtime, output: &'a mut Output<'_>, delivery: Delivery, labels: usize) -> Result<Self> {
+        let stream = &runtime.stream;
         let place = match &mut output.target {
-            Target::Device(span) => Store::InPlace(span.buffer(stream, geometry.voxels() as usize)?),
+            Target::Device(span) => Store::InPlace(span.buffer(stream, labels)?),
             Target::Sink { sink, written } => Store::sink(move |bytes| {
                 *written = true;
                 sink.write(bytemuck::cast_slice(bytes)).map_err(|error| Error::io("write the labels", error))
@@ -202,7 +212,7 @@ impl<'a, T: Plain> Writer<'a, T> {
         let (stream, destination) = (&self.runtime.stream, self.destination.wait()?);
         let outbox = self.scratch.as_ref().map_or(Buf::EMPTY, |scratch| scratch.outbox);
         match self.in_place {
-            Some(all) if all.as_ptr() == labels.as_ptr() => Ok(()),
+            Some(all) if all.as_ptr().wrapping_add(first) == labels.as_ptr() => Ok(()),
             Some(_) => destination.put(first, labels, is_final),
             None if outbox.len() < labels.len() => {
                 stream.sync().and_then(|()| destination.put(first, labels, is_final))

@@ -24,12 +24,14 @@ pub struct Centres {
     pub(crate) colours: Option<Array2<f64>>,
     /// The shape of the image that they came from, and the scale of that job, for the next job to go on with.
     pub(crate) origin: Option<([u32; 3], Scale)>,
+    /// The number of each centre's seed, if segments are tracked.
+    pub(crate) seeds: Vec<u32>,
 }
 
 impl Centres {
     /// Seeds at these positions: a row for each, with a column for each spatial axis, in voxels.
     pub fn from_positions(positions: Array2<f64>) -> Self {
-        Self { positions, colours: None, origin: None }
+        Self { positions, colours: None, origin: None, seeds: Vec::new() }
     }
 
     /// A row for each centre, with a column for each spatial axis, in voxels.

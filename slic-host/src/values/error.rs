@@ -50,6 +50,15 @@ impl Error {
         Self { kind: ErrorKind::Io, message: format!("cannot {doing}: {error}"), io: Some(error) }
     }
 
+    /// The same error, of one frame of a stack.
+    pub(crate) fn in_frame(self, frame: usize) -> Self {
+        if self.kind == ErrorKind::Cancelled { self } else { self.in_context(format_args!("frame {frame}")) }
+    }
+
+    pub(crate) fn in_context(self, context: impl fmt::Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
+    }
+
     /// The kind of error.
     pub fn kind(&self) -> ErrorKind {
         self.kind

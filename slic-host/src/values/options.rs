@@ -93,6 +93,8 @@ pub struct Options {
     pub(crate) merge: Merge,
     pub(crate) range: IntensityRange,
     pub(crate) nodata: Option<f64>,
+    pub(crate) frames: Option<isize>,
+    pub(crate) track: bool,
 }
 
 impl Default for Options {
@@ -122,6 +124,8 @@ impl Options {
             merge: Merge::Skimage,
             range: IntensityRange::MinMax,
             nodata: None,
+            frames: None,
+            track: false,
         }
     }
 
@@ -216,6 +220,19 @@ impl Options {
         Self { nodata: Some(value), ..self }
     }
 
+    /// Segments each index along this axis by itself, counted from the end if negative. The labels keep the axis, and
+    /// each frame's are those of a job on that frame alone. A mask has the shape of one frame's labels, or of all. The
+    /// default is `None`: the array is one image.
+    pub fn frames(self, axis: impl Into<Option<isize>>) -> Self {
+        Self { frames: axis.into(), ..self }
+    }
+
+    /// Whether each of the [`frames`](Self::frames) starts from the centres of the one before, so that a segment keeps
+    /// its label from frame to frame. A frame's labels may then have gaps. The default is false. Fast mode only.
+    pub fn track(self, track: bool) -> Self {
+        Self { track, ..self }
+    }
+
     /// Checks all that can be checked without an image.
     pub fn validate(&self) -> Result<()> {
         let within = |name, values: &[f64], low: f64, high: f64| {
@@ -265,6 +282,7 @@ impl Options {
             ("segment_size", self.segment_size.is_some()),
             ("range", self.range != IntensityRange::MinMax),
             ("nodata", self.nodata.is_some()),
+            ("track", self.track),
         ];
         match additions.iter().find(|(_, used)| *used && self.mode == Mode::Exact) {
             Some((name, _)) => refuse(&format!("exact mode refuses {name}, which scikit-image lacks; use fast mode")),

@@ -20,7 +20,8 @@ pub trait SlabSource: Send {
     /// Fills `out` with the part of the image whose index along `axis` lies in `range`, in C order and in this
     /// machine's byte order. `out` has exactly that size and is aligned for the sample type.
     ///
-    /// `axis` is the first spatial axis longer than 1, so it is 0 for most images.
+    /// `axis` is the first spatial axis longer than 1, so it is 0 for most images, or else that of the
+    /// [`frames`](crate::Options::frames).
     fn read(&mut self, axis: usize, range: Range<usize>, out: &mut [u8]) -> io::Result<()>;
 
     /// Fills `out`, as [`read`](Self::read) does, with a box that has a range along every axis. A job on a part of the

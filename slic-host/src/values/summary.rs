@@ -72,6 +72,7 @@ pub struct Summary {
     pub(crate) warnings: Vec<Warning>,
     pub(crate) stage_times: Vec<(Stage, Duration)>,
     pub(crate) centres: Option<Centres>,
+    pub(crate) frames: Vec<Summary>,
 }
 
 impl Summary {
@@ -150,6 +151,12 @@ impl Summary {
     /// The final centres, if [`Job::keep_centres`](crate::Job::keep_centres) asked for them.
     pub fn centres(&self) -> Option<&Centres> {
         self.centres.as_ref()
+    }
+
+    /// Each frame's own summary, if the job had [`frames`](crate::Options::frames). Those have the centres. This one then
+    /// has the sums of their counts, a range that holds all of theirs, and the first warning of each kind.
+    pub fn frames(&self) -> &[Summary] {
+        &self.frames
     }
 }
 

@@ -144,6 +144,8 @@ pub struct Finish {
     /// What [`Compact`] made of the labels that are not weak, or empty to keep them.
     pub ranks: Buf<u32>,
     pub weak: Weak,
+    /// What each consecutive label becomes, or empty to keep them.
+    pub ids: Buf<u32>,
     pub start_label: u32,
 }
 
@@ -163,6 +165,7 @@ impl Map for Finish {
                 label if self.ranks.is_empty() => label & NUMBER,
                 label => self.ranks.get((label & NUMBER) as usize),
             };
+            let label = if label == NONE || self.ids.is_empty() { label } else { self.ids.get(label as usize) };
             self.labels.set(voxel, label.wrapping_add(self.start_label));
         }
     }

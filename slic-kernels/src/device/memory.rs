@@ -1,5 +1,7 @@
 //! A kernel's view of an array.
 
+use crate::frames::PerFrame;
+
 /// A pointer and a length, in the memory of whichever processor runs the kernel.
 ///
 /// Indices are checked on the CPU, where the tests run every kernel, and unchecked on the GPU.
@@ -8,6 +10,8 @@
 pub struct Buf<T> {
     start: *mut T,
     len: usize,
+    /// The bytes from one [frame](crate::frames)'s array to the next one's.
+    stride: usize,
 }
 
 // SAFETY: `from_raw` makes its caller answer for races between the threads that share a `Buf`.
@@ -17,13 +21,13 @@ unsafe impl<T: Send> Sync for Buf<T> {}
 
 impl<T: Copy> Buf<T> {
     /// Stands for an array that a kernel is not given.
-    pub const EMPTY: Self = Self { start: core::ptr::dangling_mut(), len: 0 };
+    pub const EMPTY: Self = Self { start: core::ptr::dangling_mut(), len: 0, stride: 0 };
 
     /// # Safety
     /// Whenever the `Buf` or a copy is read or written, `start` must be aligned and valid for that use of `len`
     /// initialised values. While one thread writes a value, others may touch it only if all use the atomic methods.
     pub const unsafe fn from_raw(start: *mut T, len: usize) -> Self {
-        Self { start, len }
+        Self { start, len, stride: 0 }
     }
 
     #[inline(always)]
@@ -46,7 +50,19 @@ impl<T: Copy> Buf<T> {
     pub fn part(self, first: usize, len: usize) -> Self {
         #[cfg(not(target_arch = "nvptx64"))]
         assert!(first <= self.len && len <= self.len - first, "a kernel's range is out of bounds");
-        Self { start: self.start.wrapping_add(first), len }
+        Self { start: self.start.wrapping_add(first), len, ..self }
+    }
+
+    /// The first of `frames` equal parts, which knows where the others are.
+    pub fn first_of(self, frames: u32) -> Self {
+        let len = self.len / frames as usize;
+        Self { start: self.start, len, stride: len * size_of::<T>() }
+    }
+
+    /// The arrays of this frame and the following ones, which must have no gaps between them.
+    pub fn with_frames(self, frames: u32) -> Self {
+        assert!(frames == 1 || self.stride == self.len * size_of::<T>(), "the frames' arrays do not follow each other");
+        Self { len: self.len * frames as usize, ..self }
     }
 
     /// Its parts in order, each of at most `most` values.
@@ -87,6 +103,13 @@ impl<T: Copy> Buf<T> {
     }
 }
 
+impl<T: Copy> PerFrame for Buf<T> {
+    #[inline(always)]
+    fn of_frame(self, frame: u32) -> Self {
+        Self { start: self.start.wrapping_byte_add(frame as usize * self.stride), ..self }
+    }
+}
+
 /// A value that can cross between processors as its bytes.
 ///
 /// # Safety
@@ -113,7 +136,7 @@ numbers!(u8, i8, u16, i16, u32, i32, u64, i64, f32, f64);
 impl<T: Plain> Buf<T> {
     #[inline(always)]
     pub fn bytes(self) -> Buf<u8> {
-        Buf { start: self.start.cast(), len: self.len * size_of::<T>() }
+        Buf { start: self.start.cast(), len: self.len * size_of::<T>(), stride: self.stride }
     }
 }
 
@@ -124,6 +147,6 @@ impl<T: Number> Buf<T> {
         let start = self.start.cast::<U>();
         #[cfg(not(target_arch = "nvptx64"))]
         assert!(self.len == 0 || start.is_aligned(), "a kernel's array is misaligned");
-        Buf { start, len: self.len * size_of::<T>() / size_of::<U>() }
+        Buf { start, len: self.len * size_of::<T>() / size_of::<U>(), stride: self.stride }
     }
 }

@@ -17,6 +17,13 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
 
 pub struct Nvptx;
 
+/// The grid's second index.
+#[inline(always)]
+pub fn frame() -> u32 {
+    // SAFETY: reading a special register has no precondition.
+    unsafe { nvptx::_block_idx_y() as u32 }
+}
+
 macro_rules! registers {
     ($($name:ident = $read:ident),*) => {$(
         #[inline(always)]

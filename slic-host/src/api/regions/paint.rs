@@ -94,8 +94,8 @@ impl Regions<'_> {
             }
         };
         let fill = aview0(&fill);
-        let background = Strided::of(fill.broadcast(channels).expect("a scalar broadcasts")).channels_last(None);
-        let rows = Strided::of(values.view()).channels_last(None);
+        let background = Strided::of(fill.broadcast(channels).expect("a scalar broadcasts")).in_order(None, None);
+        let rows = Strided::of(values.view()).in_order(None, None);
         driver.paint(Painting { delivery, dtype: A::DTYPE, channels }, [&background, &rows], store)
     }
 

@@ -53,7 +53,7 @@ impl State {
         plan: Option<Vec<Demand>>,
     ) -> Result<Self> {
         let Runtime { stream, pool } = runtime;
-        let mut supply = Supply::along(stream, labels, task.slab_axis, None)?;
+        let mut supply = Supply::along(stream, labels, task.slab_axis, None);
         let (by_slabs, row_bytes) = (plan.is_some(), size_of::<u32>() as u64 * task.voxels() as u64);
         let mut state = Self {
             task,

@@ -33,7 +33,7 @@ impl Header {
         let channel_axis = task.channel_axis_of(image.shape())?;
         let (kind, channels) = (image.dtype.kind(), channel_axis.map_or(1, |axis| image.shape()[axis]));
         let axis = task.slab_axis + usize::from(channel_axis.is_some_and(|axis| axis <= task.slab_axis));
-        Ok(Self { supply: Supply::along(stream, image, axis, channel_axis)?, kind, channels })
+        Ok(Self { supply: Supply::along(stream, image, axis, channel_axis), kind, channels })
     }
 }
 

@@ -30,6 +30,8 @@ pub(crate) trait OnCpu {
 
 pub(crate) struct Cpu {
     pool: Option<Arc<rayon::ThreadPool>>,
+    /// Whether it works on the calling thread alone.
+    alone: bool,
     pub level: Level,
     /// The bytes that the threads may take together for tables of their own, which no plan counts.
     spare: AtomicU64,
@@ -64,6 +66,7 @@ impl Cpu {
         let failed = |error| Error::new(ErrorKind::DeviceUnavailable, format!("cannot start the threads: {error}"));
         Ok(Self {
             pool: pool.transpose().map_err(failed)?,
+            alone: false,
             level: level.unwrap_or_else(Level::new),
             spare: u64::MAX.into(),
         })
@@ -71,7 +74,12 @@ impl Cpu {
 
     /// The same threads, for other jobs.
     pub fn sibling(&self) -> Self {
-        Self { pool: self.pool.clone(), level: self.level, spare: u64::MAX.into() }
+        Self { pool: self.pool.clone(), alone: self.alone, level: self.level, spare: u64::MAX.into() }
+    }
+
+    /// For a job that has one of the threads to itself.
+    pub fn one_thread(&self) -> Self {
+        Self { alone: true, ..self.sibling() }
     }
 
     pub fn set_spare(&self, bytes: u64) {
@@ -84,6 +92,9 @@ impl Cpu {
     }
 
     pub fn threads(&self) -> usize {
+        if self.alone {
+            return 1;
+        }
         self.pool.as_ref().map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads())
     }
 

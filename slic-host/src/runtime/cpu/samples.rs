@@ -85,7 +85,7 @@ fn looked_up<T: Real>(bytes: Buf<u8>, table: &[T; 256], first: usize) -> [[T; BA
 /// Converts a batch without Lab. `mixed` has room for all its samples.
 #[inline(always)]
 fn convert_batch<S: Scaling, const LAB: bool>(convert: Convert<S, LAB>, first: usize, mixed: &mut [[S::T; BATCH]]) {
-    let (Convert { samples, scaling, features }, channels) = (convert, mixed.len());
+    let (Convert { samples, scaling, features, .. }, channels) = (convert, mixed.len());
     for (part, values) in mixed.iter_mut().enumerate() {
         *values = units(samples, scaling, first * channels + part * BATCH);
         values.iter_mut().for_each(|value| *value = scaling.feature(*value));
@@ -103,7 +103,7 @@ fn convert_batch<S: Scaling, const LAB: bool>(convert: Convert<S, LAB>, first: u
 
 impl<S: Scaling, const LAB: bool> OnCpu for Convert<S, LAB> {
     fn on_cpu(&self, cpu: &Cpu) {
-        let Self { samples, scaling, features } = *self;
+        let Self { samples, scaling, features, .. } = *self;
         let table = (LAB && samples.kind == Kind::U8)
             .then(|| std::array::from_fn(|byte| scaling.linear([scaling.unit(byte as f64)])[0]));
         cpu.each_range(self.items(), 4096, |voxels| {

@@ -107,13 +107,17 @@ impl Stream {
         self.launch_raw(launch, ptr::from_ref(kernel).cast())
     }
 
-    fn launch_raw(&self, Launch { name, blocks, threads, shared_words }: Launch, kernel: *const c_void) -> Result<()> {
+    fn launch_raw(
+        &self,
+        Launch { name, blocks, frames, threads, shared_words }: Launch,
+        kernel: *const c_void,
+    ) -> Result<()> {
         let _current = self.card.make_current()?;
         let module = self.card.module(name, self.oldest_kernels)?;
         let function = module.get_function(name).check(format_args!("find the kernel {name}"))?;
         // SAFETY: `entry_name` ties the name to the type of the one parameter, which has the same layout on both
         // sides, and the kernel's `Buf`s are in this device's memory.
-        unsafe { self.stream.launch(&function, blocks, threads, 8 * shared_words, &[kernel.cast_mut()]) }
+        unsafe { self.stream.launch(&function, (blocks, frames), threads, 8 * shared_words, &[kernel.cast_mut()]) }
             .check(format_args!("launch the kernel {name}"))
     }
 

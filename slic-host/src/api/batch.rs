@@ -1,0 +1,184 @@
+//! Many images in one call.
+
+use std::collections::HashMap;
+use std::io;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::drivers::{Request, frames};
+use crate::plan::Stack;
+use crate::runtime::{Cpu, Runtime, Strided, host};
+use crate::transfer::{Origin, Target};
+use crate::{DType, Engine, Input, Job, LabelSink, Options, Output, Result, Segmentation, SlabSource, Summary};
+
+/// An image of more samples than this fills a GPU by itself.
+const MOST_SHARED_SAMPLES: usize = 1 << 21;
+
+/// Separate arrays of one shape and type, as a stack.
+struct Stacked<'a> {
+    cpu: &'a Cpu,
+    shape: Vec<usize>,
+    dtype: DType,
+    arrays: Vec<Strided<'a>>,
+}
+
+impl SlabSource for Stacked<'_> {
+    fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    fn read(&mut self, _: usize, frames: Range<usize>, out: &mut [u8]) -> io::Result<()> {
+        let parts = out.par_chunks_mut(out.len() / frames.len()).zip(&self.arrays[frames]);
+        self.cpu.install(|| parts.for_each(|(part, array)| array.in_order(None, None).copy_to(0, part)));
+        Ok(())
+    }
+}
+
+/// The places of a stack's labels that are still to be filled.
+struct Unstacked<'a, 'b> {
+    cpu: &'a Cpu,
+    arrays: &'a mut [&'b mut [u32]],
+}
+
+impl LabelSink for Unstacked<'_, '_> {
+    fn write(&mut self, labels: &[u32]) -> io::Result<()> {
+        let len = self.arrays[0].len();
+        let arrays = self.arrays.split_off_mut(..labels.len() / len).unwrap_or_default();
+        self.cpu.install(|| {
+            arrays.par_iter_mut().zip(labels.par_chunks(len)).for_each(|(to, from)| to.copy_from_slice(from))
+        });
+        Ok(())
+    }
+}
+
+impl Engine {
+    /// Segments each image into new labels. A bad one does not stop the others.
+    ///
+    /// On a GPU, small host arrays of one shape and type share their launches as [`frames`](Options::frames) do, and other
+    /// images are copied while their neighbours are segmented. On the CPU, small images go one to a thread.
+    pub fn batch<'a, I>(&mut self, frames: impl IntoIterator<Item = I>, options: &Options) -> Vec<Result<Segmentation>>
+    where
+        I: Into<Input<'a>>,
+    {
+        let (mut images, cpu) = (Vec::from_iter(frames.into_iter().map(Into::into)), &self.stream().cpu);
+        let mut results = Vec::from_iter(images.iter().map(|_| None));
+        for (shape, places) in self.stacks(&images, options, |_, _| true) {
+            let new = |_| host::zeroed_array::<u32>(cpu, &shape);
+            let Ok(mut labels) = cpu.install(|| places.par_iter().map(new).collect::<Result<Vec<_>>>()) else {
+                continue;
+            };
+            let mut arrays = Vec::from_iter(labels.iter_mut().filter_map(|labels| labels.as_slice_mut()));
+            let summaries = self.run_stack(&images, &places, &mut arrays, options);
+            for ((place, labels), summary) in places.into_iter().zip(labels).zip(summaries) {
+                results[place] = Some(summary.map(|summary| Segmentation { labels, summary }));
+            }
+        }
+        let sizes = Vec::from_iter(images.iter().map(|image| image.shape.clone()));
+        self.run_rest(results, &sizes, images.drain(..), |runtime, image| Job::new(self, runtime, image, options).run())
+    }
+
+    /// Does what [`batch`](Self::batch) does, with an output for each image. Large ones are fastest in pinned arrays.
+    pub fn batch_into<'a, I, O>(
+        &mut self,
+        frames: impl IntoIterator<Item = (I, O)>,
+        options: &Options,
+    ) -> Vec<Result<Summary>>
+    where
+        I: Into<Input<'a>>,
+        O: Into<Output<'a>>,
+    {
+        let (images, mut outputs): (Vec<Input<'a>>, Vec<Output<'a>>) =
+            frames.into_iter().map(|(image, labels)| (image.into(), labels.into())).unzip();
+        let mut results = Vec::from_iter(images.iter().map(|_| None));
+        let fits = |place: usize, shape: &[usize]| matches!(&outputs[place], Output { shape: Some(given), target: Target::Host(Some(_)) } if given == shape);
+        for (_, places) in self.stacks(&images, options, fits) {
+            let mut arrays = Vec::from_iter(places.iter().filter_map(|&place| match &mut outputs[place].target {
+                Target::Host(labels) => labels.take(),
+                _ => None,
+            }));
+            let summaries = self.run_stack(&images, &places, &mut arrays, options);
+            places.iter().zip(summaries).for_each(|(&place, summary)| results[place] = Some(summary));
+            places.iter().zip(arrays).for_each(|(&place, labels)| outputs[place].target = Target::Host(Some(labels)));
+        }
+        let sizes = Vec::from_iter(images.iter().map(|image| image.shape.clone()));
+        self.run_rest(results, &sizes, images.into_iter().zip(outputs), |runtime, (image, labels)| {
+            Job::new(self, runtime, image, options).run_into(labels)
+        })
+    }
+
+    /// The images that can share launches: for each stack of them, the shape of one's labels and their places.
+    fn stacks(
+        &self,
+        images: &[Input<'_>],
+        options: &Options,
+        fits: impl Fn(usize, &[usize]) -> bool,
+    ) -> Vec<(Vec<usize>, Vec<usize>)> {
+        let mut alike: HashMap<_, Vec<usize>> = HashMap::new();
+        if options.frames.is_none() && frames::shares_launches(self.stream(), options) {
+            for (place, image) in images.iter().enumerate().filter(|(_, image)| matches!(image.origin, Origin::Host(_)))
+            {
+                alike.entry((image.shape(), image.dtype)).or_default().push(place);
+            }
+        }
+        let stacks = alike.into_iter().filter_map(|((shape, _), mut places)| {
+            let labels =
+                options.label_shape(shape).ok().filter(|_| shape.iter().product::<usize>() <= MOST_SHARED_SAMPLES)?;
+            places.retain(|&place| fits(place, &labels));
+            (places.len() > 1).then_some((labels, places))
+        });
+        stacks.collect()
+    }
+
+    /// The results of the images at these places. If the whole stack fails there are none, and each image's own job says
+    /// why.
+    fn run_stack(
+        &self,
+        images: &[Input<'_>],
+        places: &[usize],
+        arrays: &mut [&mut [u32]],
+        options: &Options,
+    ) -> Vec<Result<Summary>> {
+        let (first, cpu) = (&images[places[0]], &self.stream().cpu);
+        let host =
+            |&place: &usize| if let Origin::Host(array) = &images[place].origin { Some(array.clone()) } else { None };
+        let shape = [&[places.len()], first.shape()].concat();
+        let mut source = Stacked { cpu, shape, dtype: first.dtype, arrays: places.iter().filter_map(host).collect() };
+        let mut run = || {
+            let options = options
+                .clone()
+                .frames(0)
+                .channel_axis(options.channel_axis_of(first.shape())?.map(|axis| axis as isize + 1));
+            let mut request = Request::new(Input::from_source(&mut source), &options);
+            let Some(stack) = Stack::of(&options, request.image.shape())? else { return Ok(Vec::new()) };
+            let mut sink = Unstacked { cpu, arrays };
+            frames::each(self.runtime(), &self.resources, (&mut request, &stack), &mut Output::from_sink(&mut sink))
+        };
+        run().unwrap_or_default()
+    }
+
+    /// Runs the items that have no result yet, side by side.
+    fn run_rest<T: Send, R: Send>(
+        &self,
+        results: Vec<Option<R>>,
+        shapes: &[Vec<usize>],
+        items: impl Iterator<Item = T>,
+        run: impl Fn(&Runtime, T) -> R + Sync,
+    ) -> Vec<R> {
+        let rest = items.zip(shapes).zip(&results).filter(|(_, result)| result.is_none());
+        let samples = |shape: &[usize]| shape.iter().fold(1, |samples: u64, &len| samples.saturating_mul(len as u64));
+        let (rest, sizes): (Vec<T>, Vec<u64>) = rest.map(|((item, shape), _)| (item, samples(shape))).unzip();
+        // Each job may use all of a limit.
+        let workers = self.runtime().workers(rest.len(), sizes.into_iter().max().unwrap_or(0));
+        let mut others = match self.resources.memory_limit {
+            None if workers > 1 => self.runtime().share(workers, rest.into_iter(), run),
+            _ => rest.into_iter().map(|item| run(self.runtime(), item)).collect(),
+        }
+        .into_iter();
+        results.into_iter().filter_map(|result| result.or_else(|| others.next())).collect()
+    }
+}

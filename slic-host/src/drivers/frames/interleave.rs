@@ -1,0 +1,67 @@
+//! Puts labels in the order of an output whose frames do not follow each other, such as one with the axes Z, T, Y, X.
+
+use std::io;
+
+use crate::drivers::Resources;
+use crate::plan::Stack;
+use crate::runtime::{Runtime, host};
+use crate::transfer::{Paged, Target};
+use crate::{Error, LabelSink, Output, Result};
+
+/// All the labels, one frame after another.
+struct Collected {
+    labels: Paged<u32>,
+    len: u64,
+}
+
+impl LabelSink for Collected {
+    fn write(&mut self, labels: &[u32]) -> io::Result<()> {
+        let first = self.len;
+        self.len += labels.len() as u64;
+        (first..).zip(labels).try_for_each(|(index, &label)| self.labels.set(index, label)).map_err(io::Error::other)
+    }
+}
+
+/// Gives `work` an output whose frames follow each other, and the resources that are left.
+pub(super) fn frame_by_frame<R>(
+    runtime: &Runtime,
+    resources: &Resources,
+    stack: &Stack,
+    output: &mut Output<'_>,
+    work: impl FnOnce(&Resources, &mut Output<'_>) -> Result<R>,
+) -> Result<R> {
+    let (shape, axis, voxels) = (stack.label_shape(), stack.label_axis(), stack.geometry.voxels());
+    if stack.frames == 1 || shape[..axis].iter().all(|&len| len == 1) {
+        return work(resources, output);
+    }
+    // The output takes whole steps along its first axis that is longer than 1.
+    let (all, steps) = (voxels * stack.frames as u64, shape.iter().find(|&&len| len > 1).map_or(1, |&len| len as u64));
+    let room = resources.memory_limit.or_else(host::available).map_or(u64::MAX, |bytes| bytes / 4);
+    let sink_memory = if let Target::Sink { sink, .. } = &output.target { sink.working_memory() } else { 0 };
+    let left = resources.memory_limit.map(|limit| limit.saturating_sub(room.min(4 * all) + sink_memory));
+    let mut collected = Collected { labels: Paged::new(all, room, &resources.scratch_dir())?, len: 0 };
+    let result = work(&Resources { memory_limit: left, ..resources.clone() }, &mut Output::from_sink(&mut collected))?;
+    if left.is_some() {
+        runtime.release();
+    }
+
+    let run = shape[axis + 1..].iter().product::<usize>() as u64;
+    let places = (0..voxels).step_by(run as usize).flat_map(|start| {
+        (0..stack.frames as u64).flat_map(move |frame| frame * voxels + start..frame * voxels + start + run)
+    });
+    let (mut labels, len) = (places.map(|place| collected.labels.get(place)), (all / steps) as usize);
+    for first in (0..all as usize).step_by(len) {
+        let step = labels.by_ref().take(len).collect::<Result<Vec<_>>>()?;
+        match &mut output.target {
+            Target::Host(labels) => labels.iter_mut().for_each(|labels| labels[first..][..len].copy_from_slice(&step)),
+            Target::Device(span) => {
+                runtime.stream.bus().write(&step, span.buffer(&runtime.stream, all as usize)?.part(first, len))?;
+            }
+            Target::Sink { sink, written } => {
+                *written = true;
+                sink.write(&step).map_err(|error| Error::io("write the labels", error))?;
+            }
+        }
+    }
+    Ok(result)
+}

@@ -1,0 +1,80 @@
+//! An array of frames, each of which is an image of its own.
+
+use super::Geometry;
+use super::geometry::{MAX_AXIS, MAX_VOXELS};
+use crate::{Error, Options, Result};
+
+pub(crate) struct Stack {
+    /// The array's axis along which the frames lie, and their number.
+    pub axis: usize,
+    pub frames: usize,
+    /// The array's axis of channels.
+    pub channel_axis: Option<usize>,
+    /// That of one frame, as the array has it.
+    pub geometry: Geometry,
+}
+
+impl Stack {
+    /// The stack that the options make of an array of this shape, if they ask for frames.
+    pub fn of(options: &Options, shape: &[usize]) -> Result<Option<Self>> {
+        let Some(asked) = options.frames else {
+            return if options.track { Err(Error::option("track", true, "false without frames")) } else { Ok(None) };
+        };
+        let rank = shape.len() as isize;
+        if !(3..=5).contains(&rank) {
+            return Err(Error::input(format!(
+                "the image has shape {shape:?}, but must have an axis of frames, 2 or 3 spatial axes and at most one of channels"
+            )));
+        }
+        let index = |name, axis: isize| match (-rank..rank).contains(&axis) {
+            true => Ok(axis.rem_euclid(rank) as usize),
+            false => Err(Error::option(name, axis, format_args!("from -{rank} to {} for shape {shape:?}", rank - 1))),
+        };
+        let axis = index("frames", asked)?;
+        let in_frame = |given: isize| match index("channel_axis", given)? {
+            same if same == axis => Err(Error::option("channel_axis", given, "another axis than that of the frames")),
+            other => Ok((other - usize::from(other > axis)) as isize),
+        };
+        let channel_axis = options.channel_axis.map(|given| given.map(in_frame).transpose()).transpose()?;
+        let mut frame = shape.to_vec();
+        let frames = frame.remove(axis);
+        let geometry = Geometry::new(&frame, channel_axis)
+            .map_err(|error| error.in_context(format_args!("with frames along axis {axis} of shape {shape:?}")))?;
+        if !(1..=MAX_AXIS).contains(&frames) || frames as u128 * u128::from(geometry.voxels()) > MAX_VOXELS {
+            return Err(Error::input(format!(
+                "the stack of shape {shape:?} must have from 1 to 2^28 frames, and at most 2^40 voxels"
+            )));
+        }
+        let channel_axis = geometry.channel_axis.map(|channels| channels + usize::from(channels >= axis));
+        Ok(Some(Self { axis, frames, channel_axis, geometry }))
+    }
+
+    /// The labels' axis along which the frames lie.
+    pub fn label_axis(&self) -> usize {
+        self.axis - usize::from(self.channel_axis.is_some_and(|channels| channels < self.axis))
+    }
+
+    pub fn label_shape(&self) -> Vec<usize> {
+        let mut shape = self.geometry.spatial.clone();
+        shape.insert(self.label_axis(), self.frames);
+        shape
+    }
+}
+
+impl Options {
+    /// The shape of the labels for an image of this shape.
+    pub fn label_shape(&self, image_shape: &[usize]) -> Result<Vec<usize>> {
+        match Stack::of(self, image_shape)? {
+            Some(stack) => Ok(stack.label_shape()),
+            None => Ok(Geometry::new(image_shape, self.channel_axis)?.spatial),
+        }
+    }
+
+    /// The axis that is taken for the channels in an image of this shape.
+    pub fn channel_axis_of(&self, image_shape: &[usize]) -> Result<Option<usize>> {
+        match Stack::of(self, image_shape)? {
+            Some(stack) => Ok(stack.channel_axis),
+            None => Ok(Geometry::new(image_shape, self.channel_axis)?.channel_axis),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! One launch for many frames.
+//!
+//! The grid's second index is the frame. A kernel's arguments describe the first frame, and each [`Buf`] among them knows
+//! how far apart its frames lie. An entry point moves them to its own frame before the body runs, so no body knows of
+//! frames. The list below names the buffers that move. The others, and all that is not a buffer, are shared.
+
+use crate::assign::{Assign, Assignment};
+use crate::centres::Centres;
+use crate::connect::adopt::{Adopt, AdoptListed, Adoption};
+use crate::connect::components::{CountSizes, Runs, UniteRuns};
+use crate::connect::flood::Waiting;
+use crate::connect::number::{Number, Paint};
+use crate::connect::split::Split;
+use crate::connect::{List, Pieces};
+use crate::features::{Convert, Features, Scaling};
+use crate::metric::Metric;
+use crate::ordered::{BoundingBoxes, OrderedUpdate};
+use crate::probe::Contrast;
+use crate::range::{Extremes, Population};
+use crate::rank::{Rank, Scan};
+use crate::real::Real;
+use crate::samples::Samples;
+use crate::seed::Seed;
+use crate::smooth::Smooth;
+use crate::update::{Link, MeanColours, Spread, Sums, Update};
+
+/// Arguments that have a part for each frame.
+pub trait PerFrame: Copy {
+    fn of_frame(self, frame: u32) -> Self;
+}
+
+macro_rules! per_frame {
+    ($([$($generics:tt)*] $type:ty { $($field:tt),* })*) => {$(
+        impl<$($generics)*> PerFrame for $type {
+            #[inline(always)]
+            fn of_frame(mut self, frame: u32) -> Self {
+                $(self.$field = self.$field.of_frame(frame);)*
+                self
+            }
+        }
+    )*};
+}
+
+per_frame! {
+    [] Samples { bytes }
+    [] Population { samples }
+    [] Extremes { of, found }
+    [T: Real] Features<T> { values }
+    [T: Real] Smooth<T> { source, target }
+
+    [T: Real] Centres<T> { records, colours, heads }
+    [] Sums { values }
+    [M: Metric] Seed<M> { records }
+    [M: Metric] Link<M> { centres, spreads }
+    [M: Metric] Assignment<M> { centres, features, labels, sums }
+    [M: Metric, const C: usize] Assign<M, C> { job }
+    [] Update { link, sums }
+    [] MeanColours { sums, colours }
+    [T: Real] Spread<T> { features, labels, colours, spreads }
+    [] BoundingBoxes { labels, boxes }
+    [T: Real] OrderedUpdate<T> { clusters, features, centres }
+    [T: Real] Contrast<T> { centres, features, tally }
+
+    [] Pieces { labels, ids }
+    [] List { entries, length }
+    [] Waiting { list, queues, taken }
+    [] Runs { 0 }
+    [] UniteRuns { 0 }
+    [] CountSizes { pieces, oversize }
+    [] Split { pieces, oversize }
+    [] Adoption { pieces }
+    [] Adopt { adoption, medium, large }
+    [] AdoptListed { adoption, waiting }
+    [C: PerFrame, const TAKE: bool] Rank<C, TAKE> { choice, counts }
+    [] Scan { counts, total }
+    [] Number { adoption, label_count }
+    [] Paint { pieces }
+}
+
+impl<S: Scaling, const LAB: bool> PerFrame for Convert<S, LAB> {
+    #[inline(always)]
+    fn of_frame(self, frame: u32) -> Self {
+        let Self { samples, scaling, ranges, features } = self;
+        let scaling = if ranges.is_empty() { scaling } else { scaling.with_range(ranges.of_frame(frame).get_array(0)) };
+        Self { samples: samples.of_frame(frame), scaling, ranges, features: features.of_frame(frame) }
+    }
+}
