@@ -1,13 +1,13 @@
 //! From cluster labels to segments, with the `similar` merge.
 //!
 //! A round that sweeps the whole image is quick for each voxel, and most images need only a few. Long thin segments need
-//! thousands. So rounds sweep until they have cost as much as the rest would by the [front](crate::stages::similar_front),
-//! which then takes over. That is never much slower than the better of the two.
+//! thousands. So rounds sweep until they, and those that seem to be left, cost as much as the rest would by the
+//! [front](crate::stages::similar_front), which then takes over. The time is linear either way.
 
 use std::ops::Range;
 use std::path::Path;
 
-use slic_kernels::connect::similar::{Fragments, Settle};
+use slic_kernels::connect::similar::{Fragments, Settle, WAITING_SAMPLE};
 use slic_kernels::connect::{CLAIMED, Owned};
 use slic_kernels::features::{Features, Levels};
 
@@ -103,8 +103,9 @@ impl Spool<'_, '_, '_> {
     }
 }
 
-/// Whether `rounds` sweeps have cost as much as the front would for the voxels that still wait.
-fn front_is_due(context: Context<'_>, whole: bool, rounds: u32, waiting: u64) -> bool {
+/// Whether sweeps cost more than the front would, when the last of `rounds` took the waiting voxels from `before` to
+/// `waiting`.
+fn front_is_due(context: Context<'_>, whole: bool, rounds: u32, [before, waiting]: [u64; 2]) -> bool {
     let Context { runtime, stream, task, .. } = context;
     if let Some(most) = stream.tuning.swept_rounds {
         return rounds >= most;
@@ -118,7 +119,8 @@ fn front_is_due(context: Context<'_>, whole: bool, rounds: u32, waiting: u64) ->
         (false, false) => 0.6 * voxels + 100_000.0,
     };
     let paging = if whole || Front::bytes(context) <= runtime.pool.host_room(stream) { 1.0 } else { 6.0 };
-    f64::from(rounds) * round >= paging * (5.0 * voxels + 40.0 * waiting as f64)
+    let left = waiting as f64 / before.saturating_sub(waiting).max(WAITING_SAMPLE as u64) as f64;
+    (f64::from(rounds) + left) * round >= paging * (5.0 * voxels + 40.0 * waiting as f64)
 }
 
 /// Runs the last assignment, and stashes the labels.
@@ -147,6 +149,7 @@ pub(super) fn connect<'a>(
     let rows = only.map_or(Ok(windows.labels().len()), |owned| segments.count(pieces.ranker, owned))?;
     let table = runtime.lease(|arena| FragmentScratch::new(arena, task, rows))?;
     let only = only.map(|owned| spool.measure(&segments, (&pieces, &table), owned, rows)).transpose()?;
+    let mut waiting = u64::MAX;
     let mut remainder = loop {
         if let Some(fragments) = only {
             segments.join(fragments, false)?;
@@ -159,7 +162,9 @@ pub(super) fn connect<'a>(
             })?;
         }
         match segments.end_round()? {
-            Remainder::Waiting(voxels) if !front_is_due(context, whole, segments.rounds, voxels) => (),
+            Remainder::Waiting(voxels) if !front_is_due(context, whole, segments.rounds, [waiting, voxels]) => {
+                waiting = voxels
+            }
             remainder => break remainder,
         }
     };

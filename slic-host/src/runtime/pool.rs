@@ -29,7 +29,7 @@ impl Budget {
     /// The bytes that are never passed. A job that cannot fit in any other way may go a little over the budget, for
     /// its counters and for the gaps that align its buffers.
     pub fn ceiling(self) -> u64 {
-        self.bytes().saturating_add(self.bytes() / 50 + 256)
+        self.bytes().saturating_add((self.bytes() / 50 + 256).min(self.bytes() / 10))
     }
 
     /// The error for a job that needs `least` bytes.

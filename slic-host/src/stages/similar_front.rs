@@ -21,11 +21,13 @@ use crate::{Result, Stage};
 
 /// The place in a segment's sums that flags a mean colour that is out of date. Segments sum no positions.
 const STALE: usize = 1;
+const FEW: usize = 4;
 /// Voxels between reports of progress.
 const REPORT: u64 = 1 << 20;
 
 pub(crate) struct Front {
     image: Dims,
+    voxels: u64,
     channels: usize,
     labels: Paged<u32>,
     /// One channel after another.
@@ -51,6 +53,7 @@ impl Front {
         let rooms = if Self::bytes(context) <= room { [u64::MAX; 3] } else { [room / 2, room / 8 * 3, room / 8] };
         Ok(Self {
             image: geometry.dims(),
+            voxels,
             channels,
             labels: Paged::new(voxels, rooms[0], folder)?,
             features: Paged::new(voxels * channels as u64, rooms[1], folder)?,
@@ -67,9 +70,7 @@ impl Front {
 
     pub fn take_features(&mut self, bus: Bus<'_>, first: u64, features: Features<f32>) -> Result<()> {
         let mut channels = features.values.pieces(features.voxels).zip(0..);
-        channels.try_for_each(|(values, channel)| {
-            self.features.copy_from(bus, channel * self.image.wide_voxels() + first, values)
-        })
+        channels.try_for_each(|(values, channel)| self.features.copy_from(bus, channel * self.voxels + first, values))
     }
 
     pub fn give_labels(&mut self, bus: Bus<'_>, first: u64, labels: Buf<u32>) -> Result<()> {
@@ -89,7 +90,7 @@ impl Front {
             |place: u64| if place.is_multiple_of(REPORT) { monitor.advance(Stage::Connect, 0) } else { Ok(()) };
         // The first round has no front to go by, so it looks at every voxel.
         let mut waiting = 0;
-        for voxel in 0..self.image.wide_voxels() {
+        for voxel in 0..self.voxels {
             let label = self.labels.get(voxel)?;
             waiting += u64::from(label != NONE && !is_joinable(label));
             if label & CLAIMED == 0 && self.neighbours(voxel)?.iter().any(|&(_, label)| is_joinable(label)) {
@@ -123,12 +124,15 @@ impl Front {
     /// A voxel's neighbours and their labels. That of one outside the image is `NONE`.
     #[inline(always)]
     fn neighbours(&mut self, voxel: u64) -> Result<[(u64, u32); 6]> {
-        let (point, Dims(shape), mut around) = (self.image.wide_point(voxel), self.image, [(voxel, NONE); 6]);
-        for (axis, stride) in [u64::from(shape[1]) * u64::from(shape[2]), shape[2].into(), 1].into_iter().enumerate() {
-            if point[axis] > 0 {
+        let ([_, height, width], mut around) = (self.image.0.map(u64::from), [(voxel, NONE); 6]);
+        let (plane, x) = (height * width, voxel % width);
+        let y = if height > 1 { voxel / width % height } else { 0 };
+        let sides = [(voxel >= plane, voxel + plane < self.voxels), (y > 0, y + 1 < height), (x > 0, x + 1 < width)];
+        for (axis, ((before, after), stride)) in sides.into_iter().zip([plane, width, 1]).enumerate() {
+            if before {
                 around[2 * axis] = (voxel - stride, self.labels.get(voxel - stride)?);
             }
-            if point[axis] + 1 < shape[axis] {
+            if after {
                 around[2 * axis + 1] = (voxel + stride, self.labels.get(voxel + stride)?);
             }
         }
@@ -146,31 +150,36 @@ impl Front {
         let (cluster, first, channels) = (self.labels.get(start)?, self.count, self.channels);
         self.push(start)?;
         self.levels.fill(0);
-        // Most fragments touch one segment, and then need no second look.
-        let (mut touched, mut several, mut place) = (NONE, false, first);
+        // Most fragments touch few segments, and then need no second look.
+        let (mut touched, mut found, mut place) = ([NONE; FEW], 0, first);
         while place < self.count {
             let voxel = self.joined.get(place)?;
             for channel in 0..channels {
-                let feature = self.features.get(channel as u64 * self.image.wide_voxels() + voxel)?;
+                let feature = self.features.get(channel as u64 * self.voxels + voxel)?;
                 self.levels[channel] += u64::from(level_bits(feature));
             }
             for (neighbour, label) in self.neighbours(voxel)? {
                 if label == cluster {
                     self.push(neighbour)?;
-                } else if is_joinable(label) {
-                    (several, touched) = (several || (touched != NONE && touched != label), label);
+                } else if is_joinable(label) && !touched.contains(&label) {
+                    (touched[found % FEW], found) = (label, found + 1);
                 }
             }
             place += 1;
         }
         let size = self.count - first;
-        let mut best = if several { u64::MAX } else { u64::from(touched & !CLAIMED) };
-        for place in (first..self.count).take_while(|_| several) {
+        let key = |levels: &[u64], label: u32| {
+            let (segment, mean) = (label & !CLAIMED, |channel: usize| mean_level(levels[channel], size));
+            choice_key(channels, mean, |channel| means.colours[segment as usize * channels + channel], segment)
+        };
+        let mut best = match found {
+            1 => u64::from(touched[0] & !CLAIMED),
+            _ => touched.iter().take(found).fold(u64::MAX, |best, &label| best.min(key(&self.levels, label))),
+        };
+        for place in (first..self.count).take_while(|_| found > FEW) {
             let voxel = self.joined.get(place)?;
             for (_, label) in self.neighbours(voxel)?.into_iter().filter(|&(_, label)| is_joinable(label)) {
-                let (segment, mean) = (label & !CLAIMED, |channel: usize| mean_level(self.levels[channel], size));
-                let colour = |channel| means.colours[segment as usize * channels + channel];
-                best = best.min(choice_key(channels, mean, colour, segment));
+                best = best.min(key(&self.levels, label));
             }
         }
         means.add(best as u32 as usize, size, &self.levels);

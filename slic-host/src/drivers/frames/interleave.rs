@@ -8,10 +8,14 @@ use crate::runtime::{Runtime, host};
 use crate::transfer::{Paged, Target};
 use crate::{Error, LabelSink, Output, Result};
 
+const MOST_CACHED_BYTES: u64 = 64 << 20;
+
 /// All the labels, one frame after another.
 struct Collected {
     labels: Paged<u32>,
     len: u64,
+    /// What it takes, and what the real output does.
+    memory: u64,
 }
 
 impl LabelSink for Collected {
@@ -20,30 +24,34 @@ impl LabelSink for Collected {
         self.len += labels.len() as u64;
         (first..).zip(labels).try_for_each(|(index, &label)| self.labels.set(index, label)).map_err(io::Error::other)
     }
+
+    fn working_memory(&self) -> u64 {
+        self.memory
+    }
 }
 
-/// Gives `work` an output whose frames follow each other, and the resources that are left.
+/// Gives `work` an output whose frames follow each other.
 pub(super) fn frame_by_frame<R>(
     runtime: &Runtime,
     resources: &Resources,
     stack: &Stack,
     output: &mut Output<'_>,
-    work: impl FnOnce(&Resources, &mut Output<'_>) -> Result<R>,
+    work: impl FnOnce(&mut Output<'_>) -> Result<R>,
 ) -> Result<R> {
     let (shape, axis, voxels) = (stack.label_shape(), stack.label_axis(), stack.geometry.voxels());
     if stack.frames == 1 || shape[..axis].iter().all(|&len| len == 1) {
-        return work(resources, output);
+        return work(output);
     }
     // The output takes whole steps along its first axis that is longer than 1.
     let (all, steps) = (voxels * stack.frames as u64, shape.iter().find(|&&len| len > 1).map_or(1, |&len| len as u64));
-    let room = resources.memory_limit.or_else(host::available).map_or(u64::MAX, |bytes| bytes / 4);
+    // Under a limit there is room for a few pages of each frame, which are read side by side in the end.
+    let pages = (4096 * stack.frames as u64).min(MOST_CACHED_BYTES);
+    let room =
+        if resources.memory_limit.is_some() { pages } else { host::available().map_or(u64::MAX, |free| free / 4) };
     let sink_memory = if let Target::Sink { sink, .. } = &output.target { sink.working_memory() } else { 0 };
-    let left = resources.memory_limit.map(|limit| limit.saturating_sub(room.min(4 * all) + sink_memory));
-    let mut collected = Collected { labels: Paged::new(all, room, &resources.scratch_dir())?, len: 0 };
-    let result = work(&Resources { memory_limit: left, ..resources.clone() }, &mut Output::from_sink(&mut collected))?;
-    if left.is_some() {
-        runtime.release();
-    }
+    let memory = room.min(4 * all) + 4 * all / steps + sink_memory;
+    let mut collected = Collected { labels: Paged::new(all, room, &resources.scratch_dir())?, len: 0, memory };
+    let result = work(&mut Output::from_sink(&mut collected))?;
 
     let run = shape[axis + 1..].iter().product::<usize>() as u64;
     let places = (0..voxels).step_by(run as usize).flat_map(|start| {

@@ -143,7 +143,7 @@ fn run(
     let monitor = watch.monitor_of(stream, voxels * stack.frames as u64);
     monitor.expect(1);
     let (tracker, results) = (options.track.then(Tracker::default), Vec::with_capacity(stack.frames));
-    let results = interleave::frame_by_frame(runtime, resources, stack, output, |resources, output| {
+    let results = interleave::frame_by_frame(runtime, resources, stack, output, |output| {
         let mut frames = Frames {
             runtime,
             resources,

@@ -1,11 +1,14 @@
 //! Starts each frame from the centres of the one before.
 //!
 //! A centre follows the texture under it, but in a flat region nothing moves it, and its neighbours hold each other back.
-//! So when the whole picture shifts, as in a pan or with a drifting stage, the centres are shifted with it first. One that
-//! leaves the frame comes back on the other side, where there is new ground, to start a new segment.
+//! So when the whole picture shifts, as in a pan or with a drifting stage, the centres are shifted with it first. They
+//! would then pile up at the edge that the ground leaves by, since a centre is the mean of what is still in view. So each
+//! has an *anchor*, its first position, which only the shifts move. When that leaves the frame it comes back on the other
+//! side, where there is new ground, and its centre starts a new segment there.
 
 use std::collections::HashMap;
 
+use ndarray::Array2;
 use slic_kernels::geometry::each_axis;
 use slic_kernels::motion::Profiles;
 use slic_kernels::{Buf, NONE};
@@ -26,8 +29,13 @@ const SLAB_VOXELS: u64 = 1 << 24;
 #[derive(Default)]
 pub(super) struct Tracker {
     ids: Ids,
-    /// The last frame's centres and profiles.
-    last: Option<(Centres, Vec<u64>)>,
+    last: Option<LastFrame>,
+}
+
+struct LastFrame {
+    centres: Centres,
+    anchors: Array2<f64>,
+    profiles: Vec<u64>,
 }
 
 struct ProfileScratch(Buf<u64>);
@@ -75,21 +83,23 @@ fn shift(before: &[u64], after: &[u64], most: usize) -> f64 {
 impl Tracker {
     /// Moves the last frame's centres to where they start in a frame with these profiles.
     fn follow(&mut self, geometry: &Geometry, profiles: &[u64]) {
-        let Some((Centres { positions, colours: Some(colours), origin: Some((_, scale)), .. }, before)) =
-            &mut self.last
-        else {
-            return;
-        };
+        let Some(LastFrame { centres, anchors, profiles: before }) = &mut self.last else { return };
+        let Centres { positions, colours: Some(colours), origin: Some((_, scale)), .. } = centres else { return };
         let (ids, mut first, mut returned) = (&mut self.ids.0.get_mut().of_seeds, 0, vec![false; positions.nrows()]);
         for (axis, len) in geometry.shape.map(|len| len as usize).into_iter().enumerate() {
             let moved =
                 shift(&before[first..][..len], &profiles[first..][..len], 2 * scale.window[axis].min(64) as usize);
             first += len;
             let Some(column) = geometry.spatial_axis(axis) else { continue };
-            for (position, returned) in positions.column_mut(column).iter_mut().zip(&mut returned) {
-                *returned |= !(0.0..len as f64).contains(&(*position + moved));
-                *position = (*position + moved).rem_euclid(len as f64).min(len as f64 - 1.0);
+            let inside = |at: f64| at.clamp(0.0, len as f64 - 1.0);
+            positions.column_mut(column).mapv_inplace(|at| inside(at + moved));
+            for (anchor, returned) in anchors.column_mut(column).iter_mut().zip(&mut returned) {
+                *returned |= !(0.0..len as f64).contains(&(*anchor + moved));
+                *anchor = (*anchor + moved).rem_euclid(len as f64);
             }
+        }
+        for row in (0..returned.len()).filter(|&row| returned[row]) {
+            positions.row_mut(row).assign(&anchors.row(row));
         }
         // A centre that returns has the colour of other ground, with which it might win no voxel. It takes a neighbour's.
         let cell = |row: usize| {
@@ -113,10 +123,14 @@ impl Tracker {
 
     /// Takes a frame's final centres. One that lost all its voxels tries again from where it started.
     fn keep(&mut self, found: &Centres, profiles: Vec<u64>) {
-        let Some((centres, last)) = &mut self.last else {
+        let Some(LastFrame { centres, profiles: last, .. }) = &mut self.last else {
             let ids = &mut self.ids.0.get_mut().of_seeds;
             *ids = found.seeds.iter().map(|&seed| ids[seed as usize]).collect();
-            return self.last = (!found.seeds.is_empty()).then(|| (found.clone(), profiles));
+            return self.last = (!found.seeds.is_empty()).then(|| LastFrame {
+                centres: found.clone(),
+                anchors: found.positions.clone(),
+                profiles,
+            });
         };
         *last = profiles;
         for (row, &seed) in found.seeds.iter().enumerate() {
@@ -139,7 +153,7 @@ impl Tracker {
         let profiles = profiles(runtime, resources, &mut request, &geometry)?;
         self.follow(&geometry, &profiles);
         let Request { image, options, mask, seeds, watch, .. } = request;
-        let seeds = self.last.as_ref().map(|(centres, _)| centres).or(seeds);
+        let seeds = self.last.as_ref().map(|last| &last.centres).or(seeds);
         let mut request = Request { image, options, mask, seeds, keep_centres: true, watch, ids: Some(&self.ids) };
         let mut summary = slabs::segment(runtime, resources, &mut request, output, false)?;
         drop(request);
