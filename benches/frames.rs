@@ -4,6 +4,7 @@
 use std::time::Instant;
 
 use slic_host::ndarray::{Array4, ArrayViewD, Axis, Ix3, s};
+use slic_host::regions::RegionOptions;
 use slic_host::{Device, Engine, Options, Result};
 
 /// Different crops of one photograph.
@@ -63,5 +64,21 @@ fn main() -> Result<()> {
             assert!(engine.download(&labels)? == result.labels(), "the labels on the device are wrong");
         }
     }
+    graphs(&mut engine, if is_gpu { 60_000 } else { 6000 })
+}
+
+/// Labels, centroids, means and edges of small grey frames, from the host to the host.
+fn graphs(engine: &mut Engine, count: usize) -> Result<()> {
+    let stack = crops(count, 28).index_axis_move(Axis(3), 1);
+    let (stack, options) = (stack.as_standard_layout(), Options::new().n_segments(75).frames(0));
+    let (segments, shapes, means, adjacency) = time("28 x 28, graphs", count, || {
+        let result = engine.job(&stack, &options).run()?;
+        let mut regions = engine.regions(result.labels(), &RegionOptions::new().frames(0))?;
+        Ok((result.count() as usize, regions.shapes()?, regions.pool(&stack)?, regions.adjacency()?))
+    })?;
+    let total: f64 = shapes.sizes().iter().zip(&means).map(|(&size, mean)| size as f64 * mean).sum();
+    let expected: f64 = stack.iter().map(|&sample| f64::from(sample)).sum();
+    assert!((total / expected - 1.0).abs() < 1e-9 && shapes.centroids().nrows() == segments);
+    assert!(adjacency.edges().nrows() >= segments - count, "a frame's graph is connected");
     Ok(())
 }

@@ -164,9 +164,9 @@ fn tracked_segments_keep_their_ids_in_a_pan(rig: Rig) {
         let first = Rig::Cpu.engine().job(video.index_axis(Axis(0), 0), &options).run().unwrap();
         assert!(labels.index_axis(Axis(0), 0) == first.labels());
         let (mut carried, mut kept) = (0, 0);
-        for frame in 1..frames {
+        for (frame, summary) in counts.iter().enumerate().skip(1) {
             let ids: HashSet<_> = labels.index_axis(Axis(0), frame).into_iter().collect();
-            assert_eq!(ids.len(), counts[frame].count() as usize);
+            assert_eq!(ids.len(), summary.count() as usize);
             assert!(ids.len() * 5 > first.count() as usize * 4, "frame {frame} has {} segments", ids.len());
             let (before, after) =
                 (labels.slice(s![frame - 1, .., STEP..]), labels.slice(s![frame, .., ..shape[1] - STEP]));

@@ -175,7 +175,7 @@ impl Grouping {
             + Footprint::of(|arena| {
                 self.mask.map(|(mask, shared)| mask.scratch(arena, shared.unwrap_or(self.holding())))
             })
-            + Footprint::of(|arena| self.delivery.scratch(arena, self.outbox(stack)))
+            + Footprint::of(|arena| self.delivery.scratch::<u32>(arena, self.outbox(stack)))
             + Footprint::of(|arena| self.labels(arena))
     }
 

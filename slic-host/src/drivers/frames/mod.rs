@@ -11,6 +11,7 @@ mod tracker;
 
 use std::mem::discriminant;
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 pub(crate) use together::shares_launches;
 
@@ -23,6 +24,8 @@ use crate::transfer::Delivery;
 use crate::{Centres, Error, Input, Options, Output, Result, Stage, Summary};
 use groups::Grouping;
 use tracker::Tracker;
+
+type StageTimes = Vec<(Stage, Duration)>;
 
 /// A mask, and whether it has a part for each frame.
 struct FrameMask<'a, 'i> {
@@ -135,7 +138,7 @@ fn run(
     (request, stack): (&mut Request<'_>, &Stack),
     output: &mut Output<'_>,
     keep_going: bool,
-) -> Result<(Vec<Result<Summary>>, Vec<(Stage, std::time::Duration)>)> {
+) -> Result<(Vec<Result<Summary>>, StageTimes)> {
     let (stream, is_stack, voxels) = (&runtime.stream, check(request, stack)?, stack.geometry.voxels());
     let _synced = stream.sync_on_drop();
     Delivery::of_planes(stream, output, &stack.label_shape(), voxels)?;

@@ -52,7 +52,7 @@ impl State {
         labels: &mut Input<'_>,
         plan: Option<Vec<Demand>>,
     ) -> Result<Self> {
-        let Runtime { stream, pool } = runtime;
+        let Runtime { stream, pool, .. } = runtime;
         let mut supply = Supply::along(stream, labels, task.slab_axis, None);
         let (by_slabs, row_bytes) = (plan.is_some(), size_of::<u32>() as u64 * task.voxels() as u64);
         let mut state = Self {
@@ -73,7 +73,7 @@ impl State {
         Driver { runtime, state: &mut state, labels: Some(labels) }.start(row_bytes).map(|()| state)
     }
 
-    fn prepare(&self, Runtime { stream, pool }: &Runtime, budget: Budget) {
+    fn prepare(&self, Runtime { stream, pool, .. }: &Runtime, budget: Budget) {
         // Slabs take all of a limit that the tables leave.
         let planned = if let Budget::Limit(bytes) = budget { bytes } else { 4 * self.task.voxels() as u64 };
         pool.prepare(stream, budget, planned);
