@@ -36,3 +36,14 @@ pub fn to_stderr(text: impl Display) {
 pub fn dimensions(lengths: &[usize]) -> String {
     lengths.iter().map(usize::to_string).collect::<Vec<_>>().join(" x ")
 }
+
+/// `1 seed`, or `2 seeds`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// As short as its precision allows: samples are often f32, and may be huge or tiny.
+pub fn intensity(value: f64) -> String {
+    let text = if f64::from(value as f32) == value { format!("{:?}", value as f32) } else { format!("{value:?}") };
+    text.trim_end_matches(".0").to_owned()
+}

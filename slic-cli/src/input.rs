@@ -3,44 +3,69 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use ndarray::{ArrayD, ArrayViewD, Axis};
-use slic_host::{Options, SlabSource};
-use slic_io::{AxisRole, Channels, Image, NamedAxis, Pixels, Sample, WriteOptions};
+use slic_host::SlabSource;
+use slic_io::{
+    Alpha, AxisRole, Channels, ColourSpace, Image, NamedAxis, OpenOptions, Pixels, Sample, VoxelSize, WriteOptions,
+};
 
-use crate::args::ChannelAxis;
-use crate::failure::WrongCall;
+use crate::args::{ChannelAxis, ReadArgs};
+use crate::channel_axis;
 use crate::samples::{self, with_sample_type};
 
 pub struct Input {
     pub path: PathBuf,
     pub image: Image,
+    /// The flags that it was opened with.
+    pub read: ReadArgs,
     pub channel_axis: Option<usize>,
+    /// Whether something other than the file and its shape decided the channel axis.
+    pub was_told_the_channels: bool,
+    /// The voxel size that outputs get in place of the file's.
+    spacing: Option<VoxelSize>,
     /// The samples, once [`load`](Self::load) has read them.
     pixels: Option<Pixels>,
 }
 
 impl Input {
     /// Reads the header. The channel axis is the one asked for, or the file's, or else follows from the shape.
-    pub fn open(path: &Path, asked: Option<ChannelAxis>) -> Result<Self> {
-        Self::open_up_to(3, path, asked)
+    pub fn open(path: &Path, asked: Option<ChannelAxis>, read: &ReadArgs) -> Result<Self> {
+        Self::open_up_to(3, path, asked, read, read.options())
     }
 
     /// As [`open`](Self::open), but there may be an axis of frames besides three in space.
-    pub fn open_with_frames(path: &Path, asked: Option<ChannelAxis>) -> Result<Self> {
-        Self::open_up_to(4, path, asked)
+    pub fn open_with_frames(path: &Path, asked: Option<ChannelAxis>, read: &ReadArgs) -> Result<Self> {
+        Self::open_up_to(4, path, asked, read, read.options())
     }
 
-    fn open_up_to(most_axes: usize, path: &Path, asked: Option<ChannelAxis>) -> Result<Self> {
-        let image = slic_io::open(path)?;
-        let channel_axis = channel_axis(image.shape(), image.channels(), asked, most_axes);
-        let channel_axis = channel_axis.with_context(|| path.display().to_string())?;
-        Ok(Self { path: path.to_owned(), image, channel_axis, pixels: None })
+    /// As [`open`](Self::open), but with any number of axes.
+    pub fn open_any(path: &Path, read: &ReadArgs) -> Result<Self> {
+        Self::open_up_to(usize::MAX, path, None, read, read.options())
     }
 
     /// Opens labels, a mask or scribbles: an image with no channels, whose palette, if any, is left out.
     pub fn open_labels(path: &Path) -> Result<Self> {
-        Self::open_with_frames(path, Some(ChannelAxis::None))
+        Self::open_up_to(4, path, Some(ChannelAxis::None), &ReadArgs::default(), OpenOptions::new().as_labels(true))
+    }
+
+    /// Opens this image's alpha band, as a mask.
+    pub fn open_alpha(&self) -> Result<Self> {
+        Self::open_up_to(4, &self.path, Some(ChannelAxis::None), &self.read, self.read.options().alpha(Alpha::Only))
+    }
+
+    fn open_up_to(
+        most_axes: usize,
+        path: &Path,
+        asked: Option<ChannelAxis>,
+        read: &ReadArgs,
+        options: OpenOptions,
+    ) -> Result<Self> {
+        let image = options.open(path)?;
+        let channel_axis =
+            channel_axis::choose(&image, asked, most_axes).with_context(|| path.display().to_string())?;
+        let (path, read, was_told_the_channels) = (path.to_owned(), read.clone(), asked.is_some());
+        Ok(Self { path, image, read, channel_axis, was_told_the_channels, spacing: None, pixels: None })
     }
 
     pub fn load(&mut self) -> Result<()> {
@@ -84,9 +109,24 @@ impl Input {
     }
 
     /// The file's voxel size, unless `--channel-axis` has changed which axes are spatial.
-    pub fn voxel_size(&self) -> Option<&slic_io::VoxelSize> {
+    pub fn voxel_size(&self) -> Option<&VoxelSize> {
         let same_axes = !matches!(self.image.channels(), Channels::Axis(axis) if Some(axis) != self.channel_axis);
         self.image.voxel_size().filter(|size| same_axes && size.lengths().len() == self.spatial_axes().count())
+    }
+
+    /// What the file says its channels are, unless `--channel-axis` has named others.
+    pub fn colour_space(&self) -> Option<ColourSpace> {
+        self.image.colour_space().filter(|_| self.channel_axis.map(Channels::Axis) == Some(self.image.channels()))
+    }
+
+    /// Has outputs record `--spacing` as their voxel size. If it only restates the file's, they keep that, with its unit.
+    pub fn set_spacing(&mut self, spacing: &[f64]) {
+        let restates = |own: &VoxelSize| {
+            let mut ratios = own.lengths().iter().zip(spacing).map(|(own, given)| own / given);
+            ratios.all(|ratio| (ratio * spacing[0] / own.lengths()[0] - 1.0).abs() < 1e-6)
+        };
+        let is_new = spacing.len() == self.spatial_axes().count() && !self.voxel_size().is_some_and(restates);
+        self.spacing = VoxelSize::new(spacing, None).filter(|_| is_new);
     }
 
     /// The axes of the labels.
@@ -99,7 +139,10 @@ impl Input {
     /// Carries all that the file says of its axes and its place over to an output of the labels' shape. For a crop, add
     /// [`WriteOptions::offset`].
     pub fn write_options(&self) -> WriteOptions {
-        WriteOptions::new().axes(self.axes())
+        // A place is for all the file's axes in space.
+        let has_them_all = self.channel_axis.is_none_or(|axis| self.image.named_axes()[axis].role() != AxisRole::Space);
+        let placement = self.image.placement().filter(|_| has_them_all).cloned();
+        WriteOptions::new().axes(self.axes()).voxel_size(self.spacing.clone()).placement(placement)
     }
 
     /// A range along one spatial axis, with a channel axis last.
@@ -132,30 +175,4 @@ impl Input {
     fn spatial_axes(&self) -> impl Iterator<Item = usize> {
         (0..self.image.shape().len()).filter(|&axis| Some(axis) != self.channel_axis)
     }
-}
-
-fn channel_axis(
-    shape: &[usize],
-    metadata: Channels,
-    asked: Option<ChannelAxis>,
-    most_axes: usize,
-) -> Result<Option<usize>> {
-    let rank = shape.len();
-    let axis = match (asked, metadata) {
-        (Some(ChannelAxis::Axis(axis)), _) => {
-            let index = if axis < 0 { rank.checked_add_signed(axis) } else { Some(axis as usize) };
-            let wrong = || WrongCall(format!("--channel-axis {axis} is out of range for the shape {shape:?}"));
-            Some(index.filter(|&index| index < rank).ok_or_else(wrong)?)
-        }
-        (Some(ChannelAxis::None), _) | (None, Channels::None) => None,
-        (None, Channels::Axis(axis)) => Some(axis),
-        (None, _) if (2..=4).contains(&rank) => Options::new().channel_axis_of(shape)?,
-        (None, _) => None,
-    };
-    let spatial = rank - usize::from(axis.is_some());
-    if !(2..=most_axes).contains(&spatial) {
-        let hint = if rank == 4 || (rank == 2 && axis.is_some()) { "; see --channel-axis" } else { "" };
-        bail!("SLIC needs 2 or 3 spatial axes, and the shape {shape:?} has {spatial}{hint}");
-    }
-    Ok(axis)
 }

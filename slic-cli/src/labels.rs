@@ -7,9 +7,9 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use slic_host::{DType, SlabSource};
-use slic_io::Channels;
+use slic_io::AxisRole;
 
-use crate::args::ChannelAxis;
+use crate::args::{ChannelAxis, ReadArgs};
 use crate::console::dimensions;
 use crate::input::Input;
 use crate::samples::ToF64;
@@ -120,14 +120,15 @@ pub fn with_slab(
 }
 
 /// Opens an image that has the shape of `labels`, with or without channels.
-pub fn open_image(labels: &Input, path: &Path, asked: Option<ChannelAxis>) -> Result<Input> {
-    let (shape, mut input) = (labels.image.shape(), Input::open_with_frames(path, asked)?);
+pub fn open_image(labels: &Input, path: &Path, asked: Option<ChannelAxis>, read: &ReadArgs) -> Result<Input> {
+    let (shape, mut input) = (labels.image.shape(), Input::open_with_frames(path, asked, read)?);
     // The labels' shape settles what the file leaves open.
     if asked.is_none() && input.image.shape() == shape {
         input.channel_axis = None;
-    } else if asked.is_none() && input.image.channels() == Channels::Unknown {
+    } else if asked.is_none() && input.image.named_axes().last().is_some_and(|last| last.role() == AxisRole::Other) {
         input.channel_axis = input.channel_axis.or(input.image.shape().starts_with(shape).then_some(shape.len()));
     }
+    input.was_told_the_channels = true;
     ensure!(
         input.spatial_shape() == shape,
         "{}: the labels have shape {}, but {} needs labels of {}",

@@ -1,14 +1,17 @@
 //! The `slic` command.
 
 mod args;
+mod channel_axis;
 mod checksum;
 mod commands;
 mod console;
+mod description;
 mod failure;
 mod input;
 mod interrupt;
 mod labels;
 mod memory;
+mod nodata;
 mod outputs;
 mod overlay;
 mod progress;
@@ -25,7 +28,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{bench, devices, paint, regions, segment};
+use crate::commands::{bench, devices, info, paint, regions, segment};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,6 +46,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show what a file holds, from its header alone
+    Info(info::Args),
     /// Segment images or volumes, and write their labels
     Segment(Box<segment::Args>),
     /// Draw labels or classes on an image, or on slices of a volume
@@ -63,6 +68,7 @@ enum Command {
 fn run(command: Command) -> Result<()> {
     interrupt::watch()?;
     match command {
+        Command::Info(args) => info::run(&args),
         Command::Segment(args) => segment::run(&args),
         Command::Overlay(args) => commands::overlay::run(&args),
         Command::Regions(args) => regions::run(&args),

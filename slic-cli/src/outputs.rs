@@ -27,13 +27,14 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    /// Fails if any of the paths cannot be written. `outside` is the label of masked voxels, and encoding may use up
-    /// to `budget` bytes.
-    pub fn create(target: &Target, task: &Task, outside: Option<u32>, budget: u64) -> Result<Self> {
+    /// Fails if any of the paths cannot be written. Encoding may use up to `budget` bytes.
+    pub fn create(target: &Target, task: &Task, budget: u64) -> Result<Self> {
+        let outside = task.outside_label;
         let signed = outside == Some(u32::MAX);
         let options = write_options(&task.input, target.overwrite)
             .attribute("slic_options", task.record.to_string())
             .memory_budget(budget.min(BYTES_PER_ENCODER * rayon::current_num_threads() as u64))
+            .nodata(outside.map(|label| f64::from(label.cast_signed())))
             .signed(signed);
         let shape = task.input.spatial_shape();
         let labels = |path| options.create_labels(path, &shape);

@@ -8,7 +8,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use slic_io::Format;
 
-use crate::args::OutputArgs;
+use crate::args::{LABEL_FORMATS, OutputArgs};
 use crate::failure::WrongCall;
 use crate::input::Input;
 use crate::overlay::ViewArgs;
@@ -37,8 +37,7 @@ pub fn plan(inputs: &[PathBuf], labels: Option<&Path>, args: &OutputArgs) -> Res
     let several = inputs.len() > 1;
     let extension = args.format.as_deref().unwrap_or("npy");
     let place = |flag, path, extension, allowed| Place::new(flag, path, several, extension, allowed);
-    let labels =
-        labels.map(|path| place("--output", path, extension, &["npy", "tif", "h5", "zarr"][..])).transpose()?;
+    let labels = labels.map(|path| place("--output", path, extension, &LABEL_FORMATS[..])).transpose()?;
     let overlay = args.overlay.as_deref().map(|path| place("--overlay", path, "png", &["png", "tif"])).transpose()?;
     let centres = args.centres.as_deref().map(|path| place("--centres", path, "npy", &["npy"])).transpose()?;
     if let (Some(Place::File(path)), Some(asked)) = (labels, &args.format)
@@ -114,6 +113,9 @@ fn split_dataset(input: &Path) -> (&Path, &str) {
 fn stem(input: &Path) -> OsString {
     let (file, dataset) = split_dataset(input);
     let name = if Format::from_extension(file).is_some() { file.file_stem() } else { file.file_name() };
+    // `scan.nii.gz` has two extensions.
+    let is_packed = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+    let name = if is_packed { name.and_then(|name| Path::new(name).file_stem()) } else { name };
     let mut stem = name.unwrap_or("labels".as_ref()).to_owned();
     dataset.split('/').filter(|part| !part.is_empty()).for_each(|part| stem.push(format!("-{part}")));
     stem

@@ -3,11 +3,13 @@
 use std::io;
 use std::ops::Range;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use slic_host::{DType, Engine, ErrorKind, Job, LabelSink, Options, Output, SlabSource};
 
-use crate::args::{ChannelAxis, JobArgs};
+use crate::args::{Alpha, ChannelAxis, JobArgs, ReadArgs, Remarks};
 use crate::console::dimensions;
+use crate::description;
+use crate::failure::WrongCall;
 use crate::input::Input;
 use crate::seeds::Seeds;
 use crate::targets::{self, Target};
@@ -20,6 +22,9 @@ pub struct Task {
     pub options: Options,
     /// The options as JSON.
     pub record: serde_json::Value,
+    /// The label of masked voxels, if there can be any.
+    pub outside_label: Option<u32>,
+    pub remarks: Remarks,
     pub keep_centres: bool,
     pub unchanged: Unchanged,
 }
@@ -27,9 +32,12 @@ pub struct Task {
 impl Task {
     /// Reads the headers, and checks them against each other and against the outputs.
     pub fn open(target: &Target, args: &JobArgs) -> Result<Self> {
-        let input = Input::open(&target.input, args.options.channel_axis)?;
-        let open = |path| Input::open(path, Some(ChannelAxis::None));
-        let mask = args.options.mask.as_deref().map(Input::open_labels).transpose().context("cannot use the mask")?;
+        let read = ReadArgs { scratch_dir: args.engine.scratch_dir.clone(), ..args.read.clone() };
+        let mut input = Input::open(&target.input, args.options.channel_axis, &read)?;
+        let mut remarks =
+            Remarks { notes: Vec::new(), warnings: description::doubt_of_the_shape(&input).into_iter().collect() };
+        let mask = open_mask(&input, args, &mut remarks)?;
+        let open = |path| Input::open(path, Some(ChannelAxis::None), &ReadArgs::default());
         let seeds = args.options.seeds.as_deref().map(open).transpose().context("cannot use the seeds")?;
         targets::check([&input].into_iter().chain(&mask).chain(&seeds), target.outputs())?;
         if let Some(mask) = &mask {
@@ -37,10 +45,17 @@ impl Task {
             let (mask, input) = (mask.path.display(), input.path.display());
             ensure!(found == needed, "{mask}: the mask has shape {found}, but {input} needs one of {needed}");
         }
+        let unchanged = Unchanged::watch([&input].into_iter().chain(&mask));
+        // The search for a nodata value reads samples.
+        args.engine.memory_limit.into_iter().for_each(|limit| input.image.set_memory_budget(limit / 16));
+        let flags = args.options.with_metadata_of(&mut input, &mut remarks)?;
+        flags.spacing(&input)?.map(<[f64]>::to_vec).into_iter().for_each(|spacing| input.set_spacing(&spacing));
         Ok(Self {
-            options: args.options.for_input(&input)?,
-            record: args.options.record(&input)?,
-            unchanged: Unchanged::watch([&input].into_iter().chain(&mask)),
+            options: flags.for_input(&input)?,
+            record: flags.record(&input)?,
+            outside_label: flags.outside_label(mask.is_some()),
+            remarks,
+            unchanged,
             seeds: seeds.map(Seeds::new).transpose()?,
             keep_centres: target.centres.is_some(),
             input,
@@ -68,6 +83,23 @@ impl Task {
         match describe(job, mask, &self.seeds, self.keep_centres).run_into(Output::from_sink(sink)) {
             Err(error) if error.kind() != ErrorKind::Io => Err(error.into()),
             _ => Ok(()),
+        }
+    }
+}
+
+/// The file of `--mask`, or the input's alpha band.
+fn open_mask(input: &Input, args: &JobArgs, remarks: &mut Remarks) -> Result<Option<Input>> {
+    match (&args.options.mask, args.read.alpha == Some(Alpha::Mask)) {
+        (Some(_), true) => bail!(WrongCall("--mask and --alpha mask both give the mask; choose one".into())),
+        (Some(path), _) => {
+            let mask = Input::open_labels(path).context("cannot use the mask")?;
+            remarks.notes.extend(description::notes_on_labels(&mask).iter().map(|note| format!("of the mask, {note}")));
+            Ok(Some(mask))
+        }
+        (None, true) if input.image.alpha_dropped() => input.open_alpha().map(Some),
+        (None, is_asked) => {
+            remarks.warnings.extend(is_asked.then(|| "it has no alpha band, so --alpha mask masks nothing".into()));
+            Ok(None)
         }
     }
 }

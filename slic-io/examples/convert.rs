@@ -1,4 +1,5 @@
-//! Copies labels from one format to another, a slab at a time: `convert INPUT OUTPUT [KEY=VALUE]...`.
+//! Copies labels from one format to another, a slab at a time: `convert INPUT OUTPUT [KEY=VALUE]...`. The key `offset`
+//! says where in the input's place the labels start, as in `offset=0,10,20`.
 
 use std::error::Error;
 
@@ -16,10 +17,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     if !matches!(image.dtype(), DType::U32 | DType::I32) || image.is_overwritten_by(output) {
         return Err("the input must hold 32-bit labels, and the output must be another file".into());
     }
-    let mut options = WriteOptions::new().signed(image.dtype() == DType::I32).voxel_size(image.voxel_size().cloned());
+    let mut options = WriteOptions::new()
+        .signed(image.dtype() == DType::I32)
+        .axes(image.named_axes().to_vec())
+        .placement(image.placement().cloned());
     for attribute in attributes {
         let (key, value) = attribute.split_once('=').ok_or("an attribute is KEY=VALUE")?;
-        options = options.attribute(key, value);
+        options = match key {
+            "offset" => options.offset(&value.split(',').map(str::parse).collect::<Result<Vec<_>, _>>()?),
+            _ => options.attribute(key, value),
+        };
     }
     let mut writer = options.create_labels(output, image.shape())?;
 

@@ -1,6 +1,7 @@
 //! The name, role and step of each axis.
 
 use crate::VoxelSize;
+use crate::metadata::conversion;
 
 /// What an axis runs over.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -93,6 +94,23 @@ impl NamedAxis {
     /// The unit of the step.
     pub fn unit(&self) -> Option<&str> {
         self.unit.as_deref()
+    }
+
+    /// The same step under another name, with that name's role.
+    pub(crate) fn renamed(&self, name: &str) -> Self {
+        let Self { name, role, .. } = Self::new(name);
+        Self { name, role, ..self.clone() }
+    }
+
+    /// The axis of samples that are `factor` times as far apart.
+    pub(crate) fn scaled(self, factor: f64) -> Self {
+        Self { step: self.step.map(|step| step * factor), ..self }
+    }
+
+    /// The step and the origin in another unit, if they will convert.
+    pub(crate) fn in_unit(self, unit: &str) -> Self {
+        let Some(factor) = self.unit().and_then(|own| conversion(own, unit)) else { return self };
+        Self { origin: self.origin * factor, unit: Some(unit.to_owned()), ..self.scaled(factor) }
     }
 
     /// `X`, `Y`, `Z`, `T`, `C`, or `Q` for any other axis.

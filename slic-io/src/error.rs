@@ -78,8 +78,9 @@ pub(crate) fn corrupt(cause: impl fmt::Display) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause.to_string())
 }
 
-pub(crate) fn unsupported(what: impl fmt::Display) -> io::Error {
-    io::Error::new(io::ErrorKind::Unsupported, format!("{what} is not supported"))
+/// The refusal of a sound file, by the name of the feature and with a way round.
+pub(crate) fn unsupported(what: impl fmt::Display, way_round: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, format!("{what} is not supported; {way_round}"))
 }
 
 pub(crate) fn invalid(cause: impl fmt::Display) -> io::Error {
@@ -96,7 +97,9 @@ pub(crate) fn hdf5(error: rust_hdf5::Hdf5Error) -> io::Error {
     use rust_hdf5::Hdf5Error;
     match error {
         Hdf5Error::Io(error) if error.raw_os_error().is_some() => error,
-        Hdf5Error::Unsupported(_) => io::Error::new(io::ErrorKind::Unsupported, error.to_string()),
+        Hdf5Error::Unsupported(what) | Hdf5Error::Format(rust_hdf5::format::FormatError::UnsupportedFeature(what)) => {
+            unsupported(format!("this feature of HDF5 ({what})"), "copy the dataset to a new file with h5py")
+        }
         Hdf5Error::DanglingLink { .. } | Hdf5Error::ExternalFileNotFound { .. } => {
             io::Error::new(io::ErrorKind::NotFound, error.to_string())
         }

@@ -15,7 +15,7 @@ pub enum Format {
     Hdf5,
     /// Zarr, version 2 or 3.
     Zarr,
-    /// MRC and CCP4 maps. Read only.
+    /// MRC and CCP4 maps, which may be gzipped for reading.
     Mrc,
     /// PNG. Labels cannot be written as PNG.
     Png,
@@ -23,12 +23,17 @@ pub enum Format {
     Jpeg,
     /// A folder with one file for each slice of a volume. Read only.
     Slices,
+    /// NIfTI-1 and NIfTI-2, perhaps gzipped.
+    Nifti,
 }
 
 impl Format {
-    /// The format that the extension of `path` stands for, in any letter case.
+    /// The format that the extension of `path` stands for, in any letter case. NIfTI and MRC may end in `.gz`.
     pub fn from_extension(path: impl AsRef<Path>) -> Option<Self> {
-        Some(match path.as_ref().extension()?.to_str()?.to_ascii_lowercase().as_str() {
+        let path = path.as_ref();
+        Some(match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "gz" => Self::from_extension(path.file_stem()?).filter(|inner| matches!(inner, Self::Nifti | Self::Mrc))?,
+            "nii" => Self::Nifti,
             "npy" => Self::Npy,
             "tif" | "tiff" | "btf" | "tf8" => Self::Tiff,
             "h5" | "hdf5" | "hdf" | "he5" | "nxs" | "nx" | "nx5" => Self::Hdf5,
@@ -49,6 +54,7 @@ impl fmt::Display for Format {
             Self::Hdf5 => "HDF5",
             Self::Zarr => "Zarr",
             Self::Mrc => "MRC",
+            Self::Nifti => "NIfTI",
             Self::Png => "PNG",
             Self::Jpeg => "JPEG",
             Self::Slices => "folder of slices",

@@ -7,19 +7,17 @@ use std::{fmt, io};
 use slic_host::{DType, SlabSource};
 
 use crate::error::{Result, about, invalid};
-use crate::read::{self, Opened, Window};
-use crate::{Channels, Format, NamedAxis, Pixels, VoxelSize};
+use crate::read::{Opened, Window};
+use crate::{AxisRole, Channels, ColourSpace, Format, NamedAxis, OpenOptions, Pixels, Placement, VoxelSize};
 
 const DEFAULT_BUDGET: u64 = 32 << 20;
 
 /// Opens an image and checks its header. No samples are read yet.
 ///
 /// `path` is a file, a folder of slices or a Zarr store. A dataset within an HDF5 file, or an array within a Zarr
-/// group, follows a colon: `scan.nxs:/entry/data/data`.
+/// group, follows a colon: `scan.nxs:/entry/data/data`. [`OpenOptions`] chooses a series or a level.
 pub fn open(path: impl AsRef<Path>) -> Result<Image> {
-    let path = path.as_ref();
-    let opened = about(path, || read::open(path))?;
-    Ok(Image { path: path.to_owned(), opened, window: Window::new(DEFAULT_BUDGET) })
+    OpenOptions::new().open(path)
 }
 
 /// An image in a file, made by [`open`]. Read it whole with [`read_all`](Self::read_all), or give it to a job as a
@@ -27,10 +25,18 @@ pub fn open(path: impl AsRef<Path>) -> Result<Image> {
 pub struct Image {
     path: PathBuf,
     opened: Opened,
+    letters: String,
+    voxel_size: Option<VoxelSize>,
     window: Window,
 }
 
 impl Image {
+    pub(crate) fn new(path: &Path, opened: Opened) -> Self {
+        let letters = crate::axes::letters(&opened.axes);
+        let voxel_size = VoxelSize::of(opened.axes.iter().filter(|axis| axis.role() != AxisRole::Channel));
+        Self { path: path.to_owned(), opened, letters, voxel_size, window: Window::new(DEFAULT_BUDGET) }
+    }
+
     /// The container's format.
     pub fn format(&self) -> Format {
         self.opened.format
@@ -48,43 +54,88 @@ impl Image {
 
     /// One letter for each axis: `X`, `Y`, `Z`, `T` for time, `C` for channels, or `Q` where the file does not say.
     pub fn axes(&self) -> &str {
-        &self.opened.axes
+        &self.letters
     }
 
     /// The name, role and step of each axis.
     pub fn named_axes(&self) -> &[NamedAxis] {
-        &self.opened.named_axes
+        &self.opened.axes
     }
 
     /// The text that the file records under `key`, as [`WriteOptions::attribute`](crate::WriteOptions::attribute) does.
     pub fn attribute(&self, key: &str) -> Option<&str> {
-        self.opened.attributes.iter().find(|(known, _)| known == key).map(|(_, text)| text.as_str())
+        self.opened.facts.attributes.iter().find(|(known, _)| known == key).map(|(_, text)| text.as_str())
     }
 
     /// What the metadata says of the channel axis.
     pub fn channels(&self) -> Channels {
-        Channels::of(self.axes())
+        Channels::of(self.named_axes())
     }
 
     /// The distance between samples, if the metadata gives it for every axis but the channel axis.
     pub fn voxel_size(&self) -> Option<&VoxelSize> {
-        self.opened.voxel_size.as_ref()
+        self.voxel_size.as_ref()
     }
 
     /// Whether the file has an alpha channel, which is left out of the shape and the samples.
     pub fn alpha_dropped(&self) -> bool {
-        self.opened.alpha_dropped
+        self.opened.facts.alpha_dropped
+    }
+
+    /// What the channels are, if there are several and the file says.
+    pub fn colour_space(&self) -> Option<ColourSpace> {
+        self.opened.facts.colour
+    }
+
+    /// The value that the file says stands for a missing sample. It may be NaN.
+    pub fn nodata(&self) -> Option<f64> {
+        self.opened.facts.nodata
+    }
+
+    /// Where the image lies on a map, in a scanner or in a cell.
+    pub fn placement(&self) -> Option<&Placement> {
+        self.opened.facts.placement.as_ref()
+    }
+
+    /// The code, from 2 to 8, by which TIFF or Exif asks viewers to turn or mirror the image. It is never applied.
+    pub fn orientation(&self) -> Option<u8> {
+        self.opened.facts.orientation
+    }
+
+    /// Which of the file's images this is, counted from 1.
+    pub fn series(&self) -> usize {
+        self.opened.facts.series.index + 1
+    }
+
+    /// How many images the file holds.
+    pub fn series_count(&self) -> usize {
+        self.opened.facts.series.count
+    }
+
+    /// Which level of a pyramid this is. Level 0 is the full resolution.
+    pub fn level(&self) -> usize {
+        self.opened.facts.level.index
+    }
+
+    /// How many levels the image has.
+    pub fn level_count(&self) -> usize {
+        self.opened.facts.level.count
+    }
+
+    /// Whatever else was left out or guessed, in words for the user.
+    pub fn notes(&self) -> &[String] {
+        &self.opened.facts.notes
     }
 
     /// The path of the dataset within an HDF5 file, or of the array within a Zarr group.
     pub fn dataset(&self) -> Option<&str> {
-        self.opened.dataset.as_deref()
+        self.opened.facts.dataset.as_deref()
     }
 
     /// The files and folders that the image is read from. The first is the one given to [`open`], less any dataset;
     /// slices and linked files follow.
     pub fn sources(&self) -> &[PathBuf] {
-        &self.opened.sources
+        &self.opened.facts.sources
     }
 
     /// Whether writing to `output` would replace all or part of this image, under whatever name or link.

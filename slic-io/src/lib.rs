@@ -35,21 +35,30 @@
 
 mod axes;
 mod codec;
+mod dataset;
 mod error;
 mod format;
 mod image;
 mod metadata;
+mod mrc_header;
+mod nifti_header;
 mod numpy;
+mod open_options;
 mod pixels;
+mod placement;
 mod read;
+mod scalar;
 mod tiff_tag;
 mod write;
 
 pub use axes::{AxisRole, NamedAxis};
+pub use dataset::{Dataset, datasets};
 pub use error::{Error, ErrorKind, Result};
 pub use format::Format;
 pub use image::{Image, open};
-pub use metadata::{Channels, VoxelSize};
+pub use metadata::{Channels, ColourSpace, VoxelSize};
+pub use open_options::{Alpha, OpenOptions};
 pub use pixels::Pixels;
+pub use placement::Placement;
 pub use slic_host::Element as Sample;
 pub use write::{AtomicFile, Commit, ImageWriter, LabelWriter, WriteOptions, discard_unfinished, split_dataset};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::NamedAxis;
+use crate::{AxisRole, NamedAxis};
 
 /// What a file's metadata says of the channel axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,20 +17,50 @@ pub enum Channels {
 }
 
 impl Channels {
-    /// Reads axis letters, of which `C` stands for channels and `Q` for an axis of unknown meaning.
-    pub(crate) fn of(axes: &str) -> Self {
-        match axes.find('C') {
-            Some(axis) => Self::Axis(axis),
-            // One unnamed axis before Y and X is a stack of slices.
-            None if axes.contains('Q') && !matches!(axes, "QYX" | "QXY") => Self::Unknown,
-            None => Self::None,
+    pub(crate) fn of(axes: &[NamedAxis]) -> Self {
+        let roles: Vec<_> = axes.iter().map(NamedAxis::role).collect();
+        match (roles.iter().position(|&role| role == AxisRole::Channel), &roles[..]) {
+            (Some(axis), _) => Self::Axis(axis),
+            // One unnamed axis before two in space is a stack of slices.
+            (None, [_, AxisRole::Space, AxisRole::Space]) => Self::None,
+            (None, _) if roles.contains(&AxisRole::Other) => Self::Unknown,
+            (None, _) => Self::None,
         }
     }
 }
 
-/// The letters for axis names such as `z` and `channel`.
-pub(crate) fn axis_letters<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
-    names.into_iter().map(|name| NamedAxis::new(name.as_ref()).letter()).collect()
+/// What a file says that its channels are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ColourSpace {
+    /// Red, green and blue. Palettes and YCbCr are read as this.
+    Rgb,
+    /// CIE L\*a\*b\*, read as floats in its own units, with lightness from 0 to 100.
+    Lab,
+    /// The four inks of print, as they are stored.
+    Cmyk,
+    /// Measurements that make no colour, such as stains or spectral bands.
+    Separate,
+}
+
+impl fmt::Display for ColourSpace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Rgb => "RGB",
+            Self::Lab => "Lab",
+            Self::Cmyk => "CMYK",
+            Self::Separate => "separate",
+        })
+    }
+}
+
+/// The attributes by which netCDF, xarray and rioxarray give the value of a missing sample.
+pub(crate) const NODATA_KEYS: [&str; 3] = ["_FillValue", "missing_value", "nodata"];
+
+/// The names of the axes in ilastik's attribute `axistags`.
+pub(crate) fn ilastik_names(tags: &str) -> Option<Vec<String>> {
+    let tags: serde_json::Value = serde_json::from_str(tags).ok()?;
+    tags["axes"].as_array()?.iter().map(|axis| Some(axis["key"].as_str()?.to_owned())).collect()
 }
 
 /// The entries of a JSON object that are text.
@@ -48,7 +78,7 @@ pub struct VoxelSize {
 
 impl VoxelSize {
     /// Returns `None` unless there are lengths and all are finite and positive. Common spellings of a unit, such as
-    /// `micron` and `um`, become one: `Å`, `nm`, `µm`, `mm`, `cm`, `m` or `inch`.
+    /// `micron` and `um`, become one: `pm`, `Å`, `nm`, `µm`, `mm`, `cm`, `m`, `km` or `inch`.
     pub fn new(lengths: &[f64], unit: Option<&str>) -> Option<Self> {
         let unit = unit.map(str::trim).filter(|unit| !matches!(*unit, "" | "pixel" | "pixels"));
         let unit = unit.map(|unit| known_unit(unit).map_or(unit, |(symbol, _)| symbol).to_owned());
@@ -62,7 +92,7 @@ impl VoxelSize {
     }
 
     /// Joins a length and a unit for each axis, in the unit of the last. `None` if one is missing or will not convert.
-    pub(crate) fn from_steps<S: AsRef<str>>(steps: impl Iterator<Item = Option<(f64, Option<S>)>>) -> Option<Self> {
+    fn from_steps<S: AsRef<str>>(steps: impl Iterator<Item = Option<(f64, Option<S>)>>) -> Option<Self> {
         let steps = steps.map(|step| step.and_then(|(len, unit)| Self::new(&[len], unit.as_ref().map(S::as_ref))));
         let steps: Vec<_> = steps.collect::<Option<_>>()?;
         let last = steps.last()?;
@@ -105,16 +135,24 @@ impl fmt::Display for VoxelSize {
     }
 }
 
+/// How many of the unit `to` are in one of `from`, if both are known units of length.
+pub(crate) fn conversion(from: &str, to: &str) -> Option<f64> {
+    Some(known_unit(from)?.1 / known_unit(to)?.1)
+}
+
 /// The symbol of a unit, and its length in micrometres.
 fn known_unit(name: &str) -> Option<(&'static str, f64)> {
     let name = name.to_lowercase().replace("metre", "meter");
-    Some(match name.strip_suffix('s').unwrap_or(&name) {
-        "å" | "angstrom" | "ångström" | "\\u00c5" => ("Å", 1e-4),
+    // A word may be in the plural, but `ms` is no metres.
+    Some(match name.strip_suffix('s').filter(|word| word.len() > 3).unwrap_or(&name) {
+        "å" | "angstrom" | "ångström" => ("Å", 1e-4),
+        "pm" | "picometer" => ("pm", 1e-6),
         "nm" | "nanometer" => ("nm", 1e-3),
-        "µm" | "μm" | "um" | "micron" | "micrometer" | "\\u00b5m" => ("µm", 1.0),
+        "µm" | "μm" | "um" | "micron" | "micrometer" => ("µm", 1.0),
         "mm" | "millimeter" => ("mm", 1e3),
         "cm" | "centimeter" => ("cm", 1e4),
         "m" | "meter" => ("m", 1e6),
+        "km" | "kilometer" => ("km", 1e9),
         "in" | "inch" => ("inch", 25_400.0),
         _ => return None,
     })

@@ -7,6 +7,8 @@ use slic_host::DType;
 use crate::error::unsupported;
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
+/// The way round a type that is not read.
+pub(crate) const AS_NUMBERS: &str = "save it as an array of plain integers or floats";
 
 /// Each type with its code and its name.
 const TYPES: [(DType, &str, &str); 12] = [
@@ -28,12 +30,15 @@ const TYPES: [(DType, &str, &str); 12] = [
 pub(crate) fn parse_type(text: &str) -> io::Result<(DType, bool)> {
     let bare = text.strip_prefix(['<', '>', '|', '=']).unwrap_or(text);
     let found = TYPES.iter().find(|(_, code, name)| bare == *code || bare == *name);
-    let (dtype, ..) = found.ok_or_else(|| unsupported(format!("the sample type {text:.40?}")))?;
+    let (dtype, ..) = found.ok_or_else(|| match bare.as_bytes() {
+        [b'c', ..] => unsupported(format!("the complex sample type {text:.40?}"), "save the magnitude"),
+        _ => unsupported(format!("the sample type {text:.40?}"), AS_NUMBERS),
+    })?;
     Ok((*dtype, text.starts_with('>')))
 }
 
 /// The code and the name of a type, such as `u2` and `uint16`.
 pub(crate) fn type_names(dtype: DType) -> io::Result<(&'static str, &'static str)> {
     let found = TYPES.iter().find(|entry| entry.0 == dtype);
-    found.map(|&(_, code, name)| (code, name)).ok_or_else(|| unsupported(format!("writing {dtype}")))
+    found.map(|&(_, code, name)| (code, name)).ok_or_else(|| unsupported(format!("writing {dtype}"), AS_NUMBERS))
 }

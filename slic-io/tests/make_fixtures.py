@@ -8,59 +8,19 @@ Run it after a change, and commit the outcome: python slic-io/tests/make_fixture
 
 import json
 import shutil
-import zlib
-from pathlib import Path
 from typing import Any
 
 import h5py
 import hdf5plugin
 import imagecodecs
+import meaning_fixtures
 import mrcfile
 import numpy as np
 import tifffile
 import zarr
 import zarr.codecs
-from numpy.typing import DTypeLike, NDArray
+from fixture_kit import ALPHA, MANIFEST, PALETTE, PICTURE, ROOT, VOLUME, Array, expect, pattern, refuse
 from PIL import Image
-
-ROOT = Path(__file__).parent / "fixtures"
-MANIFEST: list[dict[str, Any]] = []
-Array = NDArray[Any]
-
-
-def pattern(shape: tuple[int, ...], dtype: DTypeLike = "u2") -> Array:
-    """Values that fill the bytes of their type, differ along every axis and still compress."""
-    values = (np.arange(np.prod(shape)).reshape(shape) // 2 * 37) % 251
-    kind = np.dtype(dtype)
-    if kind.kind == "b":
-        return np.asarray(values % 3 == 0)
-    if kind.kind == "f":
-        return np.asarray((values - 100) / 8, kind)
-    return (
-        (values * (2 ** (8 * kind.itemsize - 8) + 3)).astype(kind) if kind.itemsize < 8 else values.astype(kind) << 50
-    )
-
-
-VOLUME = pattern((5, 7, 9))
-PICTURE = pattern((7, 9, 3), "u1")
-ALPHA = pattern((7, 9, 1), "u1")[::-1]
-PALETTE = pattern((256, 3), "u1")
-
-
-def expect(name: str, array: Array, axes: str, **more: Any) -> Path:
-    """Records what `name` must read as, and returns the path of its file."""
-    data = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-    dtype = "bool" if data.dtype.kind == "b" else f"{data.dtype.kind}{8 * data.itemsize}"
-    MANIFEST.append(
-        {"path": name, "shape": data.shape, "dtype": dtype, "axes": axes, "crc": zlib.crc32(data.tobytes()), **more}
-    )
-    return ROOT / name.split(":")[0]
-
-
-def refuse(name: str, *words: str) -> Path:
-    """Records that reading `name` must fail with these words, and returns the path of its file."""
-    MANIFEST.append({"path": name, "error": words})
-    return ROOT / name.split(":")[0]
 
 
 def npy() -> None:
@@ -95,7 +55,8 @@ def pictures() -> None:
 
 
 def tiff(name: str, array: Array, axes: str, **options: Any) -> None:
-    tifffile.imwrite(expect(name, array, axes), array, **{"photometric": "minisblack", **options})
+    more = {"notes": ["--channel-axis none"]} if "planar" in name else {}
+    tifffile.imwrite(expect(name, array, axes, **more), array, **{"photometric": "minisblack", **options})
 
 
 def plain_tiffs() -> None:
@@ -124,19 +85,21 @@ def plain_tiffs() -> None:
         rgba.transpose(2, 0, 1),
         photometric="rgb",
         planarconfig="separate",
+        metadata=None,
     )
     path = expect("grey_alpha.tif", PICTURE[..., 0], "YX", alpha=True)
     tifffile.imwrite(path, rgba[..., ::3], photometric="minisblack", extrasamples=["unassalpha"])
     path = expect("centimetres.tif", VOLUME[0], "YX", voxel="0.25 x 0.5 cm")
     tifffile.imwrite(path, VOLUME[0], resolution=(2, 4), resolutionunit="centimeter")
-    with tifffile.TiffWriter(expect("mixed_pages.tif", VOLUME[:3], "ZYX")) as file:
+    with tifffile.TiffWriter(expect("mixed_pages.tif", VOLUME[:3], "ZYX", series=[1, 2])) as file:
         file.write(VOLUME[0], compression="zlib", rowsperstrip=2)
         file.write(VOLUME[0, :3, :3], subfiletype=1, photometric="minisblack")
         file.write(VOLUME[1])
         file.write(VOLUME[2], compression="lzw", tile=(16, 16))
-    with tifffile.TiffWriter(refuse("unequal_pages.tif", "page 2", "[6, 9]", "[7, 9]")) as file:
+    with tifffile.TiffWriter(refuse("unequal_pages.tif", "page 2", "[6, 9]", "[7, 9]", "--series")) as file:
         file.write(VOLUME[0])
         file.write(VOLUME[1, :6])
+    expect("unequal_pages.tif", VOLUME[1, :6], "YX", options={"series": 2}, series=[2, 2])
 
 
 def described_tiffs() -> None:
@@ -155,9 +118,10 @@ def described_tiffs() -> None:
     sizes = {"PhysicalSizeX": 0.25, "PhysicalSizeY": 0.5, "PhysicalSizeZ": 3000, "PhysicalSizeZUnit": "nm"}
     path = expect("channels.ome.tif", hyper, "CZYX", voxel=size)
     tifffile.imwrite(path, hyper, photometric="minisblack", metadata={"axes": "CZYX", **sizes})
-    with tifffile.TiffWriter(expect("two_images.ome.tif", PICTURE, "YXC")) as file:
+    with tifffile.TiffWriter(expect("two_images.ome.tif", PICTURE, "YXC", series=[1, 2])) as file:
         file.write(PICTURE, photometric="rgb")
         file.write(VOLUME[0, :2])
+    expect("two_images.ome.tif", VOLUME[0, :2], "YX", options={"series": 2}, series=[2, 2])
     planes = "".join(f'<TiffData IFD="{2 - z}" FirstZ="{z}"/>' for z in range(3))
     xml = f'<OME><Image><Pixels DimensionOrder="XYZCT" SizeZ="3">{planes}</Pixels></Image></OME>'
     path = expect("reordered.ome.tif", VOLUME[2::-1], "ZYX")
@@ -165,7 +129,7 @@ def described_tiffs() -> None:
 
 
 def folders() -> None:
-    folder = expect("slices", VOLUME, "ZYX")
+    folder = expect("slices", VOLUME, "ZYX", notes=["dark.tif", "preview_1.png"])
     folder.mkdir()
     for number, plane in zip(["1", "2", "03", "10", "100"], VOLUME, strict=True):
         tifffile.imwrite(folder / f"slice_{number}.{'TIFF' if number == '2' else 'tif'}", plane)
@@ -238,9 +202,10 @@ def linked_hdf5() -> None:
         file["shortcut"] = h5py.SoftLink("/entry/data/data")
     expect("scan.nxs:/entry", VOLUME, "ZYX", voxel=size)
     expect("scan.nxs:/shortcut", VOLUME, "QQQ")
-    with h5py.File(expect("master.h5", VOLUME, "QQQ", sources=["scan.nxs"]), "w") as file:
+    with h5py.File(refuse("master.h5", "lost.h5", "missing", "/entry/frames"), "w") as file:
         file["entry/frames"] = h5py.ExternalLink("scan.nxs", "/shortcut")
         file["entry/lost"] = h5py.ExternalLink("lost.h5", "/data")
+    expect("master.h5:/entry/frames", VOLUME, "QQQ", sources=["scan.nxs"])
     refuse("master.h5:/entry/lost", "lost.h5")
     with h5py.File(ROOT / "virtual.h5", "w") as file:
         for name, second in [("whole", "filters.h5"), ("holed", "lost.h5")]:
@@ -283,17 +248,28 @@ def zarrs() -> None:
         {"path": f"{n}", "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 9, 2 << n, 2 << n]}]}
         for n in range(2)
     ]
-    group = zarr.open_group(expect("pyramid.ome.zarr", VOLUME, "ZYX", voxel="9 x 2 x 2 nm"))
+    group = zarr.open_group(expect("pyramid.ome.zarr", VOLUME, "ZYX", voxel="9 x 2 x 2 nm", level=[0, 2]))
     group.attrs["ome"] = json.loads(json.dumps({"version": "0.5", "multiscales": [{"axes": axes, "datasets": levels}]}))
     group.create_array("0", data=VOLUME[None, None])
     group.create_array("1", data=VOLUME[None, None, :, ::2, ::2])
-    expect("pyramid.ome.zarr/1", VOLUME[:, ::2, ::2], "ZYX", voxel="9 x 4 x 4 nm")
+    expect("pyramid.ome.zarr/1", VOLUME[:, ::2, ::2], "ZYX", voxel="9 x 4 x 4 nm", level=[1, 2])
 
 
 def main() -> None:
     shutil.rmtree(ROOT, ignore_errors=True)
     ROOT.mkdir()
-    for make in [npy, pictures, plain_tiffs, described_tiffs, folders, mrc, hdf5, linked_hdf5, zarrs]:
+    for make in [
+        npy,
+        pictures,
+        plain_tiffs,
+        described_tiffs,
+        folders,
+        mrc,
+        hdf5,
+        linked_hdf5,
+        zarrs,
+        *meaning_fixtures.ALL,
+    ]:
         make()
     lines = ",\n".join(json.dumps(case, ensure_ascii=False) for case in MANIFEST)
     (ROOT / "manifest.json").write_text(f"[\n{lines}\n]\n", encoding="utf-8")

@@ -7,7 +7,7 @@ use std::path::Path;
 use common::allocator::{Counting, peak};
 use common::{Random, cases, extensions, fixture};
 use slic_host::{LabelSink, SlabSource};
-use slic_io::{WriteOptions, open};
+use slic_io::{OpenOptions, WriteOptions};
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
@@ -17,9 +17,9 @@ const PLANE: usize = SHAPE[1] * SHAPE[2];
 const BUDGET: u64 = 8 << 20;
 
 /// Opens an image and sweeps over it in overlapping slabs. Returns the memory that it reports.
-fn sweep(path: &Path, out: &mut [u8]) -> u64 {
+fn sweep(path: &Path, options: &OpenOptions, out: &mut [u8]) -> u64 {
     let (reported, used) = peak(|| {
-        let mut image = open(path).unwrap();
+        let mut image = options.open(path).unwrap();
         image.set_memory_budget(BUDGET);
         let len = image.shape()[0];
         let plane = common::bytes(&image) / len;
@@ -42,7 +42,7 @@ fn slab_reads_and_writes_use_no_more_than_they_report() {
         // Noise, which does not compress, is the worst case.
         let noise: Vec<_> = (0..8 * PLANE).map(|_| random.below(u32::MAX as usize) as u32).collect();
         let mut out = vec![0; 8 * PLANE * 4];
-        for extension in extensions() {
+        for extension in extensions().into_iter().chain(["nii", "nii.gz"]) {
             let path = folder.path().join("labels").with_extension(extension);
             let (reported, used) = peak(|| {
                 let mut writer = WriteOptions::new().create_labels(&path, &SHAPE).unwrap();
@@ -55,13 +55,17 @@ fn slab_reads_and_writes_use_no_more_than_they_report() {
                 used <= reported && reported <= 36 << 20,
                 "writing {extension} used {used} and reported {reported}"
             );
-            assert!(sweep(&path, &mut out) <= BUDGET + (2 << 20), "{extension}");
+            assert!(
+                sweep(&path, &OpenOptions::new(), &mut out)
+                    <= if extension == "nii.gz" { 18 << 20 } else { BUDGET + (2 << 20) },
+                "{extension}"
+            );
         }
         let path = folder.path().join("fortran.npy");
         common::write_fortran(&path, &[32, SHAPE[1], SHAPE[2]], &noise.repeat(4));
-        assert!(sweep(&path, &mut out) <= BUDGET + (1 << 20));
-        for (name, _) in cases().into_iter().filter(|(_, case)| case["error"].is_null()) {
-            sweep(&fixture(&name), &mut out);
+        assert!(sweep(&path, &OpenOptions::new(), &mut out) <= BUDGET + (1 << 20));
+        for (name, case) in cases().into_iter().filter(|(_, case)| case["error"].is_null()) {
+            sweep(&fixture(&name), &common::options(&case), &mut out);
         }
     });
 }

@@ -4,20 +4,44 @@ mod common;
 
 use std::fs;
 
-use common::{Random, cases, cut, fixture, labels, slab, top};
+use common::{Random, cases, cut, fixture, labels, options, slab, top};
 use ndarray::ArrayView;
+use serde_json::{Value, json};
 use slic_host::SlabSource;
-use slic_io::{Channels, ErrorKind, Format, VoxelSize, open};
+use slic_io::{Channels, ErrorKind, Format, Image, NamedAxis, VoxelSize, open};
+
+/// Checks the keys that only some cases have. Without them, an image has no nodata value, no orientation, no notes,
+/// one series and one level.
+fn check_facts(image: &Image, case: &Value) {
+    let check = |key: &str, found: Value, default: Option<Value>| {
+        if let Some(expected) = case.get(key).cloned().or(default) {
+            assert_eq!(found, expected, "{key} in {case}");
+        }
+    };
+    let axes = || image.named_axes().iter();
+    check("nodata", json!(image.nodata().map(|value| format!("{value:?}"))), Some(Value::Null));
+    check("orientation", json!(image.orientation()), Some(Value::Null));
+    check("series", json!([image.series(), image.series_count()]), Some(json!([1, 1])));
+    check("level", json!([image.level(), image.level_count()]), Some(json!([0, 1])));
+    check("colour", json!(image.colour_space().map(|colour| colour.to_string())), None);
+    check("dataset", json!(image.dataset()), None);
+    check("names", json!(axes().map(NamedAxis::name).collect::<Vec<_>>()), None);
+    check("steps", json!(axes().map(|axis| Some(VoxelSize::of([axis])?.to_string())).collect::<Vec<_>>()), None);
+    let (notes, words) = (image.notes().join("\n"), case["notes"].as_array());
+    assert_eq!(notes.is_empty(), words.is_none(), "{notes} in {case}");
+    assert!(words.into_iter().flatten().all(|word| notes.contains(word.as_str().unwrap())), "{notes} in {case}");
+}
 
 #[test]
 fn metadata_and_samples_match_the_manifest() {
     for (name, case) in cases().into_iter().filter(|(_, case)| case["error"].is_null()) {
-        let image = open(fixture(&name)).unwrap();
+        let image = options(&case).open(fixture(&name)).unwrap();
         assert_eq!(serde_json::json!(image.shape()), case["shape"], "{name}");
         assert_eq!(image.dtype().to_string(), case["dtype"], "{name}");
         assert_eq!(image.axes(), case["axes"], "{name}");
         assert_eq!(image.voxel_size().map(VoxelSize::to_string).as_deref(), case["voxel"].as_str(), "{name}");
         assert_eq!(image.alpha_dropped(), case["alpha"] == true, "{name}");
+        check_facts(&image, &case);
         for source in case["sources"].as_array().into_iter().flatten() {
             assert!(image.is_overwritten_by(fixture(source.as_str().unwrap())), "{name} reads {source}");
         }
@@ -38,7 +62,11 @@ fn metadata_and_samples_match_the_manifest() {
 fn refusals_name_the_file_and_the_cause() {
     for (name, case) in cases() {
         for word in case["error"].as_array().into_iter().flatten() {
-            let message = open(fixture(&name)).unwrap_err().to_string();
+            let error = options(&case).open(fixture(&name)).unwrap_err();
+            let message = error.to_string();
+            // What is named as unsupported comes with a way round, and is not called damage.
+            let is_sound = error.kind() == ErrorKind::Unsupported && !message.contains("damaged");
+            assert_eq!(message.contains("not supported; "), is_sound, "{message}");
             assert!(message.contains(top(&name)) && message.contains(word.as_str().unwrap()), "{word} in {message}");
         }
     }
@@ -47,8 +75,8 @@ fn refusals_name_the_file_and_the_cause() {
 #[test]
 fn any_slab_under_any_budget_is_that_part_of_the_whole() {
     let mut random = Random(1);
-    for (name, _) in cases().into_iter().filter(|(_, case)| case["error"].is_null()) {
-        let mut image = open(fixture(&name)).unwrap();
+    for (name, case) in cases().into_iter().filter(|(_, case)| case["error"].is_null()) {
+        let mut image = options(&case).open(fixture(&name)).unwrap();
         let whole = image.read_all().unwrap();
         for budget in [0, 32 << 20] {
             image.set_memory_budget(budget);
@@ -137,6 +165,24 @@ fn an_image_knows_which_outputs_would_replace_it() {
         assert!(open(fixture("group.zarr/second")).unwrap().is_overwritten_by(fixture("group.zarr")));
         assert!(open(fixture("group.zarr:/second")).unwrap().is_overwritten_by(fixture("group.zarr/second")));
     }
+}
+
+#[test]
+fn a_gzipped_file_needs_scratch_only_when_it_is_read_again() {
+    let mut image = slic_io::OpenOptions::new().scratch_dir(fixture("absent")).open(fixture("scan.nii.gz")).unwrap();
+    image.read_all().unwrap();
+    assert!(slab(&mut image, 2, 0..1).unwrap_err().to_string().contains("absent"));
+}
+
+#[test]
+#[cfg(all(feature = "hdf5", feature = "zarr"))]
+fn a_container_lists_its_images() {
+    let names =
+        |name| slic_io::datasets(fixture(name)).unwrap().iter().map(|one| one.name().to_owned()).collect::<Vec<_>>();
+    assert_eq!(names("filters.h5"), ["/bitshuffle", "/blosc", "/chunked", "/gzip", "/lzf", "/zstd"]);
+    assert_eq!(names("group.zarr"), ["/a/first", "/second"]);
+    assert_eq!(names("group.zarr:/a"), ["/a/first"]);
+    assert!(names("imagej.tif").is_empty());
 }
 
 #[test]

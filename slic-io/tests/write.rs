@@ -93,9 +93,13 @@ fn the_voxel_size_and_the_axes_read_back() {
 #[test]
 fn named_axes_and_attributes_read_back() {
     let folder = tempfile::tempdir().unwrap();
-    for (names, shape, step) in
-        [("tzyx", &[2, 3, 4, 5][..], 0.5), ("tzyx", &[2, 3, 4, 5], 0.0), ("tyx", &[3, 4, 5], 2.0)]
-    {
+    for (names, shape, step) in [
+        ("tzyx", &[2, 3, 4, 5][..], 0.5),
+        ("tzyx", &[2, 3, 4, 5], 0.0),
+        ("tyx", &[3, 4, 5], 2.0),
+        ("xyz", &[3, 4, 5], 2.0),
+        ("xyzt", &[2, 3, 4, 5], 0.5),
+    ] {
         let axis = |name| NamedAxis::new(name).with_step(if name == "t" { 0.0 } else { step }, Some("nm"));
         let axes: Vec<_> = names.split_inclusive(|_| true).map(axis).collect();
         for extension in &extensions()[1..] {
@@ -104,9 +108,76 @@ fn named_axes_and_attributes_read_back() {
             let image = open(&path).unwrap();
             assert_eq!((image.shape(), image.axes()), (shape, &*names.to_uppercase()), "{extension}");
             assert_eq!(image.attribute("note"), Some("é\nunit=m"), "{extension}");
+            assert_eq!(image.named_axes(), axes, "{extension}");
             assert_eq!(read::<u32>(&path).as_slice().unwrap(), labels(shape), "{extension}");
         }
     }
+}
+
+#[test]
+fn nifti_is_the_same_under_any_budget_and_reads_back_equal() {
+    let folder = tempfile::tempdir().unwrap();
+    for (names, shape) in
+        [("yx", &[40_000, 3][..]), ("zyx", &[37, 51, 63]), ("xyzt", &[9, 8, 7, 2]), ("tzyx", &[2, 9, 8, 7])]
+    {
+        let mut expected = ArrayD::from_shape_vec(shape, labels(shape)).unwrap();
+        if names == "tzyx" {
+            expected = expected.permuted_axes(vec![1, 2, 3, 0]);
+        }
+        for (budget, name) in [(0, "a.nii"), (4000, "b.NII.gz"), (300_000, "c.nii"), (u64::MAX, "d.nii.gz")] {
+            let options = WriteOptions::new().axes(names.split_inclusive(|_| true).map(NamedAxis::new));
+            let path = folder.path().join(name);
+            write(&options.memory_budget(budget).attribute("note", "é"), &path, shape, &labels(shape));
+            assert!(read::<u32>(&path) == expected, "{names}, {name}");
+            assert_eq!(open(&path).unwrap().attribute("note"), Some("é"));
+        }
+    }
+    assert_eq!(entries(folder.path()), 4);
+}
+
+#[test]
+fn mrc_holds_labels_up_to_two_to_the_24th() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, shape) = (folder.path().join("labels.mrc"), [3, 400, 500]);
+    write(&WriteOptions::new(), &path, &shape, &labels(&shape));
+    assert!(read::<u16>(&path).iter().map(|&label| u32::from(label)).eq(labels(&shape)));
+    write(&WriteOptions::new(), &path, &[1, 2], &[1, 1 << 24]);
+    let mut writer = WriteOptions::new().create_labels(&path, &[1, 2]).unwrap();
+    assert!(writer.write(&[1, (1 << 24) + 1]).unwrap_err().to_string().contains("MRC cannot hold"));
+    let kept = slic_io::OpenOptions::new().as_labels(true).open(&path).unwrap().read_all().unwrap();
+    assert_eq!(kept.as_slice(), Some(&[1_i32, 1 << 24][..]));
+}
+
+#[test]
+fn an_output_lies_where_its_input_does() {
+    let folder = tempfile::tempdir().unwrap();
+    for (input, output) in [("sparse_strips.tif", "a.tif"), ("scan.nii", "a.nii"), ("permuted.map", "a.mrc")] {
+        let (input, path) = (open(common::fixture(input)).unwrap(), folder.path().join(output));
+        let options = WriteOptions::new().axes(input.named_axes().to_vec()).placement(input.placement().cloned());
+        write(&options, &path, input.shape(), &labels(input.shape()));
+        let output = open(&path).unwrap();
+        assert!(input.placement().is_some());
+        assert_eq!((output.placement(), output.named_axes()), (input.placement(), input.named_axes()));
+    }
+}
+
+#[test]
+#[cfg(all(feature = "hdf5", feature = "zarr"))]
+fn an_earlier_nexus_file_or_ome_zarr_is_replaced_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["labels.nxs", "labels.ome.zarr"] {
+        let path = folder.path().join(name);
+        for (shape, steps) in [(&[2, 3, 4][..], &[3.0, 2.0, 1.0][..]), (&[5, 6], &[0.5, 0.25])] {
+            let size = VoxelSize::new(steps, Some("nm"));
+            write(&WriteOptions::new().voxel_size(size.clone()), &path, shape, &labels(shape));
+            let image = open(&path).unwrap();
+            assert_eq!((image.shape(), image.voxel_size()), (shape, size.as_ref()), "{name}");
+        }
+    }
+    // One with more in it is the user's.
+    let store = folder.path().join("labels.ome.zarr");
+    fs::create_dir(store.join("1")).unwrap();
+    assert!(WriteOptions::new().create_labels(&store, &[2, 2]).is_err());
 }
 
 #[test]
@@ -131,6 +202,8 @@ fn images_of_any_layout_read_back_equal() {
     }
     for extension in extensions() {
         check(extension, &[4, 9, 8, 2], true, |label| label as f32 / 3.0);
+        check(extension, &[1, 9, 8, 5], true, |label| label as f32);
+        check(extension, &[400, 300, 3], true, |label| label as f32);
         check(extension, &[4, 9, 3], false, |label| f64::from(label) / 3.0);
     }
 }

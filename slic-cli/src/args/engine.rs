@@ -61,7 +61,7 @@ pub struct EngineArgs {
 
     /// Where a job that runs by slabs may keep a scratch file of 4 bytes a voxel [default: the temporary folder]
     #[arg(long, value_name = "DIR")]
-    scratch_dir: Option<PathBuf>,
+    pub scratch_dir: Option<PathBuf>,
 }
 
 impl EngineArgs {

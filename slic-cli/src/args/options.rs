@@ -8,12 +8,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use slic_host::{IntensityRange, Options};
 
-use super::values::{self, ChannelAxis, Numbers, Spacing};
+use super::values::{self, ChannelAxis, Nodata, Numbers, Spacing};
 use crate::input::Input;
 
-#[derive(Clone, Copy, clap::ValueEnum, Serialize)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Mode {
+pub(super) enum Mode {
     Fast,
     Exact,
 }
@@ -25,7 +25,7 @@ enum Merge {
     Similar,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Segmentation")]
 pub struct OptionArgs {
     /// About how many segments to make [default: 100]
@@ -39,7 +39,7 @@ pub struct OptionArgs {
 
     /// How much position counts against colour; higher gives squarer segments [default: 10 with Lab, otherwise 0.1]
     #[arg(long, value_name = "C", allow_hyphen_values = true)]
-    compactness: Option<f64>,
+    pub(super) compactness: Option<f64>,
 
     /// Iterations of k-means
     #[arg(long, value_name = "N", default_value_t = 10, allow_hyphen_values = true)]
@@ -54,9 +54,9 @@ pub struct OptionArgs {
     #[arg(long, value_name = "Z,Y,X|file", value_parser = values::spacing, allow_hyphen_values = true)]
     spacing: Option<Spacing>,
 
-    /// Whether the channels are RGB, to be converted to Lab [default: true for three channels]
+    /// Whether the channels are RGB, to be converted to Lab [default: for three, unless the file says otherwise]
     #[arg(long, value_name = "BOOL")]
-    convert2lab: Option<bool>,
+    pub(super) convert2lab: Option<bool>,
 
     /// Whether to make each label one connected piece
     #[arg(long, value_name = "BOOL", default_value_t = true, action = ArgAction::Set)]
@@ -92,20 +92,20 @@ pub struct OptionArgs {
 
     /// `exact` gives scikit-image's very labels; `fast` nearly always does
     #[arg(long, default_value = "fast")]
-    mode: Mode,
+    pub(super) mode: Mode,
 
     /// Which neighbour a stray fragment joins: the last one seen, as in scikit-image, or the most similar
     #[arg(long, default_value = "skimage")]
     merge: Merge,
 
-    /// The intensities that are scaled to 0 and 1, as values or percentiles. Those outside are clipped
-    #[arg(long, value_name = "minmax|none|LO,HI|pLO,pHI", default_value = "minmax", value_parser = values::range)]
+    /// The intensities that are scaled to 0 and 1, as values or percentiles. Those outside are clipped [default: minmax]
+    #[arg(long, value_name = "minmax|none|LO,HI|pLO,pHI", value_parser = values::range)]
     #[arg(allow_hyphen_values = true)]
-    range: IntensityRange,
+    pub(super) range: Option<IntensityRange>,
 
-    /// Mask the voxels that have this value
-    #[arg(long, value_name = "VALUE|nan", allow_hyphen_values = true)]
-    nodata: Option<f64>,
+    /// Mask the voxels that have this value [default: the file's nodata value, if any sample has it]
+    #[arg(long, value_name = "VALUE|nan|none", value_parser = values::nodata, allow_hyphen_values = true)]
+    pub(super) nodata: Option<Nodata>,
 }
 
 impl OptionArgs {
@@ -124,7 +124,7 @@ impl OptionArgs {
             .max_size_factor(self.max_size_factor)
             .slic_zero(self.slic_zero)
             .start_label(self.start_label)
-            .range(self.range)
+            .range(self.range())
             .mode(match self.mode {
                 Mode::Fast => slic_host::Mode::Fast,
                 Mode::Exact => slic_host::Mode::Exact,
@@ -137,7 +137,7 @@ impl OptionArgs {
         options = self.segment_size.iter().map(|size| size.0.clone()).fold(options, Options::segment_size);
         options = self.compactness.into_iter().fold(options, Options::compactness);
         options = self.convert2lab.into_iter().fold(options, Options::convert2lab);
-        options = self.nodata.into_iter().fold(options, Options::nodata);
+        options = self.nodata().into_iter().fold(options, Options::nodata);
         if let Some(Spacing::Given(spacing)) = &self.spacing {
             options = options.spacing(spacing.0.clone());
         }
@@ -150,11 +150,12 @@ impl OptionArgs {
     }
 
     /// The label of masked voxels, if there can be any.
-    pub fn outside_label(&self) -> Option<u32> {
-        (self.mask.is_some() || self.nodata.is_some()).then_some(self.start_label.wrapping_sub(1))
+    pub fn outside_label(&self, has_mask: bool) -> Option<u32> {
+        (has_mask || self.nodata().is_some()).then_some(self.start_label.wrapping_sub(1))
     }
 
-    /// The options as they are reported and stored with the labels. `null` stands for a flag that was not given.
+    /// The options as they are reported and stored with the labels. `null` stands for one that neither a flag nor
+    /// the file gave.
     pub fn record(&self, input: &Input) -> Result<Value> {
         let name = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
         Ok(json!({
@@ -171,17 +172,28 @@ impl OptionArgs {
             "slic_zero": self.slic_zero,
             "start_label": self.start_label,
             "channel_axis": input.channel_axis,
+            "series": input.read.series,
+            "level": input.read.level,
+            "alpha": input.read.alpha,
             "mask": name(&self.mask),
             "seeds": name(&self.seeds),
             "mode": self.mode,
             "merge": self.merge,
-            "range": values::range_text(self.range),
+            "range": values::range_text(self.range()),
             // JSON has no NaN.
-            "nodata": self.nodata.map(|value| format!("{value:?}").to_lowercase()),
+            "nodata": self.nodata().map(|value| format!("{value:?}").to_lowercase()),
         }))
     }
 
-    fn spacing<'a>(&'a self, input: &'a Input) -> Result<Option<&'a [f64]>> {
+    fn range(&self) -> IntensityRange {
+        self.range.unwrap_or(IntensityRange::MinMax)
+    }
+
+    fn nodata(&self) -> Option<f64> {
+        self.nodata.and_then(|Nodata(value)| value)
+    }
+
+    pub fn spacing<'a>(&'a self, input: &'a Input) -> Result<Option<&'a [f64]>> {
         self.spacing.as_ref().map(|spacing| spacing.of(input)).transpose()
     }
 }

@@ -51,6 +51,15 @@ pub fn channel_axis(text: &str) -> Parsed<ChannelAxis> {
     text.parse().map(ChannelAxis::Axis).map_err(|_| "expected the number of an axis, or none".into())
 }
 
+/// The value of `--nodata`. With `none`, not even the file's own masks anything.
+#[derive(Clone, Copy, Debug)]
+pub struct Nodata(pub Option<f64>);
+
+pub fn nodata(text: &str) -> Parsed<Nodata> {
+    let value = (!text.eq_ignore_ascii_case("none")).then(|| text.parse());
+    value.transpose().map(Nodata).map_err(|_| "expected a number, nan or none".into())
+}
+
 pub fn range(text: &str) -> Parsed<IntensityRange> {
     let pair = |prefix| {
         let (low, high) = text.split_once(',')?;

@@ -77,7 +77,7 @@ pub fn run(args: &Args) -> Result<()> {
     let target = &targets::plan(slice::from_ref(&args.input), args.output.as_deref(), &args.job.output)?[0];
     let engine = args.job.engine.engine()?;
     let mut task = Task::open(target, &args.job)?;
-    let mut outputs = Outputs::create(target, &task, args.job.options.outside_label(), u64::MAX)?;
+    let mut outputs = Outputs::create(target, &task, u64::MAX)?;
     task.images().try_for_each(|input| input.load())?;
     task.seeds.iter_mut().try_for_each(Seeds::read)?;
     let mut bench = Bench { args, engine, task, checksum: None };

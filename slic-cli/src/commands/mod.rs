@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod devices;
+pub mod info;
 pub mod overlay;
 pub mod paint;
 pub mod regions;

@@ -6,8 +6,10 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use slic_io::Format;
 
+use crate::args::ReadArgs;
 use crate::args::ThreadArgs;
 use crate::args::values::{self, ChannelAxis, Spacing};
+use crate::description;
 use crate::failure::WrongCall;
 use crate::labels::Background;
 use crate::overlay::{self, Hints, Overlay, ViewArgs};
@@ -54,6 +56,9 @@ pub struct Args {
     quiet: bool,
 
     #[command(flatten)]
+    read: ReadArgs,
+
+    #[command(flatten)]
     view: ViewArgs,
 
     #[command(flatten)]
@@ -73,7 +78,10 @@ pub fn run(args: &Args) -> Result<()> {
     }
     args.threads.start(None)?;
     let mut labels = labels::open(&args.labels)?;
-    let mut input = labels::open_image(&labels, &args.input, args.channel_axis)?;
+    let mut input = labels::open_image(&labels, &args.input, args.channel_axis, &args.read)?;
+    if !args.quiet {
+        description::print_notes(&input, &labels);
+    }
     targets::check([&input, &labels], [&args.output])?;
     let unchanged = Unchanged::watch([&input, &labels]);
 
@@ -96,7 +104,8 @@ pub fn run(args: &Args) -> Result<()> {
         frame_axis: labels::recorded(&labels, "frames").filter(|&axis| rank > 2 && axis < rank),
     };
 
-    let was_masked = ["mask", "nodata"].iter().any(|option| labels::recorded::<String>(&labels, option).is_some());
+    let was_masked = ["mask", "nodata"].iter().any(|option| labels::recorded::<String>(&labels, option).is_some())
+        || labels::recorded::<String>(&labels, "alpha").is_some_and(|alpha| alpha == "mask");
     let background = match Background::of(&mut labels, args.background)? {
         Background(None) => overlay::Background::None,
         Background(Some(0)) if !was_masked && args.background.is_none() => overlay::Background::Plain(0),

@@ -40,11 +40,12 @@ const QUICK_START: Duration = Duration::from_millis(10);
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// NPY, TIFF, HDF5, MRC, Zarr, PNG or JPEG, or a folder of slices. A dataset follows a colon: scan.h5:/data
+    /// NPY, TIFF, HDF5, NIfTI, MRC, Zarr, PNG or JPEG, or a folder of slices. A dataset follows a colon: scan.h5:/data
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
 
-    /// The labels: a .npy, .tif, .h5 or .zarr, a dataset such as ws.h5:/labels, or a folder, which several inputs need
+    /// The labels: a .npy, .tif, .h5, .nxs, .zarr, .ome.zarr, .nii, .nii.gz or .mrc, a dataset such as ws.h5:/labels,
+    /// or a folder, which several inputs need
     #[arg(short, long, value_name = "PATH", required_unless_present_any = ["overlay", "centres"])]
     output: Option<PathBuf>,
 
@@ -133,7 +134,7 @@ impl<'a> Opened<'a> {
     }
 
     fn outputs(&self, budget: u64) -> Result<Outputs> {
-        Outputs::create(self.target, &self.task, self.args.options.outside_label(), budget)
+        Outputs::create(self.target, &self.task, budget)
     }
 
     /// A file that is being rewritten often seems damaged, which is not the cause.

@@ -6,6 +6,7 @@ mod every_format;
 mod hard_inputs;
 mod losing_nothing;
 mod manners;
+mod metadata;
 mod overlay;
 mod paint;
 mod regions;

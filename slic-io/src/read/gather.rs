@@ -31,7 +31,7 @@ pub(crate) fn gather(store: &dyn Store, region: Region, out: ArrayViewMutD<'_, u
         return Ok(());
     }
     let blocks = region.iter().zip(store.block()).map(|(range, &n)| range.end.div_ceil(n) - range.start / n);
-    let workers = workers.min(blocks.product());
+    let workers = if store.is_sequential() { 1 } else { workers.min(blocks.product()) };
     let pending = Mutex::new(vec![Part { region, out }]);
     let pending = || pending.lock().unwrap_or_else(PoisonError::into_inner);
     let next = || next_block(&mut pending(), store.block());

@@ -2,14 +2,20 @@
 //! `window` assemble blocks into slabs for all of them.
 
 mod candidates;
+mod converted;
 mod detect;
+mod facts;
 mod file;
+mod foreign;
 mod gather;
+mod gzip;
 #[cfg(feature = "hdf5")]
 mod hdf5;
 mod jpeg;
 mod mrc;
+mod nifti;
 mod npy;
+mod numeric_order;
 mod opened;
 mod png;
 mod raw;
@@ -20,8 +26,11 @@ mod window;
 #[cfg(feature = "zarr")]
 mod zarr;
 
-pub(crate) use detect::open;
+pub(crate) use detect::{datasets, open};
+use facts::{Choice, Facts};
+pub(crate) use file::read_at;
 pub(crate) use gather::{copy, view};
+use numeric_order::numeric_key;
 pub(crate) use opened::Opened;
 use store::{Region, Store};
 pub(crate) use store::{checked_bytes, contiguous_block, to_native};

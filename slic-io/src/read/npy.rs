@@ -10,7 +10,7 @@ use super::file::SharedFile;
 use super::raw::Raw;
 use crate::Format;
 use crate::error::{corrupt, unsupported};
-use crate::numpy::{MAGIC, parse_type};
+use crate::numpy::{AS_NUMBERS, MAGIC, parse_type};
 
 const MAX_HEADER: u64 = 1 << 20;
 
@@ -22,7 +22,7 @@ pub(crate) fn open(file: SharedFile) -> io::Result<Opened> {
         _ if !start.starts_with(MAGIC) => return Err(corrupt("not an NPY file")),
         1 => (10, u16::from_le_bytes([a, b]).into()),
         2 | 3 => (12, u32::from_le_bytes([a, b, c, d]).into()),
-        _ => return Err(unsupported(format!("NPY version {version}"))),
+        _ => return Err(unsupported(format!("NPY version {version}"), "save it again with numpy.save")),
     };
     if len > MAX_HEADER {
         return Err(corrupt(format!("the NPY header claims an absurd length, {len} bytes")));
@@ -55,7 +55,7 @@ impl Header {
         let between = |key: &str, open, close| Some(after(key)?.strip_prefix(open)?.split_once(close)?.0);
 
         if after("descr").is_some_and(|value| value.starts_with('[')) {
-            return Err(unsupported("an array of records"));
+            return Err(unsupported("an array of records", AS_NUMBERS));
         }
         let (dtype, big_endian) = parse_type(between("descr", '\'', '\'').ok_or_else(|| bad("descr"))?)?;
         let fortran = match after("fortran_order") {

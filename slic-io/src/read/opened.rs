@@ -1,81 +1,123 @@
 //! What a reader makes of a header.
 
 use std::io;
-use std::path::PathBuf;
+use std::ops::Range;
 
-use ndarray::{ArrayViewMutD, Axis};
+use ndarray::{ArrayViewMutD, Axis, Slice};
 use slic_host::DType;
 
+use super::Facts;
 use super::gather::{gather, permuted, view};
 use super::store::{Region, Store, whole};
-use crate::axes::{lettered, set_voxel_size};
-use crate::{Format, NamedAxis, VoxelSize};
+use crate::axes::lettered;
+use crate::error::invalid;
+use crate::{Alpha, AxisRole, ColourSpace, Format, NamedAxis};
 
 /// An image as its user sees it, and the store behind it.
 pub(crate) struct Opened {
     pub format: Format,
-    /// The shape that the user sees. The channel axis is shorter than the store's where alpha is dropped.
+    /// The shape that the user sees.
     pub shape: Vec<usize>,
     pub dtype: DType,
-    pub axes: String,
-    pub named_axes: Vec<NamedAxis>,
-    pub voxel_size: Option<VoxelSize>,
-    /// Text that the file records with the image, by key.
-    pub attributes: Vec<(String, String)>,
-    pub alpha_dropped: bool,
-    pub dataset: Option<String>,
-    pub sources: Vec<PathBuf>,
+    pub axes: Vec<NamedAxis>,
+    pub facts: Facts,
     pub store: Box<dyn Store>,
-    /// For each axis of the store, the axis of `shape` that it is, or `None` if it is hidden and read at index 0.
+    /// For each axis of the store, the axis of `shape` that it is, or `None` if it is hidden and read at one index.
     pub order: Vec<Option<usize>>,
+    /// An axis of the store, and indices along it that reads pass over, such as those of alpha.
+    pub skipped: (usize, Range<usize>),
 }
 
 impl Opened {
     /// A bare array in C order. `shape` has passed `checked_bytes`.
     pub(crate) fn new(format: Format, shape: Vec<usize>, dtype: DType, store: Box<dyn Store>) -> Self {
-        Self {
-            format,
-            dtype,
-            axes: "Q".repeat(shape.len()),
-            named_axes: vec![NamedAxis::default(); shape.len()],
-            voxel_size: None,
-            attributes: Vec::new(),
-            alpha_dropped: false,
-            dataset: None,
-            sources: Vec::new(),
-            store,
-            order: (0..shape.len()).map(Some).collect(),
-            shape,
-        }
+        let (axes, order) = (vec![NamedAxis::default(); shape.len()], (0..shape.len()).map(Some).collect());
+        Self { format, shape, dtype, axes, facts: Facts::default(), store, order, skipped: (0, 0..0) }
     }
 
-    /// A picture whose store has the axes Y, X and samples, of which the first `colours` are kept.
-    pub(crate) fn picture(format: Format, colours: usize, dtype: DType, store: impl Store + 'static) -> Self {
-        let [height, width, samples] = store.block().try_into().expect("a picture is one block with three axes");
-        let image = Self::new(format, vec![height, width, colours], dtype, Box::new(store));
-        Self { alpha_dropped: colours < samples, ..image }.with_axes("YXC", None)
+    /// A picture that is one block with the axes Y, X and samples: grey or RGB, and perhaps alpha.
+    pub(crate) fn picture(format: Format, dtype: DType, store: impl Store + 'static) -> Self {
+        let (shape, samples) = (store.block().to_vec(), store.block()[2]);
+        let facts = Facts {
+            colour: (samples >= 3).then_some(ColourSpace::Rgb),
+            alpha: (samples % 2 == 0).then_some((2, samples - 1..samples)),
+            ..Facts::default()
+        };
+        Self { axes: lettered("YXC"), facts, ..Self::new(format, shape, dtype, Box::new(store)) }
     }
 
-    /// Takes axis letters and a voxel size from a file's metadata, each only if it suits the shape. Then hides time and
-    /// channel axes of length 1.
-    pub(crate) fn with_axes(mut self, axes: &str, voxel_size: Option<VoxelSize>) -> Self {
-        if axes.len() == self.shape.len() && axes.matches('C').count() <= 1 {
-            self.axes = axes.into();
+    /// Deals with alpha, and hides time and channel axes of length 1. This follows every reader.
+    pub(super) fn finish(mut self, alpha: Alpha) -> io::Result<Self> {
+        self.take_colour_from_the_name();
+        match (self.facts.alpha.take(), alpha) {
+            (Some((axis, indices)), Alpha::Ignore) => {
+                self.shape[axis] -= indices.len();
+                self.skipped = (self.stored_axis(axis).unwrap_or(0), indices);
+                self.facts.alpha_dropped = true;
+            }
+            (Some((axis, indices)), Alpha::Only) => {
+                self.shape[axis] = 1;
+                self.skipped = (self.stored_axis(axis).unwrap_or(0), 0..indices.start);
+                (self.facts.colour, self.facts.nodata) = (None, None);
+            }
+            (Some(_), _) => self.facts.colour = Some(ColourSpace::Separate),
+            (None, Alpha::Only) => return Err(invalid("it has no alpha channel")),
+            (None, _) => {}
         }
         for axis in (0..self.shape.len()).rev() {
-            if self.shape[axis] == 1 && self.shape.len() > 2 && matches!(&self.axes[axis..=axis], "T" | "C") {
-                self.shape.remove(axis);
-                self.axes.remove(axis);
-                for shown in &mut self.order {
-                    *shown = shown.filter(|&shown| shown != axis).map(|shown| shown - usize::from(shown > axis));
-                }
+            let is_spare = matches!(self.axes[axis].role(), AxisRole::Time | AxisRole::Channel);
+            if is_spare && self.shape[axis] == 1 && self.shape.len() > 2 {
+                self.hide(axis);
             }
         }
-        let spatial = self.axes.chars().filter(|&letter| letter != 'C').count();
-        self.named_axes = lettered(&self.axes);
-        voxel_size.iter().for_each(|size| _ = set_voxel_size(&mut self.named_axes, size));
-        self.voxel_size = voxel_size.filter(|size| size.lengths().len() == spatial);
-        self
+        // An image has one axis of channels at most: the last of those that claim it.
+        let claims = self.axes.iter_mut().rev().filter(|axis| axis.role() == AxisRole::Channel);
+        claims.skip(1).for_each(|axis| *axis = axis.clone().with_role(AxisRole::Other));
+        self.facts.colour = self.channel_axis().and(self.facts.colour);
+        Ok(self)
+    }
+
+    /// A name such as `rgba` or `stain` tells what the channels are, where nothing else does.
+    fn take_colour_from_the_name(&mut self) {
+        let Some(axis) = self.channel_axis().filter(|_| self.facts.colour.is_none()) else { return };
+        self.facts.colour = match (self.axes[axis].name().to_lowercase().trim_end_matches('s'), self.shape[axis]) {
+            ("rgb" | "color" | "colour", 3) => Some(ColourSpace::Rgb),
+            ("rgba", 4) => {
+                self.facts.alpha = Some((axis, 3..4));
+                Some(ColourSpace::Rgb)
+            }
+            ("stain" | "wavelength" | "feature" | "component", _) => Some(ColourSpace::Separate),
+            _ => None,
+        };
+    }
+
+    /// Takes an axis out of the shape. Reads get its first index.
+    pub(super) fn hide(&mut self, axis: usize) {
+        self.shape.remove(axis);
+        self.axes.remove(axis);
+        for shown in &mut self.order {
+            *shown = shown.filter(|&shown| shown != axis).map(|shown| shown - usize::from(shown > axis));
+        }
+        self.facts.alpha.iter_mut().for_each(|(alpha, _)| *alpha -= usize::from(*alpha > axis));
+    }
+
+    /// Makes an axis the last of the shape.
+    pub(super) fn move_to_end(&mut self, axis: usize) {
+        self.shape[axis..].rotate_left(1);
+        self.axes[axis..].rotate_left(1);
+        let last = self.shape.len() - 1;
+        for shown in self.order.iter_mut().flatten() {
+            *shown = if *shown == axis { last } else { *shown - usize::from(*shown > axis) };
+        }
+    }
+
+    pub(crate) fn channel_axis(&self) -> Option<usize> {
+        self.axes.iter().rposition(|axis| axis.role() == AxisRole::Channel)
+    }
+
+    /// The store's axis that is `axis` of the shape.
+    pub(super) fn stored_axis(&self, axis: usize) -> Option<usize> {
+        self.order.iter().position(|&shown| shown == Some(axis))
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -99,7 +141,7 @@ impl Opened {
 
     /// See [`Store::grain`]; `axis` is one of `shape`.
     pub(crate) fn grain(&self, axis: usize) -> usize {
-        self.order.iter().position(|&shown| shown == Some(axis)).map_or(1, |stored| self.store.grain(stored))
+        self.stored_axis(axis).map_or(1, |stored| self.store.grain(stored))
     }
 
     pub(crate) fn read_all(&self, out: &mut [u8], workers: usize) -> io::Result<()> {
@@ -114,9 +156,28 @@ impl Opened {
         for hidden in (0..self.order.len()).filter(|&axis| self.order[axis].is_none()) {
             stored.insert_axis_inplace(Axis(hidden));
         }
-        gather(&*self.store, region, stored, workers)?;
+        self.gather_around_the_skipped(region, stored, workers)?;
         if self.dtype == DType::Bool {
             out.map_inplace(|byte| *byte = u8::from(*byte != 0));
+        }
+        Ok(())
+    }
+
+    /// Gathers the part of `region` before the skipped indices, and then the part after them.
+    fn gather_around_the_skipped(
+        &self,
+        region: Region,
+        mut out: ArrayViewMutD<'_, u8>,
+        workers: usize,
+    ) -> io::Result<()> {
+        let (axis, skipped) = &self.skipped;
+        let wanted = region[*axis].clone();
+        let cut = skipped.start.clamp(wanted.start, wanted.end);
+        for (part, shift) in [(wanted.start..cut, 0), (cut..wanted.end, skipped.len())] {
+            let mut region = region.clone();
+            region[*axis] = part.start + shift..part.end + shift;
+            let place = Slice::from(part.start - wanted.start..part.end - wanted.start);
+            gather(&*self.store, region, out.slice_axis_mut(Axis(*axis), place), workers)?;
         }
         Ok(())
     }

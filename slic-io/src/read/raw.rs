@@ -40,6 +40,11 @@ impl Raw {
 
     /// Shapes the blocks for a destination whose axes are in reverse order.
     pub(crate) fn transposed(mut self) -> Self {
+        if self.file.is_gzipped() {
+            // Blocks must follow each other in the stream, so only their size can make the runs long.
+            self.block = contiguous_block(&self.shape, self.size, 8 * BLOCK_BYTES);
+            return self;
+        }
         let run = self.shape[0].min(TRANSPOSED_RUN / self.size);
         // Samples that lie a power of two apart would compete for the same few places in the cache.
         let bytes = BLOCK_BYTES / run - 64;
@@ -91,7 +96,15 @@ impl Store for Raw {
         if runs > FEW_RUNS && run < GAP_BYTES { self.shape[axis] } else { 1 }
     }
 
+    fn is_sequential(&self) -> bool {
+        self.file.is_sequential()
+    }
+
     fn scratch(&self) -> u64 {
         0
+    }
+
+    fn resident(&self) -> u64 {
+        self.file.resident()
     }
 }

@@ -31,6 +31,11 @@ pub(crate) trait Store: Send + Sync {
         self.block()[axis]
     }
 
+    /// Whether blocks should be decoded one at a time and in order.
+    fn is_sequential(&self) -> bool {
+        false
+    }
+
     /// The most bytes that one `decode` allocates.
     fn scratch(&self) -> u64;
 
@@ -46,6 +51,11 @@ pub(crate) fn whole(shape: &[usize]) -> Region {
 
 pub(crate) fn lengths(region: &[Range<usize>]) -> Vec<usize> {
     region.iter().map(Range::len).collect()
+}
+
+/// Where `region` starts, in C order over its first axes, whose lengths are `outer`.
+pub(crate) fn flat_index(region: &Region, outer: &[usize]) -> usize {
+    region.iter().zip(outer).fold(0, |index, (range, len)| index * len + range.start)
 }
 
 /// The bytes in an array whose shape comes from a header. Once this has passed, products of its lengths are safe.

@@ -40,10 +40,13 @@ impl Drop for Closing {
     }
 }
 
-pub(crate) fn create(path: &Path, layout: &Layout) -> io::Result<Box<dyn Encoder>> {
+pub(crate) fn create(path: &Path, is_nexus: bool, layout: &Layout) -> io::Result<Box<dyn Encoder>> {
     let chunker = Chunker::new(layout, CHUNK_BYTES);
     let file = uninterrupted(|| H5File::options().no_locking().create(path).map_err(hdf5))?;
     let dataset = create_dataset(&file, default_name(layout), layout, &chunker.chunk)?;
+    if is_nexus {
+        super::nexus::add_entry(&file, default_name(layout), layout).map_err(hdf5)?;
+    }
     let index = (layout.bytes() / chunker.chunk_bytes() + 1) * 2 * INDEX_ENTRY_BYTES;
     // The chunks of a band wait, compressed, for their turn to be written.
     let memory = chunker.memory() + (chunker.next_band() * 9 / 8 + index) as u64;
@@ -96,7 +99,7 @@ fn datatype(dtype: DType) -> io::Result<DatatypeMessage> {
         DType::F16 => DatatypeMessage::f16_type(),
         DType::F32 => DatatypeMessage::f32_type(),
         DType::F64 => DatatypeMessage::f64_type(),
-        _ => return Err(unsupported(format!("writing {dtype}"))),
+        _ => return Err(unsupported(format!("writing {dtype}"), crate::numpy::AS_NUMBERS)),
     })
 }
 

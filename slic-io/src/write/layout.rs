@@ -4,6 +4,7 @@ use serde_json::Value;
 use slic_host::DType;
 
 use super::Budget;
+use crate::placement::Terms;
 use crate::{NamedAxis, VoxelSize};
 
 #[derive(Clone, Debug)]
@@ -15,6 +16,10 @@ pub(crate) struct Layout {
     pub is_labels: bool,
     /// Each axis but the channel axis.
     pub axes: Vec<NamedAxis>,
+    /// Where a crop starts along each of those. The axes' origins have been shifted by it, and the placement has not.
+    pub offset: Vec<f64>,
+    pub placement: Option<Terms>,
+    pub nodata: Option<f64>,
     pub attributes: Vec<(String, String)>,
     pub budget: Budget,
 }

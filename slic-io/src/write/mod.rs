@@ -9,9 +9,16 @@ mod hdf5;
 mod image;
 mod labels;
 mod layout;
+mod mrc;
+#[cfg(feature = "hdf5")]
+mod nexus;
+mod nifti;
 mod npy;
+#[cfg(feature = "zarr")]
+mod ome_zarr;
 mod options;
 mod png;
+mod reverser;
 mod stream;
 mod tiff;
 #[cfg(feature = "zarr")]

@@ -6,15 +6,17 @@ use std::path::Path;
 use ndarray::{ArrayView, Dimension};
 use slic_host::DType;
 
-use super::stream::Stream;
+use super::stream::{Stream, ends_in};
 use super::{Budget, ImageWriter, LabelWriter, Layout, split_dataset};
 use crate::axes::{name_the_unnamed, set_voxel_size};
-use crate::error::{Result, about, invalid};
-use crate::{AxisRole, Format, NamedAxis, Sample, VoxelSize};
+use crate::error::{Result, about, invalid, unsupported};
+use crate::{AxisRole, Format, NamedAxis, Placement, Sample, VoxelSize};
 
 /// Keys by which the formats describe the array itself.
 const RESERVED_KEYS: &str =
     "ImageJ axes channels element_size_um frames images shape slices spacing truncated unit voxel_size";
+
+const EXTENSIONS: &str = ".npy, .tif, .h5, .nxs, .zarr, .ome.zarr, .nii, .nii.gz or .mrc";
 
 /// How labels and images are written. The format follows the extension, in any letter case.
 ///
@@ -26,6 +28,8 @@ pub struct WriteOptions {
     voxel_size: Option<VoxelSize>,
     axes: Vec<NamedAxis>,
     offset: Vec<usize>,
+    placement: Option<Placement>,
+    nodata: Option<f64>,
     signed: bool,
     channels_last: bool,
     overwrite: bool,
@@ -53,6 +57,19 @@ impl WriteOptions {
     /// of volumes. Axes without a name are called `z`, `y` and `x`.
     pub fn axes(mut self, axes: impl IntoIterator<Item = NamedAxis>) -> Self {
         self.axes = axes.into_iter().collect();
+        self
+    }
+
+    /// Puts the output where another image lies. A map's coordinates go to TIFF, an affine to NIfTI and a cell to MRC.
+    /// The output's axes must be that image's, less its channels.
+    pub fn placement(mut self, placement: impl Into<Option<Placement>>) -> Self {
+        self.placement = placement.into();
+        self
+    }
+
+    /// Records the value of missing samples in a GeoTIFF, so that maps show them as transparent.
+    pub fn nodata(mut self, value: impl Into<Option<f64>>) -> Self {
+        self.nodata = value.into();
         self
     }
 
@@ -98,14 +115,15 @@ impl WriteOptions {
         self
     }
 
-    /// Starts a file of labels: `.npy`, `.tif`, `.h5` or `.zarr`. A path that cannot be written is an error here.
+    /// Starts a file of labels: `.npy`, `.tif`, `.h5`, `.nxs`, `.zarr`, `.ome.zarr`, `.nii`, `.nii.gz` or `.mrc`.
+    /// A path that cannot be written is an error here.
     pub fn create_labels(&self, path: impl AsRef<Path>, shape: &[usize]) -> Result<LabelWriter> {
         let dtype = if self.signed { DType::I32 } else { DType::U32 };
         let path = path.as_ref();
         about(path, || self.stream(path, shape, dtype, true)).map(LabelWriter)
     }
 
-    /// Starts a file for an image: `.npy`, `.tif`, `.h5`, `.zarr` or, for 2D `u8` and `u16` in grey or RGB, `.png`.
+    /// Starts a file for an image, in a format of labels or, for 2D `u8` and `u16` in grey or RGB, as `.png`.
     /// A path that cannot be written, or a format that cannot hold the image, is an error here.
     pub fn create_image(&self, path: impl AsRef<Path>, shape: &[usize], dtype: DType) -> Result<ImageWriter> {
         let path = path.as_ref();
@@ -143,11 +161,15 @@ impl WriteOptions {
     }
 
     fn stream(&self, path: &Path, shape: &[usize], dtype: DType, is_labels: bool) -> io::Result<Stream> {
-        let format = match Format::from_extension(split_dataset(path).0) {
-            Some(format @ (Format::Npy | Format::Tiff | Format::Hdf5 | Format::Zarr)) => format,
+        let file = split_dataset(path).0;
+        let format = match Format::from_extension(file) {
+            Some(Format::Mrc) if ends_in(file, ".gz") => return Err(unsupported("writing gzipped MRC", "write .mrc")),
+            Some(format @ (Format::Npy | Format::Tiff | Format::Hdf5 | Format::Zarr | Format::Nifti | Format::Mrc)) => {
+                format
+            }
             Some(Format::Png) if !is_labels => Format::Png,
-            _ if is_labels => return Err(invalid("labels are written as .npy, .tif, .h5 or .zarr")),
-            _ => return Err(invalid("images are written as .npy, .tif, .h5, .zarr or .png")),
+            _ if is_labels => return Err(invalid(format!("labels are written as {EXTENSIONS}"))),
+            _ => return Err(invalid(format!("images are written as .png, {EXTENSIONS}"))),
         };
         let has_channels = self.channels_last && !is_labels;
         let rank = shape.len().saturating_sub(has_channels.into());
@@ -162,12 +184,18 @@ impl WriteOptions {
                 return Err(invalid(format!("{key:?} cannot be the key of an attribute")));
             }
         }
-        let (axes, attributes) = (self.axes_of(&shape[..rank])?, self.attributes.clone());
-        Stream::create(
-            path,
-            format,
-            &Layout { shape: shape.to_vec(), dtype, has_channels, is_labels, axes, attributes, budget: self.budget },
-            self.overwrite,
-        )
+        let layout = Layout {
+            shape: shape.to_vec(),
+            dtype,
+            has_channels,
+            is_labels,
+            axes: self.axes_of(&shape[..rank])?,
+            offset: (0..rank).map(|axis| self.offset.get(axis).map_or(0.0, |&start| start as f64)).collect(),
+            placement: self.placement.clone().map(|placement| *placement.0),
+            nodata: self.nodata,
+            attributes: self.attributes.clone(),
+            budget: self.budget,
+        };
+        Stream::create(path, format, &layout, self.overwrite)
     }
 }

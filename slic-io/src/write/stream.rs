@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::commit::{Commit, Staged};
-use super::{Layout, npy, png, tiff};
+use super::{Layout, mrc, nifti, npy, png, tiff};
 use crate::Format;
 use crate::error::{Result, about, invalid, left_out};
 use crate::pixels::zeroed;
@@ -51,8 +51,20 @@ impl Stream {
             Format::Npy => npy::create(staged.open()?, layout),
             Format::Png => png::create(staged.open()?, layout),
             Format::Tiff => tiff::create(staged.open()?, layout),
+            Format::Mrc => mrc::create(staged.open()?, layout),
+            Format::Nifti => {
+                let scratch = tempfile::tempfile_in(staged.path().parent().unwrap_or(staged.path()))?;
+                nifti::create(staged.open()?, scratch, ends_in(path, ".gz"), layout)
+            }
             #[cfg(feature = "hdf5")]
-            Format::Hdf5 => super::hdf5::create(staged.path(), layout),
+            Format::Hdf5 => {
+                let is_nexus = [".nxs", ".nx", ".nx5"].iter().any(|ending| ends_in(path, ending));
+                super::hdf5::create(staged.path(), is_nexus, layout)
+            }
+            #[cfg(feature = "zarr")]
+            Format::Zarr if ends_in(path, ".ome.zarr") && super::commit::split_dataset(path).1.is_none() => {
+                super::ome_zarr::create(staged.path(), layout)
+            }
             #[cfg(feature = "zarr")]
             Format::Zarr => super::zarr::create(staged.path(), layout),
             _ => Err(left_out(format)),
@@ -113,6 +125,11 @@ impl Stream {
             commit.add(&self.path, self.staged)
         })
     }
+}
+
+/// Whether a file's name has this ending, in any letter case.
+pub(super) fn ends_in(path: &Path, ending: &str) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().to_ascii_lowercase().ends_with(ending))
 }
 
 fn usable(failed: bool) -> io::Result<()> {

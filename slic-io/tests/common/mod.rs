@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use serde_json::Value;
 use slic_host::SlabSource;
-use slic_io::{Format, Image};
+use slic_io::{Alpha, Format, Image, OpenOptions};
 
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -28,6 +28,19 @@ pub fn cases() -> Vec<(String, Value)> {
         .map(|case| (case["path"].as_str().unwrap().to_owned(), case))
         .filter(|(name, _)| is_built(name))
         .collect()
+}
+
+/// The options that a case is opened with.
+pub fn options(case: &Value) -> OpenOptions {
+    let number = |key: &str| case["options"][key].as_u64().map(|number| number as usize);
+    let alpha = match case["options"]["alpha"].as_str() {
+        Some("channel") => Alpha::Channel,
+        Some("only") => Alpha::Only,
+        _ => Alpha::Ignore,
+    };
+    let options = OpenOptions::new().alpha(alpha).as_labels(case["options"]["labels"] == true);
+    let options = number("series").into_iter().fold(options, OpenOptions::series);
+    number("level").into_iter().fold(options, OpenOptions::level)
 }
 
 /// The file or folder among the fixtures that a case's path starts with.

@@ -38,7 +38,8 @@ pub fn open(features: &[Feature], labels: &Input) -> Result<Vec<Input>> {
         if !names.insert(name.to_lowercase()) {
             bail!(WrongCall(format!("--feature {name}: the table already has columns of that name")));
         }
-        labels::open_image(labels, path, None).with_context(|| format!("cannot use the feature {name}"))
+        labels::open_image(labels, path, None, &Default::default())
+            .with_context(|| format!("cannot use the feature {name}"))
     };
     features.iter().map(open).collect()
 }

@@ -16,8 +16,9 @@ use self::features::{Feature, INPUT_NAME};
 use self::mean_image::MeanImage;
 use self::measure::{Plan, Times};
 use self::table::Measured;
-use crate::args::DeviceArgs;
 use crate::args::values::{self, ChannelAxis, Spacing};
+use crate::args::{DeviceArgs, ReadArgs};
+use crate::description;
 use crate::input::Input;
 use crate::labels::Background;
 use crate::table::TableFile;
@@ -92,6 +93,9 @@ pub struct Args {
     quiet: bool,
 
     #[command(flatten)]
+    read: ReadArgs,
+
+    #[command(flatten)]
     device: DeviceArgs,
 }
 
@@ -125,7 +129,13 @@ pub fn run(args: &Args) -> Result<()> {
     // Opening a folder of slices uses the threads, so they come first.
     let builder = args.device.builder()?;
     let mut labels = labels::open(&args.labels)?;
-    let mut input = labels::open_image(&labels, &args.input, args.channel_axis)?;
+    let mut input = labels::open_image(&labels, &args.input, args.channel_axis, &args.read)?;
+    if !args.quiet {
+        description::print_notes(&input, &labels);
+    }
+    if let Some(Spacing::Given(spacing)) = &args.spacing {
+        input.set_spacing(&spacing.0);
+    }
     let features = features::open(&args.features, &labels)?;
     let inputs = || [&input, &labels].into_iter().chain(&features);
     targets::check(inputs(), [&args.output].into_iter().chain(&args.edges).chain(&args.mean_image))?;

@@ -1,41 +1,90 @@
-//! Axis names and voxel size, by the conventions of h5py, ilastik, Fiji, Data Exchange and NeXus. An attribute that
-//! cannot be read counts as absent.
+//! What attributes say of a dataset, by the conventions of h5py, ilastik, Fiji, Data Exchange, netCDF and NeXus. An
+//! attribute that cannot be read counts as absent.
 
 use rust_hdf5::{H5Attribute, H5Dataset, H5File};
 
-use crate::VoxelSize;
-use crate::metadata::axis_letters;
+use crate::axes::{lettered, set_voxel_size};
+use crate::metadata::{NODATA_KEYS, conversion, ilastik_names};
+use crate::read::Facts;
+use crate::{AxisRole, ColourSpace, NamedAxis, VoxelSize};
 
-/// The longest NeXus axis whose coordinates are read.
+/// The longest axis whose coordinates are read.
 const MAX_COORDINATES: usize = 1 << 20;
 
-/// The axis letters, which are empty if the file gives none, and the voxel size.
-pub(super) fn axes(file: &H5File, dataset: &H5Dataset, name: &str, shape: &[usize]) -> (String, Option<VoxelSize>) {
+pub(super) fn axes(file: &H5File, dataset: &H5Dataset, name: &str, shape: &[usize]) -> Vec<NamedAxis> {
     let group = name.rsplit_once('/').map_or("", |(group, _)| group);
-    let nexus = file.root_group().group(group).ok().and_then(|group| names(group.attr("axes").ok()?));
+    let nexus = super::group(file, group).and_then(|group| names(group.attr("axes").ok()?));
     let own = ["DIMENSION_LABELS", "axes"].map(|key| names(dataset.attr(key).ok()?));
-    let all = own.into_iter().chain([ilastik(dataset), nexus]).flatten();
+    let ilastik = dataset.attr("axistags").ok().and_then(|tags| ilastik_names(&text(&tags)?));
+    let all = own.into_iter().chain([ilastik, nexus, netcdf(file, dataset, group)]).flatten();
     let names = all.map(|names| spelled_out(names, shape.len())).find(|names| names.len() == shape.len());
-    let names = names.unwrap_or_default();
-    let letters = axis_letters(&names);
+    let names = names.unwrap_or_else(|| vec![String::new(); shape.len()]);
 
-    let spatial = names.iter().zip(shape).zip(letters.chars()).filter(|(_, letter)| *letter != 'C');
-    let steps = spatial.map(|((name, &len), _)| coordinate_step(&file.dataset(&format!("{group}/{name}")).ok()?, len));
+    let axis = |(name, &len): (&String, _)| {
+        let path = if name.starts_with('/') { name.clone() } else { format!("{group}/{name}") };
+        let axis = NamedAxis::new(path.rsplit('/').next().unwrap_or_default());
+        file.dataset(&path).ok().and_then(|values| measured(&axis, &values, len)).unwrap_or(axis)
+    };
+    let mut axes: Vec<_> = names.iter().zip(shape).map(axis).collect();
     let lengths = |key| numbers(&dataset.attr(key).ok()?);
     let voxel_size = lengths("voxel_size").and_then(|lengths| VoxelSize::new(&lengths, unit(dataset).as_deref()));
     let voxel_size = voxel_size.or_else(|| {
         // Fiji gives three lengths for a 2D image too.
         let lengths = lengths("element_size_um")?;
-        let rank = shape.len() - letters.matches('C').count();
+        let rank = axes.iter().filter(|axis| !matches!(axis.role(), AxisRole::Channel | AxisRole::Time)).count();
         VoxelSize::new(&lengths[lengths.len().saturating_sub(rank)..], Some("µm"))
     });
-    (letters.clone(), voxel_size.or_else(|| VoxelSize::from_steps(steps)))
+    voxel_size.iter().for_each(|size| _ = set_voxel_size(&mut axes, size));
+    axes
 }
 
-/// The attributes that are text.
-pub(super) fn texts(dataset: &H5Dataset) -> Vec<(String, String)> {
-    let text = |key: String| dataset.attr(&key).ok()?.read_string().ok().map(|text| (key, text));
-    dataset.attr_names().unwrap_or_default().into_iter().filter_map(text).collect()
+/// The nodata value, the colours and all text. HDF5's own convention for pictures, and NeXus's, also name `axes`.
+pub(super) fn facts(dataset: &H5Dataset, shape: &[usize], axes: &mut [NamedAxis]) -> Facts {
+    let entry = |key: String| text(&dataset.attr(&key).ok()?).map(|text| (key, text));
+    let attributes: Vec<_> = dataset.attr_names().unwrap_or_default().into_iter().filter_map(entry).collect();
+    let says = |key: &str, value: &str| attributes.iter().any(|entry| (&*entry.0, &*entry.1) == (key, value));
+    let picture = match shape {
+        [3, _, _] if says("INTERLACE_MODE", "INTERLACE_PLANE") => "CYX",
+        [_, _, 3] if says("IMAGE_SUBCLASS", "IMAGE_TRUECOLOR") => "YXC",
+        [.., _, _, 3] if says("interpretation", "rgb-image") => "YXC",
+        [.., _, _, 4] if says("interpretation", "rgba-image") => "YXC",
+        _ => "",
+    };
+    for (axis, named) in axes.iter_mut().rev().zip(lettered(picture).iter().rev()) {
+        *axis = axis.renamed(if axis.name().is_empty() { named.name() } else { axis.name() }).with_role(named.role());
+    }
+    Facts {
+        colour: (!picture.is_empty()).then_some(ColourSpace::Rgb),
+        alpha: (picture == "YXC" && shape.ends_with(&[4])).then(|| (shape.len() - 1, 3..4)),
+        nodata: NODATA_KEYS.iter().find_map(|key| numbers(&dataset.attr(key).ok()?)?.first().copied()),
+        attributes,
+        ..Facts::default()
+    }
+}
+
+/// An attribute that is one string, by itself or in an array.
+pub(super) fn text(attribute: &H5Attribute) -> Option<String> {
+    <[String; 1]>::try_from(attribute.read_strings_lossy().ok()?).ok().map(|[text]| text)
+}
+
+/// The paths of a netCDF variable's dimensions, which it gives by their numbers. They are in its group or at the root.
+fn netcdf(file: &H5File, dataset: &H5Dataset, group: &str) -> Option<Vec<String>> {
+    let wanted = numbers(&dataset.attr("_Netcdf4Coordinates").ok()?)?;
+    let links = |group: &str| {
+        Some(
+            super::group(file, group)?
+                .link_names()
+                .ok()?
+                .iter()
+                .map(|name| format!("{group}/{name}"))
+                .collect::<Vec<_>>(),
+        )
+    };
+    let numbered = |path: String| Some((numbers(&file.dataset(&path).ok()?.attr("_Netcdf4Dimid").ok()?)?, path));
+    let is_scale = |path: &String| file.dataset(path).is_ok_and(|dataset| dataset.attr("CLASS").is_ok());
+    let dimensions: Vec<_> =
+        [group, ""].into_iter().filter_map(links).flatten().filter(is_scale).filter_map(numbered).collect();
+    wanted.iter().map(|&id| Some(dimensions.iter().find(|(own, _)| *own == [id])?.1.clone())).collect()
 }
 
 /// Names given as an array of strings, or as one string such as `theta:y:x`.
@@ -52,12 +101,7 @@ fn spelled_out(names: Vec<String>, rank: usize) -> Vec<String> {
     }
 }
 
-fn ilastik(dataset: &H5Dataset) -> Option<Vec<String>> {
-    let tags: serde_json::Value = serde_json::from_str(&dataset.attr("axistags").ok()?.read_string().ok()?).ok()?;
-    tags["axes"].as_array()?.iter().map(|axis| Some(axis["key"].as_str()?.to_owned())).collect()
-}
-
-fn numbers(attribute: &H5Attribute) -> Option<Vec<f64>> {
+pub(super) fn numbers(attribute: &H5Attribute) -> Option<Vec<f64>> {
     attribute.read_numeric_as().or_else(|_| attribute.read_numeric_as().map(to_floats)).ok()
 }
 
@@ -67,16 +111,21 @@ fn to_floats(integers: Vec<i64>) -> Vec<f64> {
 }
 
 fn unit(dataset: &H5Dataset) -> Option<String> {
-    ["unit", "units"].into_iter().find_map(|key| dataset.attr(key).ok()?.read_string().ok())
+    ["unit", "units"].into_iter().find_map(|key| text(&dataset.attr(key).ok()?))
 }
 
-/// The step and the unit of a NeXus axis of `len` evenly spaced coordinates.
-fn coordinate_step(axis: &H5Dataset, len: usize) -> Option<(f64, Option<String>)> {
-    if !(2..=MAX_COORDINATES).contains(&len) || axis.shape().ok()? != [len as u64] {
+/// `axis` with the step of `coordinates`, if they are evenly spaced. They are of its `len` samples, or of their edges.
+fn measured(axis: &NamedAxis, coordinates: &H5Dataset, len: usize) -> Option<NamedAxis> {
+    let count = coordinates.shape().ok()?;
+    if !(2..=MAX_COORDINATES).contains(&len) || (count != [len as u64] && count != [len as u64 + 1]) {
         return None;
     }
-    let values = axis.read_numeric_as().or_else(|_| axis.read_numeric_as().map(to_floats)).ok()?;
-    let step = (values.last()? - values.first()?) / (len - 1) as f64;
+    let values = coordinates.read_numeric_as().or_else(|_| coordinates.read_numeric_as().map(to_floats)).ok()?;
+    let step = (values.last()? - values.first()?) / (values.len() - 1) as f64;
     let is_even = values.windows(2).all(|pair| (pair[1] - pair[0] - step).abs() <= 0.01 * step.abs());
-    is_even.then(|| (step.abs(), unit(axis)))
+    let unit = unit(coordinates);
+    // Whatever it is called, an axis that is measured in a length is in space.
+    let is_length = axis.role() == AxisRole::Other && unit.as_ref().is_some_and(|unit| conversion(unit, "m").is_some());
+    let role = if is_length { AxisRole::Space } else { axis.role() };
+    Some(axis.clone().with_role(role).with_step(if is_even { step.abs() } else { 0.0 }, unit.as_deref()))
 }

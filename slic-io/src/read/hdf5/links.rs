@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rust_hdf5::format::messages::virtual_mapping::parse_source_name;
 use rust_hdf5::{H5File, LinkClass};
 
-use super::{lengths, open_file};
+use super::{filters, lengths, open_file};
 use crate::error::{about, corrupt, hdf5};
 
 const MAX_HOPS: usize = 16;
@@ -56,10 +56,11 @@ impl Sources {
 
         let dataset = file.dataset(&parts.join("/")).map_err(hdf5)?;
         for segment in dataset.external_files().map_err(hdf5)? {
-            self.files.extend(locate(path, &segment.name, "HDF5_EXTFILE_PREFIX"));
+            self.files.push(locate(path, &segment.name, "HDF5_EXTFILE_PREFIX").ok_or_else(|| missing(&segment.name))?);
         }
         let mappings = dataset.virtual_mappings().map_err(hdf5)?;
         if mappings.is_empty() {
+            filters::require_known(&dataset)?;
             self.chunks.push(dataset.chunk_dims().map(lengths));
         }
         for mapping in mappings {

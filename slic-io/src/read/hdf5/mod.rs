@@ -2,46 +2,83 @@
 
 mod attributes;
 mod blocks;
+mod filters;
 mod links;
+mod nexus;
+mod survey;
 
-use std::collections::VecDeque;
 use std::io;
 use std::path::Path;
 
-use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, Hdf5Error, LinkClass};
+use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group, Hdf5Error};
 use slic_host::DType;
+use survey::Survey;
 
-use super::candidates::only_image;
-use super::{Opened, checked_bytes};
-use crate::Format;
+use super::candidates::{invitation, only_image};
+use super::{Facts, Opened, checked_bytes};
 use crate::error::{hdf5, invalid, unsupported};
+use crate::numpy::AS_NUMBERS;
+use crate::{Dataset, Format};
 
-/// Bounds on the search for external links, since hard links may form loops.
-const MAX_LINKS: usize = 20_000;
-const MAX_DEPTH: usize = 12;
-
-/// `name` is a dataset, or a group with one image below it.
+/// `name` is a dataset, or a group with one image below it or a NeXus signal.
 pub(crate) fn open(path: &Path, name: &str) -> io::Result<Opened> {
-    let file = open_file(path)?;
+    let (file, mut notes) = (open_file(path)?, Vec::new());
     let mut name = format!("/{}", name.trim_matches('/'));
-    if name == "/" || file.root_group().group(&name).is_ok() {
-        name = only_image(arrays(&file, &name)?)?;
+    if group(&file, &name).is_some() {
+        name = choose(&file, &name, &mut notes)?;
     }
     let dataset = file.dataset(&name).map_err(|error| match error {
         Hdf5Error::NotFound(_) => {
-            let hint = arrays(&file, "/").and_then(only_image).map(|only| format!("its only image is {only}"));
-            invalid(format!("there is no dataset {name}; {}", hint.unwrap_or_else(|error| error.to_string())))
+            let hint = Survey::of(&file, "/").and_then(|survey| only_image(&survey.images));
+            let hint = hint.map_or_else(|error| error.to_string(), |only| format!("its only image is {only}"));
+            invalid(format!("there is no dataset {name}; {hint}"))
         }
         error => hdf5(error),
     })?;
     let (shape, dtype) = (shape(&dataset)?, dtype(&dataset)?);
     checked_bytes(&shape, dtype.size())?;
     let sources = links::Sources::find(&file, path, &name)?;
-    let (axes, voxel_size) = attributes::axes(&file, &dataset, &name, &shape);
-    let attributes = attributes::texts(&dataset);
+    let mut axes = attributes::axes(&file, &dataset, &name, &shape);
+    let facts = attributes::facts(&dataset, &shape, &mut axes);
     let store = blocks::Blocks::new(dataset, &shape, dtype.size(), &sources, path.metadata()?.len())?;
-    let image = Opened::new(Format::Hdf5, shape, dtype, Box::new(store));
-    Ok(Opened { dataset: Some(name), sources: sources.files, attributes, ..image }.with_axes(&axes, voxel_size))
+    let facts = Facts { dataset: Some(name), sources: sources.files, notes, ..facts };
+    Ok(Opened { axes, facts, ..Opened::new(Format::Hdf5, shape, dtype, Box::new(store)) })
+}
+
+pub(crate) fn datasets(path: &Path, within: &str) -> io::Result<Vec<Dataset>> {
+    Ok(Survey::of(&open_file(path)?, &format!("/{}", within.trim_matches('/')))?.images)
+}
+
+/// The dataset that the group `within` stands for.
+fn choose(file: &H5File, within: &str, notes: &mut Vec<String>) -> io::Result<String> {
+    let Survey { images, groups, missing } = Survey::of(file, within)?;
+    let signal = nexus::default_signal(file, within).or_else(|| {
+        let mut signals: Vec<_> = groups.iter().filter_map(|group| nexus::signal(file, group)).collect();
+        signals.pop().filter(|_| signals.is_empty() && missing.is_empty())
+    });
+    match (signal, missing.first()) {
+        (Some(signal), _) => {
+            if images.len() > 1 {
+                notes.push(format!(
+                    "this is the NeXus signal, among {} image datasets; {}",
+                    images.len(),
+                    invitation(&images)
+                ));
+            }
+            Ok(signal)
+        }
+        // What the link led to may have been the image, so no other is taken.
+        (None, Some((link, other))) => {
+            let way_round = if images.is_empty() { String::new() } else { format!("; or {}", invitation(&images)) };
+            let message = format!("{link} is in {other}, which is missing; put that file beside this one{way_round}");
+            Err(io::Error::new(io::ErrorKind::NotFound, message))
+        }
+        (None, None) => only_image(&images),
+    }
+}
+
+fn group(file: &H5File, name: &str) -> Option<H5Group> {
+    if name.trim_matches('/').is_empty() { Some(file.root_group()) } else { file.root_group().group(name).ok() }
 }
 
 /// Takes no lock: many network file systems have none, and a viewer may hold the file open.
@@ -66,37 +103,7 @@ fn dtype(dataset: &H5Dataset) -> io::Result<DType> {
         DatatypeMessage::FloatingPoint { size, .. } if datatype.ieee_format().is_some() => format!("f{size}"),
         // This is how h5py stores booleans.
         DatatypeMessage::Enum { members, .. } if members.len() == 2 && datatype.element_size() == 1 => "b1".into(),
-        _ => return Err(unsupported(format!("a dataset of type {datatype}"))),
+        _ => return Err(unsupported(format!("a dataset of type {datatype}"), AS_NUMBERS)),
     };
     Ok(crate::numpy::parse_type(&name)?.0)
-}
-
-/// The name and shape of each dataset of numbers below the group `within`.
-fn arrays(file: &H5File, within: &str) -> io::Result<Vec<(String, Vec<usize>)>> {
-    let describe = |name: String| {
-        let dataset = file.dataset(&name).ok()?;
-        dtype(&dataset).ok()?;
-        Some((name, shape(&dataset).ok()?))
-    };
-    // From the root, the library lists each dataset once however many links it has, but follows no link to a file.
-    let from_root = within == "/";
-    let mut names = if from_root { file.dataset_names().map_err(hdf5)? } else { Vec::new() };
-    let (mut groups, mut left) = (VecDeque::from([(within.trim_end_matches('/').to_owned(), 0)]), MAX_LINKS);
-    while let Some((path, depth)) = groups.pop_front().filter(|_| left > 0) {
-        let Ok(group) = (if path.is_empty() { Ok(file.root_group()) } else { file.root_group().group(&path) }) else {
-            continue;
-        };
-        for link in group.link_names().map_err(hdf5)?.into_iter().take(left) {
-            left -= 1;
-            let (class, name) = (group.link_class(&link).map_err(hdf5)?, format!("{path}/{link}"));
-            let is_external = matches!(class, LinkClass::External { .. });
-            if depth < MAX_DEPTH && !matches!(class, LinkClass::Soft { .. }) {
-                groups.push_back((name.clone(), depth + 1));
-            }
-            if is_external || !from_root {
-                names.push(name);
-            }
-        }
-    }
-    Ok(names.into_iter().filter_map(|name| describe(format!("/{}", name.trim_start_matches('/')))).collect())
 }

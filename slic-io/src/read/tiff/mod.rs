@@ -1,108 +1,180 @@
-//! Reads TIFF and BigTIFF, with the stacks of ImageJ, OME and tifffile.
+//! Reads TIFF and BigTIFF, with the stacks of ImageJ, OME and tifffile, and the pyramids of slides and maps.
+//!
+//! `ome` or `groups` finds the pages of the chosen series, `page` makes a store of each, and `arrangement` says which
+//! axes they run over.
 
+mod arrangement;
+mod compression;
 mod directory;
+mod geo;
+mod groups;
+mod imagej;
+mod meaning;
 mod ome;
+mod outline;
 mod page;
 mod samples;
-mod series;
+mod shaped;
 mod stack;
+mod ycbcr;
 
 use std::io;
+use std::path::{Path, PathBuf};
 
-use directory::Tiff;
-use page::{Form, Page};
-use series::{Description, Series};
+use arrangement::{Arrangement, missing_pages};
+use directory::{Directory, Tiff};
+use groups::Groups;
+use outline::Outline;
+use page::{Form, Page, PageOptions};
 use stack::Stack;
 
 use super::file::SharedFile;
 use super::raw::Raw;
-use super::{Opened, Store, checked_bytes};
+use super::{Choice, Opened, Store, checked_bytes};
 use crate::error::{corrupt, unsupported};
-use crate::{Format, VoxelSize, tiff_tag as tag};
+use crate::{Alpha, OpenOptions, tiff_tag as tag};
 
-/// The bits of the subfile type that mark a thumbnail or a transparency mask.
-const AUXILIARY: usize = 0b101;
+/// More levels than this would halve any image to nothing.
+const MAX_LEVELS: usize = 64;
 
-pub(crate) fn open(file: SharedFile) -> io::Result<Opened> {
-    let tiff = Tiff::new(file)?;
-    let (description, mut pages) = parse(&tiff)?;
-    let mut series = description.series(&pages[0].form, pages.len())?;
-    if let Some(order) = series.pages.take() {
-        let mut all: Vec<_> = pages.into_iter().map(Some).collect();
-        let chosen = order.into_iter().map(|index| all[index].take().ok_or_else(|| corrupt("two planes share a page")));
-        pages = chosen.collect::<io::Result<_>>()?;
-    }
-    let form = pages[0].form;
-    if let Some(index) = pages.iter().position(|page| page.form != form) {
-        let show = |form: Form| format!("{:?} with {} channels of {}", &form.shape[1..3], form.colours, form.dtype);
-        let (this, first) = (show(pages[index].form), show(form));
-        return Err(corrupt(format!("pages differ in size or type: page {} is {this}, page 1 is {first}", index + 1)));
-    }
-    let outer: Vec<_> = series.outer.iter().map(|&(_, len)| len).collect();
-    let store = store(&tiff, pages, &outer)?;
-    Ok(Opened { attributes: description.attributes(), ..present(&series, form, store)? })
+/// A file, and the offset of a page's directory in it.
+type Place = (Tiff, u64);
+
+/// The pages of one image.
+struct Series {
+    /// The pages of each level in C order, but for levels that hang from the first in sub-directories.
+    levels: Vec<Vec<Place>>,
+    /// What the pages run over, if the first does not say.
+    arrangement: Option<Arrangement>,
+    series: Choice,
+    /// The other files that the image needs.
+    sources: Vec<PathBuf>,
 }
 
-/// Reads the first page's description, and every page that is not a thumbnail.
-fn parse(tiff: &Tiff) -> io::Result<(Description, Vec<Page>)> {
-    let (mut description, mut pages, mut blocks_left) = (None, Vec::new(), tiff.file.len());
-    let mut first_kind = None;
-    tiff.walk(|directory| {
-        let kind = directory.number(tag::SUBFILE_TYPE, 0)? & AUXILIARY;
-        // Some writers mark every page as reduced, so such pages count until a full one turns up.
-        if *first_kind.get_or_insert(kind) != kind {
-            if kind != 0 {
-                return Ok(());
-            }
-            (first_kind, description, pages) = (Some(0), None, Vec::new());
+pub(crate) fn open(file: SharedFile, path: &Path, options: &OpenOptions) -> io::Result<Opened> {
+    let tiff = Tiff::new(file)?;
+    let groups = Groups::find(&tiff)?;
+    let text = tiff.directory(groups.series[0][0].pages[0])?.text(tag::DESCRIPTION)?;
+    let described = if ome::is_ome(&text) { ome::series(&text, &tiff, path, options)? } else { None };
+    let series = described.map_or_else(|| Series::among(&groups, &tiff, options), Ok)?;
+    let (places, level) = series.level(options)?;
+    let first = series.levels[0][0].0.directory(series.levels[0][0].1)?;
+
+    let size = Outline::read(&places[0].0.directory(places[0].1)?)?.size;
+    let mask = groups.masks.iter().find(|mask| (mask.outline.size, mask.pages.len()) == (size, places.len()));
+    let (places, alpha) = match (mask, options.alpha) {
+        (Some(mask), Alpha::Only) => (mask.pages.iter().map(|&offset| (tiff.clone(), offset)).collect(), Alpha::Ignore),
+        (Some(_), Alpha::Channel) => return Err(unsupported("a TIFF's mask as a channel", "use it as a mask")),
+        _ => (places, options.alpha),
+    };
+    let is_mask = alpha != options.alpha;
+    // Where the samples are measurements or labels, a colour map is only a way of displaying them.
+    let use_palette = !(options.as_labels || imagej::is_imagej(&text) || ome::is_ome(&text));
+    let nodata = geo::nodata(&first)?.filter(|_| !is_mask);
+    let pages = pages(&places, PageOptions { use_palette, fill: nodata.unwrap_or(0.0) })?;
+    let form = pages[0].form;
+    // The description is of the full resolution.
+    let [full_height, full_width] = Outline::read(&first)?.size;
+    let full = Form { shape: [form.shape[0], full_height, full_width, form.shape[3]], ..form };
+    let arrangement = series.arrangement.map_or_else(|| Arrangement::read(&first, &full, pages.len()), Ok)?;
+
+    let outer: Vec<_> = arrangement.outer.iter().map(|&(_, len)| len).collect();
+    let factor = [full_width as f64 / size[1] as f64, full_height as f64 / size[0] as f64];
+    let mut image = meaning::image(store(pages, &outer)?, &first, form, arrangement, factor)?;
+    let facts = &mut image.facts;
+    (facts.series, facts.level, facts.sources) = (series.series, level, series.sources);
+    facts.nodata = nodata.filter(|_| form.has_plain_values);
+    if let Some(value) = nodata.filter(|_| !form.has_plain_values) {
+        facts.notes.push(format!("the nodata value {value} is a code for a colour, and was read as that colour"));
+    }
+    facts.alpha_dropped = mask.is_some() && !is_mask;
+    let image = image.finish(alpha)?;
+    if image.axes.iter().any(|axis| axis.name() == "c" && axis.role() != crate::AxisRole::Channel) {
+        return Err(unsupported("a TIFF with several channels that are each in colour", "save one of them by itself"));
+    }
+    Ok(image)
+}
+
+/// The orientation in a block of Exif, which is a small TIFF.
+pub(super) fn exif_orientation(exif: &[u8]) -> Option<u8> {
+    orientation(&Tiff::new(SharedFile::in_memory(exif.to_vec())).ok()?.first_directory().ok()?)
+}
+
+fn orientation(page: &Directory<'_>) -> Option<u8> {
+    page.number(tag::ORIENTATION, 1).ok().filter(|code| (2..=8).contains(code)).map(|code| code as u8)
+}
+
+impl Series {
+    fn among(groups: &Groups, tiff: &Tiff, options: &OpenOptions) -> io::Result<Self> {
+        if options.series.is_none() {
+            groups.require_a_main_image()?;
         }
-        let description = match &description {
-            Some(description) => description,
-            None => description.insert(Description::read(&directory)?),
+        let series = Choice { index: options.series_index(groups.series.len())?, count: groups.series.len() };
+        let places = |group: &groups::Group| group.pages.iter().map(|&offset| (tiff.clone(), offset)).collect();
+        let levels = groups.series[series.index].iter().map(places).collect();
+        Ok(Self { levels, arrangement: None, series, sources: Vec::new() })
+    }
+
+    /// The pages of the chosen level.
+    fn level(&self, options: &OpenOptions) -> io::Result<(Vec<Place>, Choice)> {
+        // A fault in the smaller levels does not keep the full one from being read.
+        let below = sub_levels(&self.levels[0][0]).map_or(0, |levels| levels.len());
+        let count = if below > 0 { 1 + below } else { self.levels.len() };
+        let index = options.level_index(count)?;
+        let sub_level = |place: &Place| {
+            let offset = sub_levels(place)?.get(index - 1).copied();
+            Ok((place.0.clone(), offset.ok_or_else(|| corrupt(format!("a page lacks level {index}")))?))
         };
-        pages.push(Page::parse(&directory, !Description::is_scientific(description), &mut blocks_left)?);
-        Ok(())
-    })?;
-    Ok((description.ok_or_else(|| corrupt("the TIFF has no pages"))?, pages))
+        let places = match below {
+            1.. if index > 0 => self.levels[0].iter().map(sub_level).collect::<io::Result<_>>()?,
+            _ => self.levels[index].clone(),
+        };
+        Ok((places, Choice { index, count }))
+    }
+}
+
+/// The sub-directories of a page that are smaller copies of it.
+fn sub_levels((tiff, offset): &Place) -> io::Result<Vec<u64>> {
+    let (page, mut levels) = (tiff.directory(*offset)?, Vec::new());
+    let full = Outline::read(&page)?;
+    for offset in page.numbers(tag::SUB_DIRECTORIES, MAX_LEVELS)? {
+        let level = Outline::read(&tiff.directory(offset)?)?;
+        levels.extend((!level.is_mask && level.area() < full.area()).then_some(offset));
+    }
+    Ok(levels)
+}
+
+/// Parses pages, which must all be of one form.
+fn pages(places: &[Place], options: PageOptions) -> io::Result<Vec<Page>> {
+    let parse = |(tiff, offset): &Place| Page::parse(&tiff.directory(*offset)?, options);
+    let pages: Vec<_> = places.iter().map(parse).collect::<io::Result<_>>()?;
+    let Some(index) = pages.iter().position(|page| page.form != pages[0].form) else { return Ok(pages) };
+    let show = |Form { shape, dtype, .. }: Form| {
+        format!("{:?} with {} channels of {dtype}", &shape[1..3], shape[0] * shape[3])
+    };
+    let (this, first) = (show(pages[index].form), show(pages[0].form));
+    let what = format!("a stack whose pages differ in form (page {} is {this}, page 1 is {first})", index + 1);
+    Err(unsupported(what, "save them all in one form"))
 }
 
 /// One store with the axes `outer`, then those of a [`Form`].
-fn store(tiff: &Tiff, pages: Vec<Page>, outer: &[usize]) -> io::Result<Box<dyn Store>> {
-    let (form, size) = (pages[0].form, pages[0].form.dtype.size());
+fn store(pages: Vec<Page>, outer: &[usize]) -> io::Result<Box<dyn Store>> {
+    let (form, size, tiff) = (pages[0].form, pages[0].form.dtype.size(), pages[0].tiff.clone());
     let shape = [outer, &form.shape].concat();
-    let count = checked_bytes(&shape, size)? / form.shape.iter().product::<usize>() / size;
-    let page_bytes = (form.shape.iter().product::<usize>() * size) as u64;
-    let follows =
-        |start| pages.iter().zip(0..).all(|(page, index)| page.contiguous == Some(start + index * page_bytes));
+    let page_bytes = form.shape.iter().product::<usize>() * size;
+    let count = checked_bytes(&shape, size)? / page_bytes;
+    let follows = |start| {
+        let is_next = |(page, index): (&Page, u64)| page.contiguous == Some(start + index * page_bytes as u64);
+        pages.iter().all(|page| page.tiff.is_same_file(&tiff)) && pages.iter().zip(0..).all(is_next)
+    };
     match pages[0].contiguous {
-        Some(start) if follows(start) && (count == pages.len() || !form.has_alpha) => {
+        Some(start) if follows(start) => {
             Ok(Box::new(Raw::new(tiff.file.clone(), start, &shape, size, tiff.big_endian)?))
         }
-        _ if count != pages.len() => Err(series::missing_pages(count, pages.len())),
+        _ if count != pages.len() => Err(missing_pages(count, pages.len())),
         _ => {
             let pages = pages.into_iter().map(Page::into_store).collect::<io::Result<_>>()?;
             Ok(Box::new(Stack::new(pages, outer, &form.shape, size)))
         }
     }
-}
-
-/// Names the store's axes, and hides those for samples that a page does not have.
-fn present(series: &Series, form: Form, store: Box<dyn Store>) -> io::Result<Opened> {
-    let [planes, height, width, _] = form.shape;
-    let in_page = [('C', planes), ('Y', height), ('X', width), ('C', form.colours / planes)];
-    let (mut shape, mut axes, mut order) = (Vec::new(), String::new(), Vec::new());
-    for &(letter, len) in series.outer.iter().chain(&in_page) {
-        let shown = len > 1 || !matches!(letter, 'C' | 'T');
-        order.push(shown.then_some(shape.len()));
-        if shown {
-            shape.push(len);
-            axes.push(letter);
-        }
-    }
-    if axes.matches('C').count() > 1 {
-        return Err(unsupported("a TIFF with several channels that are each in colour"));
-    }
-    let steps = axes.chars().filter(|&letter| letter != 'C').map(|letter| series.steps["ZYX".find(letter)?].clone());
-    let image = Opened { order, alpha_dropped: form.has_alpha, ..Opened::new(Format::Tiff, shape, form.dtype, store) };
-    Ok(image.with_axes(&axes, VoxelSize::from_steps(steps)))
 }

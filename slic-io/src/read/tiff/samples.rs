@@ -4,21 +4,41 @@ use std::io;
 
 use slic_host::DType;
 
+use super::compression::REWRITE;
 use super::directory::Directory;
 use crate::error::{corrupt, unsupported};
 use crate::read::to_native;
 use crate::tiff_tag as tag;
 
+const WIDEN: &str = "save it with samples of 8, 16 or 32 bits";
+
+/// What a page's samples stand for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Photometric {
+    /// Grey, or bands that make no colour.
+    Plain,
+    Rgb,
+    Cmyk,
+    YCbCr,
+    /// In TIFF's own encoding `a` and `b` are signed, and in the ICC's they are not.
+    Lab {
+        is_signed: bool,
+    },
+    /// One colour at each pixel, as on a camera's sensor.
+    Mosaic,
+}
+
 pub(super) struct Samples {
     pub dtype: DType,
+    pub photometric: Photometric,
     /// The samples in a pixel, alpha included.
     pub stored: usize,
-    /// How many of those, at the end, are alpha.
-    pub alpha: usize,
+    /// The start and the end of those that are alpha.
+    pub alpha: Option<[usize; 2]>,
     pub planar: bool,
     /// One grey value or three colour values for each index, or nothing.
     pub palette: Vec<u8>,
-    bits: usize,
+    pub bits: usize,
     predictor: usize,
     big_endian: bool,
 }
@@ -31,28 +51,39 @@ impl Samples {
             return Err(corrupt(format!("the header claims {stored} samples in a pixel")));
         }
         if page.numbers(tag::BITS, stored)?.iter().any(|&other| other != bits as u64) {
-            return Err(unsupported("a TIFF whose channels differ in depth"));
+            return Err(unsupported("a TIFF whose channels differ in depth", WIDEN));
         }
-        let (photometric, predictor) = (page.number(tag::PHOTOMETRIC, 1)?, page.number(tag::PREDICTOR, 1)?);
-        let palette = match photometric {
-            3 if use_palette && bits <= 8 && stored == 1 => palette(page, bits)?,
-            6 => return Err(unsupported("a TIFF in YCbCr")),
-            _ => Vec::new(),
+        let (code, predictor) = (page.number(tag::PHOTOMETRIC, 1)?, page.number(tag::PREDICTOR, 1)?);
+        let photometric = match code {
+            2 => Photometric::Rgb,
+            5 if page.number(tag::INK_SET, 1)? == 1 => Photometric::Cmyk,
+            6 if stored > 1 => Photometric::YCbCr,
+            8 | 9 => Photometric::Lab { is_signed: code == 8 },
+            10 => return Err(unsupported("a TIFF in the ITU's encoding of Lab", "save it as RGB or CIELab")),
+            32803 => Photometric::Mosaic,
+            _ => Photometric::Plain,
         };
         let dtype = dtype(page.number(tag::SAMPLE_FORMAT, 1)?, bits)?;
+        let has_palette = code == 3 && use_palette && bits <= 16 && stored == 1;
+        let palette = if has_palette { palette(page, bits)? } else { Vec::new() };
         if !(1..=3).contains(&predictor) || (predictor > 1 && bits != 8 * dtype.size()) {
-            return Err(unsupported(format!("TIFF predictor {predictor} with {bits}-bit samples")));
+            return Err(unsupported(format!("TIFF predictor {predictor} with {bits}-bit samples"), REWRITE));
         }
+        // The last samples are the extra ones, and each is alpha unless its kind is 0.
         let extra = page.numbers(tag::EXTRA_SAMPLES, stored - 1)?;
-        let alpha = extra.iter().rev().take_while(|&&kind| kind != 0).count();
-        if extra[..extra.len() - alpha].iter().any(|&kind| kind != 0) {
-            return Err(unsupported("a TIFF with further channels after alpha"));
+        let start = stored - extra.iter().skip_while(|&&kind| kind == 0).count();
+        let len = extra.iter().skip_while(|&&kind| kind == 0).take_while(|&&kind| kind != 0).count();
+        let is_bare_rgba = photometric == Photometric::Rgb && stored == 4 && extra.is_empty();
+        let planar = stored > 1 && page.number(tag::PLANAR, 1)? == 2;
+        if code == 3 && use_palette && stored > 1 {
+            return Err(unsupported("a TIFF with both a palette and alpha", "save it as RGBA"));
         }
         Ok(Self {
-            dtype: if palette.is_empty() { dtype } else { DType::U8 },
+            dtype: if has_palette { DType::U8 } else { dtype },
+            photometric,
             stored,
-            alpha: if photometric == 2 && stored == 4 && extra.is_empty() { 1 } else { alpha },
-            planar: stored > 1 && page.number(tag::PLANAR, 1)? == 2,
+            alpha: if is_bare_rgba { Some([3, 4]) } else { (len > 0).then_some([start, start + len]) },
+            planar,
             palette,
             bits,
             predictor,
@@ -107,13 +138,16 @@ impl Samples {
         }
     }
 
-    /// Unpacks one row of samples of fewer than 16 bits, and looks them up in the palette if there is one.
+    /// Unpacks one row of samples of up to 16 bits, and looks them up in the palette if there is one.
     pub(super) fn expand(&self, row: &[u8], out: &mut [u8]) {
         let width = if self.palette.is_empty() { self.dtype.size() } else { self.interleaved() };
         for (index, out) in out.chunks_exact_mut(width).enumerate() {
             let bit = index * self.bits;
             let word = (0..3).fold(0, |word, i| word << 8 | row.get(bit / 8 + i).copied().map_or(0, usize::from));
-            let value = (word >> (24 - bit % 8 - self.bits)) & ((1 << self.bits) - 1);
+            let value = match self.bits {
+                16 => u16::from_ne_bytes([row[2 * index], row[2 * index + 1]]).into(),
+                bits => (word >> (24 - bit % 8 - bits)) & ((1 << bits) - 1),
+            };
             match out {
                 _ if !self.palette.is_empty() => out.copy_from_slice(&self.palette[value * width..][..width]),
                 [byte] => *byte = value as u8,
@@ -151,14 +185,16 @@ fn dtype(format: usize, bits: usize) -> io::Result<DType> {
         (3, 16) => DType::F16,
         (3, 32) => DType::F32,
         (3, 64) => DType::F64,
-        (5 | 6, _) => return Err(unsupported("a TIFF of complex numbers")),
-        _ => return Err(unsupported(format!("TIFF sample format {format} with {bits} bits"))),
+        (5 | 6, _) => return Err(unsupported("a TIFF of complex numbers", "save their magnitude")),
+        (3, _) => return Err(unsupported(format!("a TIFF of {bits}-bit floats"), WIDEN)),
+        (2, _) => return Err(unsupported(format!("a TIFF of {bits}-bit signed integers"), WIDEN)),
+        _ => return Err(unsupported(format!("a TIFF of {bits}-bit integers"), WIDEN)),
     })
 }
 
 fn palette(page: &Directory<'_>, bits: usize) -> io::Result<Vec<u8>> {
     let len = 1 << bits;
-    let map = page.numbers(tag::COLOUR_MAP, 3 * len)?;
+    let map = page.shorts(tag::COLOUR_MAP, 3 * len)?;
     if map.len() < 3 * len {
         return Err(corrupt("the TIFF colour map is missing or short"));
     }

@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::read::gather::{gather, view};
-use crate::read::store::{Region, Store, lengths};
+use crate::read::store::{Region, Store, flat_index, lengths};
 
 /// What a page's store takes besides what it reports itself.
 const PAGE_BYTES: u64 = 256;
@@ -31,8 +31,7 @@ impl Stack {
 
     /// The page that `region` lies in, and the region within it.
     fn locate(&self, region: &Region) -> (&dyn Store, Region) {
-        let index = region.iter().zip(&self.outer).fold(0, |index, (range, len)| index * len + range.start);
-        (&*self.pages[index], region[self.outer.len()..].to_vec())
+        (&*self.pages[flat_index(region, &self.outer)], region[self.outer.len()..].to_vec())
     }
 }
 

@@ -7,8 +7,10 @@ use slic_host::DType;
 
 use crate::codec::Codec;
 use crate::error::{corrupt, unsupported};
-use crate::numpy::parse_type;
+use crate::numpy::{AS_NUMBERS, parse_type};
 use crate::read::store::{checked_bytes, to_native};
+
+const REWRITE: &str = "copy the array with zarr-python and its default settings";
 
 pub(super) struct Array {
     pub shape: Vec<usize>,
@@ -49,8 +51,14 @@ fn name(codec: &Value) -> &str {
     [codec, &codec["name"], &codec["id"]].into_iter().find_map(Value::as_str).unwrap_or_default()
 }
 
-fn list(value: &Value) -> &[Value] {
+pub(super) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The type of the samples, and whether it is marked as big-endian.
+pub(super) fn sample_type(metadata: &Value) -> io::Result<(DType, bool)> {
+    let name = metadata.get("data_type").unwrap_or(&metadata["dtype"]).as_str();
+    parse_type(name.ok_or_else(|| unsupported("an array of records or text", AS_NUMBERS))?)
 }
 
 impl Array {
@@ -60,8 +68,7 @@ impl Array {
             Some(3) => true,
             _ => return Err(bad("zarr_format")),
         };
-        let kind = &metadata[if version_3 { "data_type" } else { "dtype" }];
-        let (dtype, big_endian) = parse_type(kind.as_str().ok_or_else(|| unsupported("an array of records or text"))?)?;
+        let (dtype, big_endian) = sample_type(metadata)?;
         let shape = lengths(&metadata["shape"]).ok_or_else(|| bad("shape"))?;
         checked_bytes(&shape, dtype.size())?;
         let keys = &metadata["chunk_key_encoding"];
@@ -108,7 +115,7 @@ impl Array {
 
     fn version_3(&mut self, metadata: &Value) -> io::Result<()> {
         if name(&metadata["chunk_grid"]) != "regular" || !list(&metadata["storage_transformers"]).is_empty() {
-            return Err(unsupported("a Zarr array with an irregular grid or a storage transformer"));
+            return Err(unsupported("a Zarr array with an irregular grid or a storage transformer", REWRITE));
         }
         self.set_chunk(&metadata["chunk_grid"]["configuration"]["chunk_shape"])?;
         let mut codecs = list(&metadata["codecs"]);
@@ -145,7 +152,7 @@ impl Array {
             [bytes, rest @ ..] if name(bytes) == "bytes" && bytes["configuration"]["endian"] != "big" => match rest {
                 [] => false,
                 [last] if name(last) == "crc32c" => true,
-                _ => return Err(unsupported("this encoding of a shard's index")),
+                _ => return Err(unsupported("this encoding of a shard's index", REWRITE)),
             },
             _ => return Err(bad("index_codecs")),
         };
@@ -164,10 +171,10 @@ impl Array {
             "zlib" if is_first => self.codec = Codec::Zlib,
             "crc32c" if !self.checksum => self.checksum = true,
             _ => {
-                return Err(unsupported(format!(
-                    "the Zarr codec {name:?}{}",
-                    if is_first { "" } else { " after another" }
-                )));
+                return Err(unsupported(
+                    format!("the Zarr codec {name:?}{}", if is_first { "" } else { " after another" }),
+                    REWRITE,
+                ));
             }
         }
         Ok(())

@@ -1,43 +1,97 @@
-//! The `multiscales` attribute of an OME-Zarr group.
+//! The attributes of OME-Zarr, from version 0.1 on.
 
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::Node;
-use crate::VoxelSize;
-use crate::metadata::axis_letters;
+use super::array::list;
+use crate::axes::lettered;
+use crate::{AxisRole, ColourSpace, NamedAxis};
 
-fn pyramid(attributes: &Value) -> &Value {
-    &attributes.get("ome").unwrap_or(attributes)["multiscales"][0]
+/// How many folders below its group a level is looked for.
+const MAX_NESTING: usize = 4;
+
+/// One image at several resolutions.
+pub(super) struct Pyramid {
+    /// An entry of `multiscales`, with at least one level.
+    multiscale: Value,
+    /// How each channel is called and shown.
+    channels: Value,
 }
 
-/// The name of the array at full resolution.
-pub(super) fn finest_level(attributes: &Value) -> Option<&str> {
-    pyramid(attributes)["datasets"][0]["path"].as_str()
+/// Since version 0.5 all the keys are under one.
+fn keys(attributes: &Value) -> &Value {
+    attributes.get("ome").unwrap_or(attributes)
 }
 
-/// The axis letters and the voxel size of the array in `folder`, if it is a level of its parent's pyramid.
-pub(super) fn axes(folder: &Path, shape: &[usize]) -> Option<(String, Option<VoxelSize>)> {
-    let folder = std::path::absolute(folder).ok()?;
-    let parent = Node::read(folder.parent()?).ok()?;
-    let (pyramid, name) = (pyramid(&parent.attributes), folder.file_name()?.to_str()?);
-    let level = pyramid["datasets"].as_array()?.iter().find(|level| level["path"] == name)?;
-    // The first versions had five fixed axes, and the next a list of plain names.
-    let axes = pyramid["axes"].as_array().cloned().unwrap_or_else(|| ["t", "c", "z", "y", "x"].map(Value::from).into());
-    let letters = axis_letters(axes.iter().map(|axis| match axis["type"].as_str() {
-        Some(kind @ ("channel" | "time")) => kind,
-        _ => axis["name"].as_str().or(axis.as_str()).unwrap_or_default(),
-    }));
-    let scale = |owner: &Value, axis: usize| owner["coordinateTransformations"][0]["scale"][axis].as_f64();
-    let spatial = letters
-        .chars()
-        .zip(shape)
-        .enumerate()
-        .filter(|(_, (letter, len))| !matches!((letter, len), ('C', _) | ('T', 1)));
-    let steps = spatial.map(|(axis, _)| {
-        Some((scale(level, axis)? * scale(pyramid, axis).unwrap_or(1.0), axes[axis]["unit"].as_str()))
-    });
-    let voxel_size = VoxelSize::from_steps(steps);
-    Some((letters, voxel_size))
+/// Whether the images below a group are the series of one acquisition.
+pub(super) fn is_collection(attributes: &Value) -> bool {
+    ["bioformats2raw.layout", "plate", "well"].iter().any(|key| keys(attributes).get(key).is_some())
+}
+
+impl Pyramid {
+    /// The pyramids that a group's attributes describe.
+    pub(super) fn all(attributes: &Value) -> impl Iterator<Item = Self> {
+        let channels = &keys(attributes)["omero"]["channels"];
+        let pyramid = |multiscale: &Value| Self { multiscale: multiscale.clone(), channels: channels.clone() };
+        list(&keys(attributes)["multiscales"]).iter().map(pyramid).filter(|pyramid| !pyramid.levels().is_empty())
+    }
+
+    /// The pyramid that the array in `folder` is a level of, and that level.
+    pub(super) fn above(folder: &Path) -> Option<(Self, usize)> {
+        let folder = std::path::absolute(folder).ok()?;
+        folder.ancestors().skip(1).take(MAX_NESTING).find_map(|group| {
+            Self::all(&Node::read(group).ok()?.attributes).find_map(|pyramid| {
+                let level = pyramid.levels().iter().position(|path| group.join(path) == folder)?;
+                Some((pyramid, level))
+            })
+        })
+    }
+
+    /// The path of each level's array below the group, from the finest to the coarsest.
+    pub(super) fn levels(&self) -> Vec<&str> {
+        list(&self.multiscale["datasets"]).iter().map_while(|level| level["path"].as_str()).collect()
+    }
+
+    /// The axes of a level, if there are `rank` of them.
+    pub(super) fn axes(&self, level: usize, rank: usize) -> Option<Vec<NamedAxis>> {
+        let listed = self.multiscale.get("axes").or(self.multiscale["coordinateSystems"][0].get("axes"));
+        // The first versions had five fixed axes, and the next a list of plain names.
+        let Some(listed) = listed.map(list) else { return (rank == 5).then(|| lettered("TCZYX")) };
+        let named = |(index, axis): (usize, &Value)| {
+            let named = NamedAxis::new(axis["name"].as_str().or(axis.as_str()).unwrap_or_default());
+            let role = match axis["type"].as_str() {
+                Some("space") => AxisRole::Space,
+                Some("time") => AxisRole::Time,
+                Some("channel") => AxisRole::Channel,
+                _ => named.role(),
+            };
+            // The level's own transformations come first, and then those of the whole pyramid.
+            let owners = [&self.multiscale["datasets"][level], &self.multiscale];
+            let all = owners.into_iter().flat_map(|owner| list(&owner["coordinateTransformations"]));
+            let (mut step, mut origin) = (None, 0.0);
+            for change in all.flat_map(|change| [change].into_iter().chain(list(&change["transformations"]))) {
+                if let Some(scale) = change["scale"][index].as_f64() {
+                    (step, origin) = (Some(step.unwrap_or(1.0) * scale), origin * scale);
+                }
+                origin += change["translation"][index].as_f64().unwrap_or(0.0);
+            }
+            let mut named = named.with_role(role).with_step(step.unwrap_or(0.0), axis["unit"].as_str());
+            named.origin = origin;
+            named
+        };
+        (listed.len() == rank).then(|| listed.iter().enumerate().map(named).collect())
+    }
+
+    /// Channels are stains, whatever colours show them, unless they are called red, green and blue.
+    pub(super) fn colour_space(&self) -> ColourSpace {
+        let is_called = |channel: &Value, (name, colour): (&str, &str)| match channel["label"].as_str() {
+            Some(label) => label.eq_ignore_ascii_case(name) || label.eq_ignore_ascii_case(&name[..1]),
+            None => channel["color"].as_str().is_some_and(|shown| shown.eq_ignore_ascii_case(colour)),
+        };
+        let (channels, rgb) = (list(&self.channels), [("red", "ff0000"), ("green", "00ff00"), ("blue", "0000ff")]);
+        let is_rgb = channels.len() == 3 && channels.iter().zip(rgb).all(|(channel, known)| is_called(channel, known));
+        if is_rgb { ColourSpace::Rgb } else { ColourSpace::Separate }
+    }
 }

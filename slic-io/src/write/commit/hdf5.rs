@@ -17,6 +17,7 @@ use super::temporary::{Temporary, uninterrupted};
 use crate::codec::DEFLATE_LEVEL;
 use crate::error::{hdf5, invalid};
 use crate::write::hdf5::{Closing, create_dataset, default_name};
+use crate::write::nexus::has_only_our_entry;
 
 const MAX_SOFT_LINKS: usize = 16;
 
@@ -45,7 +46,9 @@ pub(super) fn examine(target: &Path, member: &Member) -> io::Result<Option<Earli
                 "it has a /{name} that is not an earlier result; name another dataset after a colon, or replace the \
                  whole file with --overwrite"
             )));
-        } else if root.link_names().map_err(hdf5)?.len() == 1 && root.attr_names().map_err(hdf5)?.is_empty() {
+        } else if root.link_names().map_err(hdf5)?.len() == 1 && root.attr_names().map_err(hdf5)?.is_empty()
+            || has_only_our_entry(&contents).unwrap_or(false)
+        {
             return Ok(None);
         }
     }

@@ -78,7 +78,7 @@ impl Staged {
 
     /// Opens the temporary file. If a signal handler has removed it, it is not made again.
     pub(crate) fn open(&self) -> io::Result<File> {
-        File::options().write(true).open(self.path())
+        File::options().read(true).write(true).open(self.path())
     }
 
     /// What gives the complete output its name. The target is examined anew, since the work may have taken hours.

@@ -13,6 +13,7 @@ use super::temporary::Temporary;
 use crate::error::{corrupt, invalid};
 use crate::numpy::type_names;
 use crate::read::parse_zarr_json;
+use crate::write::ome_zarr::is_earlier_result;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Version {
@@ -73,6 +74,7 @@ pub(super) fn examine(root: &Path, member: &Member) -> io::Result<Place> {
         None => return Ok(place),
         Some(Node::Other) => return Err(refusal("it exists and is not a Zarr array, so it is not replaced")),
         Some(_) if member.overwrite => return Ok(place),
+        Some(Node::Group(_)) if is_earlier_result(&place.target, &entries(&place.target)?) => return Ok(place),
         Some(Node::Group(_)) => "it is a Zarr group; name an array in it, such as store.zarr:/labels".into(),
         Some(Node::Array) => match entries(&place.target)?.into_iter().find(|name| !belongs_to_array(name)) {
             Some(name) => format!("the array's folder also holds {name}; move that"),

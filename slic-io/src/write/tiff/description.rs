@@ -1,35 +1,113 @@
-//! The description of a TIFF's first page.
+//! What a TIFF says of its array, in a form that both tifffile and ImageJ follow.
+//!
+//! tifffile's form, a JSON object, keeps any shape. ImageJ's is needed to give Fiji a voxel size or a hyperstack, but
+//! its readers drop axes of length 1. Fiji opens channels other than RGB only as pages of their own.
 
 use std::fmt::Write;
 
-use crate::write::Layout;
+use slic_host::DType;
 
-/// ImageJ's form if that is needed to give Fiji the voxel size, or else tifffile's. Readers of ImageJ's form drop axes
-/// of length 1 and expect channels in pages, so such shapes always get tifffile's.
-pub(super) fn of(layout: &Layout) -> String {
-    let letters = crate::axes::letters(&layout.axes);
-    let is_in_order = !letters[1..].contains('T');
-    let size = layout.voxel_size().filter(|_| is_in_order && !layout.has_channels && !layout.shape.contains(&1));
-    let Some(size) = size else {
-        let mut json = layout.json();
-        json["shape"] = layout.shape.clone().into();
-        json["axes"] = (letters + if layout.has_channels { "S" } else { "" }).into();
-        return escaped(&json.to_string());
-    };
-    let (frames, depth) = match layout.shape[..] {
-        [frames, depth, _, _] => (frames, depth),
-        [frames, _, _] if letters.starts_with('T') => (frames, 1),
-        [depth, _, _] => (1, depth),
-        _ => (1, 1),
-    };
-    let mut lines = vec!["ImageJ=1.11a".to_owned(), format!("images={}", frames * depth), format!("slices={depth}")];
-    if frames > 1 {
-        lines.extend([format!("frames={frames}"), "hyperstack=true".into()]);
+use super::directory::Field;
+use crate::axes::{lettered, letters};
+use crate::placement::Terms;
+use crate::write::Layout;
+use crate::{AxisRole, NamedAxis, tiff_tag as tag};
+
+pub(super) struct Description {
+    pub text: String,
+    /// The resolution tags.
+    pub fields: Vec<Field>,
+    /// Whether each channel has a page of its own.
+    pub pages_channels: bool,
+}
+
+impl Description {
+    pub(super) fn of(layout: &Layout) -> Self {
+        let is_rgb = layout.channels() == 3 && matches!(layout.dtype, DType::U8 | DType::U16);
+        // GDAL takes pages for separate images, and ImageJ has its frames outermost.
+        let is_map = matches!(layout.placement, Some(Terms::Map(_)));
+        let suits_imagej = !is_map && layout.axes[1..].iter().all(|axis| axis.role() != AxisRole::Time);
+        let pages_channels = suits_imagej && layout.channels() > 1 && !is_rgb;
+        let is_needed = pages_channels || layout.axes.len() == 4 || layout.voxel_size().is_some();
+        if is_needed && suits_imagej && !is_rgb && !layout.shape.contains(&1) {
+            imagej(layout)
+        } else {
+            shaped(layout, pages_channels)
+        }
     }
-    lines.push(format!("unit={}", size.unit().map_or("pixel", |unit| if unit == "µm" { "micron" } else { unit })));
-    lines.push(format!("spacing={}", size.lengths().iter().rev().nth(2).unwrap_or(&1.0)));
+}
+
+fn shaped(layout: &Layout, pages_channels: bool) -> Description {
+    let (mut json, mut shape, mut names) = (layout.json(), layout.shape.clone(), layout.axis_names());
+    let mut stored = letters(&layout.axes) + if layout.has_channels { "S" } else { "" };
+    if pages_channels {
+        let rows = layout.axes.len() - 2;
+        shape[rows..].rotate_right(1);
+        names[rows..].rotate_right(1);
+        stored.pop();
+        stored.insert(rows, 'C');
+        json["slic_channels"] = "last".into();
+    }
+    (json["shape"], json["axes"]) = (shape.into(), stored.into());
+    if !is_named(&layout.axes, &letters(&layout.axes)) {
+        json["slic_axes"] = names.join(":").into();
+    }
+    // Of TIFF's own units, centimetres are the one that programs take for a measurement.
+    let page = [2, 1].map(|back| layout.axes[layout.axes.len() - back].clone().in_unit("cm"));
+    let fields = match page.iter().all(|axis| axis.unit() == Some("cm")) {
+        true => resolution(&page, 3),
+        false => resolution(&layout.axes, 1),
+    };
+    Description { text: escaped(&json.to_string()), fields, pages_channels }
+}
+
+fn imagej(layout: &Layout) -> Description {
+    let rank = layout.axes.len();
+    let has_frames = rank == 4 || (rank == 3 && layout.axes[0].role() == AxisRole::Time);
+    let (frames, space) = layout.axes.split_at(has_frames.into());
+    let frame_count = if has_frames { layout.shape[0] } else { 1 };
+    let (depth, channels) = (if space.len() == 3 { layout.shape[rank - 3] } else { 1 }, layout.channels());
+    let mut lines = vec!["ImageJ=1.11a".to_owned(), format!("images={}", frame_count * depth * channels)];
+    lines.push(format!("slices={depth}"));
+    if channels > 1 {
+        lines.extend([format!("channels={channels}"), "mode=composite".into(), "slic_channels=last".into()]);
+    }
+    for time in frames {
+        lines.extend([format!("frames={frame_count}"), "hyperstack=true".into()]);
+        lines.extend(time.step().map(|step| format!("finterval={step}")));
+        lines.extend(time.unit().map(|unit| format!("tunit={unit}")));
+    }
+    if !is_named(&layout.axes, if (has_frames, rank) == (true, 3) { "TYX" } else { &"TZYX"[4 - rank..] }) {
+        lines.push(format!("slic_axes={}", layout.axis_names()[..rank].join(":")));
+    }
+
+    // Bio-Formats takes a unit that it does not know, such as Å, for micrometres.
+    let own_unit = space[space.len() - 1].unit();
+    let unit = own_unit.map(|unit| if unit == "Å" { "nm" } else { unit });
+    let space: Vec<_> = space.iter().map(|axis| unit.into_iter().fold(axis.clone(), NamedAxis::in_unit)).collect();
+    if space.iter().rev().take(2).all(|axis| axis.step().is_some()) {
+        lines.push(format!("unit={}", unit.map_or("pixel", |unit| if unit == "µm" { "micron" } else { unit })));
+        lines.push(format!("spacing={}", space.iter().rev().nth(2).and_then(NamedAxis::step).unwrap_or(1.0)));
+        lines.extend(own_unit.filter(|_| own_unit != unit).map(|unit| format!("slic_unit={unit}")));
+    }
     lines.extend(layout.attributes.iter().map(|(key, value)| format!("{key}={value}")));
-    lines.iter().map(|line| escaped(line) + "\n").collect()
+    let text = lines.iter().map(|line| escaped(line) + "\n").collect();
+    Description { text, fields: resolution(&space, 1), pages_channels: channels > 1 }
+}
+
+/// Whether `letters` say all that the names of the axes do.
+fn is_named(axes: &[NamedAxis], letters: &str) -> bool {
+    axes.iter().map(NamedAxis::name).eq(lettered(letters).iter().map(NamedAxis::name))
+}
+
+/// The tags for the steps of the last two axes, with TIFF's code for their unit.
+fn resolution(axes: &[NamedAxis], unit: usize) -> Vec<Field> {
+    let steps = axes.iter().rev().map(|axis| axis.step().unwrap_or(1.0));
+    let fields = [tag::X_RESOLUTION, tag::Y_RESOLUTION].into_iter().zip(steps);
+    fields
+        .map(|(tag, step)| Field::fraction(tag, step.recip()))
+        .chain([Field::shorts(tag::RESOLUTION_UNIT, unit, 1)])
+        .collect()
 }
 
 /// TIFF text is ASCII. Both JSON and ImageJ read `\u00C5` for other characters.

@@ -4,18 +4,31 @@
 pub(super) struct Field {
     tag: u16,
     kind: u16,
-    count: usize,
+    pub count: usize,
     bytes: Vec<u8>,
 }
 
 impl Field {
     pub(super) fn text(tag: u16, text: &str) -> Self {
-        Self { tag, kind: 2, count: text.len() + 1, bytes: [text.as_bytes(), &[0]].concat() }
+        Self::text_bytes(tag, [text.as_bytes(), &[0]].concat())
+    }
+
+    /// Text with its final NUL.
+    pub(super) fn text_bytes(tag: u16, bytes: Vec<u8>) -> Self {
+        Self { tag, kind: 2, count: bytes.len(), bytes }
+    }
+
+    pub(super) fn doubles(tag: u16, values: &[f64]) -> Self {
+        Self { tag, kind: 12, count: values.len(), bytes: bytemuck::cast_slice(values).to_vec() }
+    }
+
+    pub(super) fn short_list(tag: u16, values: &[u16]) -> Self {
+        Self { tag, kind: 3, count: values.len(), bytes: bytemuck::cast_slice(values).to_vec() }
     }
 
     /// `count` times the same 16-bit value.
     pub(super) fn shorts(tag: u16, value: usize, count: usize) -> Self {
-        Self { tag, kind: 3, count, bytes: (value as u16).to_ne_bytes().repeat(count) }
+        Self::short_list(tag, &vec![value as u16; count])
     }
 
     pub(super) fn long(tag: u16, value: usize) -> Self {

@@ -3,10 +3,12 @@
 
 mod description;
 mod directory;
+mod geo;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 
+use description::Description;
 use directory::{Field, Flavour};
 
 use super::{Budget, Encoder, Layout};
@@ -28,7 +30,10 @@ struct Tiff {
     row_bytes: usize,
     rows_per_strip: usize,
     strips: usize,
-    /// Where each strip so far starts, and where the last ends.
+    /// The pages that a slice is split into, one for each channel, and the bytes of a sample.
+    split: usize,
+    size: usize,
+    /// Where each stored strip so far starts, and where the last ends. A strip of the array is stored as `split` of them.
     offsets: Vec<u64>,
     /// The largest file that is written as classic TIFF.
     classic_limit: u64,
@@ -54,6 +59,8 @@ impl Tiff {
             "f" => 3,
             _ => 1,
         };
+        let description = Description::of(layout);
+        let (split, channels) = if description.pages_channels { (channels, 1) } else { (1, channels) };
         let is_rgb = channels == 3;
         let mut fields = vec![
             Field::long(tag::WIDTH, width),
@@ -64,22 +71,17 @@ impl Tiff {
             Field::shorts(tag::SAMPLES, channels, 1),
             Field::long(tag::ROWS_PER_STRIP, rows_per_strip),
             Field::shorts(tag::PLANAR, 1, 1),
-            Field::shorts(tag::RESOLUTION_UNIT, 1, 1),
             Field::shorts(tag::SAMPLE_FORMAT, format, channels),
         ];
-        let voxel_size = layout.voxel_size();
-        let mut steps = voxel_size.iter().flat_map(|size| size.lengths().iter().rev());
-        fields.extend(
-            [tag::X_RESOLUTION, tag::Y_RESOLUTION]
-                .map(|tag| Field::fraction(tag, steps.next().unwrap_or(&1.0).recip())),
-        );
+        fields.extend(description.fields);
         if !is_rgb && channels > 1 {
             fields.push(Field::shorts(tag::EXTRA_SAMPLES, 0, channels - 1));
         }
-        let first_fields = vec![Field::text(tag::DESCRIPTION, &description::of(layout))];
+        let mut first_fields = geo::fields(layout);
+        first_fields.push(Field::text(tag::DESCRIPTION, &description.text));
         let mut file = BufWriter::new(file);
         file.write_all(&[0; HEADER_BYTES as usize])?;
-        let mut offsets = Vec::with_capacity(strips + 1);
+        let mut offsets = Vec::with_capacity(strips * split + 1);
         offsets.push(HEADER_BYTES);
         let (classic_limit, budget) = (u32::MAX.into(), layout.budget);
         Ok(Self {
@@ -90,6 +92,8 @@ impl Tiff {
             row_bytes,
             rows_per_strip,
             strips,
+            split,
+            size,
             offsets,
             classic_limit,
             budget,
@@ -112,7 +116,7 @@ impl Tiff {
 
     /// The strips of the next band.
     fn band(&self) -> std::ops::Range<usize> {
-        let done = self.offsets.len() - 1;
+        let done = (self.offsets.len() - 1) / self.split;
         // Of all runs of this many strips, the one that starts a page has the fewest short ones.
         done..self.strips.min(done + (self.budget.band_bytes() / self.strip_bytes()).clamp(1, 4096))
     }
@@ -129,14 +133,16 @@ impl Tiff {
         mut emit: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<u64> {
         let count = self.strips_in_page();
-        for first in (0..self.strips).step_by(count) {
-            let offsets = &self.offsets[first..=first + count];
+        let pages = self.strips / count * self.split;
+        for page in 0..pages {
+            let first = page / self.split * count * self.split + page % self.split;
+            let stored = (0..count).map(|strip| first + strip * self.split);
             let tables = [
-                flavour.words(tag::STRIP_OFFSETS, offsets[..count].iter().copied()),
-                flavour.words(tag::STRIP_BYTES, offsets.windows(2).map(|pair| pair[1] - pair[0])),
+                flavour.words(tag::STRIP_OFFSETS, stored.clone().map(|strip| self.offsets[strip])),
+                flavour.words(tag::STRIP_BYTES, stored.map(|strip| self.offsets[strip + 1] - self.offsets[strip])),
             ];
-            let fields = self.fields.iter().chain(&tables).chain(self.first_fields.iter().filter(|_| first == 0));
-            let bytes = flavour.directory(fields.collect(), at, first + count == self.strips);
+            let fields = self.fields.iter().chain(&tables).chain(self.first_fields.iter().filter(|_| page == 0));
+            let bytes = flavour.directory(fields.collect(), at, page + 1 == pages);
             emit(&bytes)?;
             at += bytes.len() as u64;
         }
@@ -152,8 +158,15 @@ impl Encoder for Tiff {
     fn encode(&mut self, band: &[u8]) -> io::Result<()> {
         let strips = self.band();
         let start = |index| self.bytes_before(strips.start + index) - self.bytes_before(strips.start);
-        let compress = |index| deflate(&band[start(index)..start(index + 1)]);
-        for stored in self.budget.in_parallel(strips.len(), self.worker_bytes(), compress)? {
+        let compress = |index: usize| {
+            let strip = &band[start(index / self.split)..start(index / self.split + 1)];
+            if self.split == 1 {
+                return deflate(strip);
+            }
+            let channel = strip.chunks_exact(self.size).skip(index % self.split).step_by(self.split);
+            deflate(&channel.flatten().copied().collect::<Vec<_>>())
+        };
+        for stored in self.budget.in_parallel(strips.len() * self.split, self.worker_bytes(), compress)? {
             self.file.write_all(&stored)?;
             self.offsets.push(self.offsets[self.offsets.len() - 1] + stored.len() as u64);
         }
@@ -161,7 +174,7 @@ impl Encoder for Tiff {
     }
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
-        let end = self.offsets[self.strips];
+        let end = self.offsets[self.strips * self.split];
         let at = end.next_multiple_of(2);
         self.file.write_all(&[0][..(at - end) as usize])?;
         self.file.flush()?;
@@ -176,7 +189,7 @@ impl Encoder for Tiff {
 
     fn memory(&self) -> u64 {
         let stored = self.bytes_before(self.strips).min(self.budget.band_bytes().max(self.strip_bytes())) * 9 / 8;
-        let tables = 8 * self.strips + 32 * self.strips_in_page();
+        let tables = 8 * self.strips * self.split + 32 * self.strips_in_page();
         self.budget.workers_bytes(self.worker_bytes()) + (stored + tables) as u64
     }
 }
@@ -198,6 +211,9 @@ mod tests {
             is_labels: true,
             axes: crate::axes::lettered("ZYX"),
             attributes,
+            offset: vec![0.0; 3],
+            placement: None,
+            nodata: None,
             budget: Budget::default(),
         };
         let file = tempfile::NamedTempFile::new().unwrap();

@@ -1,0 +1,86 @@
+//! Gives the store of a TIFF's pages its axes, its colours and its place on the map.
+
+use std::io;
+
+use slic_host::DType;
+
+use super::arrangement::Arrangement;
+use super::directory::Directory;
+use super::page::Form;
+use super::samples::Photometric;
+use super::{geo, orientation};
+use crate::placement::Terms;
+use crate::read::{Facts, Opened, Store};
+use crate::{AxisRole, ColourSpace, Format};
+
+/// `first` is the first page at full resolution, whose columns and rows are `factor` times as many as the store's.
+pub(super) fn image(
+    store: Box<dyn Store>,
+    first: &Directory<'_>,
+    form: Form,
+    mut arrangement: Arrangement,
+    factor: [f64; 2],
+) -> io::Result<Opened> {
+    let map = geo::map(first)?;
+    if let Some((size, unit)) = map.as_ref().and_then(|map| Some((map.pixel_size()?, map.unit()))) {
+        arrangement.set_pixel_size(size, unit);
+    }
+    let Arrangement { outer, rows, columns, samples, has_no_alpha, channels_last, attributes, mut notes } = arrangement;
+    let [planes, height, width, interleaved] = form.shape;
+    let paged_channels = outer.iter().position(|(axis, _)| axis.role() == AxisRole::Channel);
+    let samples_axis = outer.len() + if planes > 1 { 0 } else { 2 };
+    let in_page = [(samples.clone(), planes), (rows.scaled(factor[1]), height), (columns.scaled(factor[0]), width)];
+    let (axes, shape): (Vec<_>, Vec<_>) = outer.into_iter().chain(in_page).chain([(samples, interleaved)]).unzip();
+
+    let colours = planes * interleaved - form.alpha.map_or(0, |[start, end]| end - start);
+    let colour = match (form.photometric, colours) {
+        _ if has_no_alpha && planes * interleaved != 3 => ColourSpace::Separate,
+        (_, 3) if form.is_rgb || geo::marks_rgb(first)? => ColourSpace::Rgb,
+        (Photometric::Lab { .. }, 3) => ColourSpace::Lab,
+        (Photometric::Cmyk, 4) => ColourSpace::Cmyk,
+        _ => ColourSpace::Separate,
+    };
+    if form.photometric == Photometric::Mosaic {
+        notes.push("the samples are a camera's mosaic of colours, which was read as grey".into());
+    }
+    let facts = Facts {
+        colour: Some(colour),
+        placement: map.map(|map| Terms::Map(map.resampled([0.0; 2], factor)).into()),
+        orientation: orientation(first),
+        attributes,
+        notes,
+        ..Facts::default()
+    };
+    let rank = shape.len();
+    let mut image = Opened { axes, facts, ..Opened::new(Format::Tiff, shape, form.dtype, store) };
+    // A page's samples are in planes or interleaved, so at least one of those two axes is not there.
+    for axis in [(rank - 1, interleaved), (rank - 4, planes)].into_iter().filter(|&(_, len)| len == 1) {
+        image.hide(axis.0);
+    }
+    image.facts.alpha = form.alpha.filter(|_| !has_no_alpha).map(|[start, end]| (samples_axis, start..end));
+    if let Some(axis) = paged_channels.filter(|_| channels_last && planes * interleaved == 1) {
+        image.move_to_end(axis);
+    }
+    match form.photometric {
+        Photometric::Lab { is_signed } if colour == ColourSpace::Lab => in_lab_units(image, samples_axis, is_signed),
+        _ => Ok(image),
+    }
+}
+
+/// Lightness fills its type's range. The two other channels have 256 units in theirs, and are signed, or else have
+/// zero at its middle.
+fn in_lab_units(image: Opened, channel_axis: usize, is_signed: bool) -> io::Result<Opened> {
+    let codes = match image.dtype {
+        DType::U8 | DType::I8 => 256.0,
+        DType::U16 | DType::I16 => 65536.0,
+        _ => return Ok(image),
+    };
+    // The ICC's white is 255 times 256 in 16 bits.
+    let white = if is_signed { codes - 1.0 } else { codes / 256.0 * 255.0 };
+    image.converted(DType::F32, Some(channel_axis), move |code: f64, channel| match (channel, code.rem_euclid(codes)) {
+        (0, code) => code * 100.0 / white,
+        (1 | 2, code) if is_signed => ((code + codes / 2.0) % codes) * 256.0 / codes - 128.0,
+        (1 | 2, code) => code * 256.0 / codes - 128.0,
+        (_, code) => code,
+    })
+}
