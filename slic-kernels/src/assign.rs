@@ -1,7 +1,8 @@
 //! Gives each voxel its nearest centre and, in fast mode, adds it to that centre's sums.
 //!
 //! A warp takes one tile, and each lane a column of voxels along z. The warp meets the centres in rings of cells,
-//! nearest first, and skips those that cannot beat the worst distance it has.
+//! nearest first, and skips those that cannot beat the worst distance it has. This serves any job; most take the faster
+//! [`pruned`](crate::pruned) assignment.
 
 use crate::centres::{Centre, Centres};
 use crate::device::Gpu;
@@ -31,6 +32,7 @@ macro_rules! unrolled {
         })*
     };
 }
+pub(crate) use unrolled;
 
 /// How far from a tile a centre can be and still matter.
 #[repr(C)]
@@ -58,7 +60,7 @@ impl Search {
         let guess = f32::from_bits((bound.to_bits() >> 1) + (127 << 22));
         let root = (guess + bound / guess) * 0.501;
         each_axis(|axis| {
-            let most = if ring == 1 { self.inner[axis] } else { self.far[axis] };
+            let most = self.far[axis] + (self.inner[axis] - self.far[axis]) * i32::from(ring == 1);
             let offset = root * self.unit_offset[axis];
             if offset < most as f32 { offset as i32 + self.rounding[axis] } else { most }
         })
@@ -102,16 +104,19 @@ pub struct Assign<M: Metric, const C: usize> {
 }
 
 impl<M: Metric, const C: usize> Assign<M, C> {
-    /// Picks the most compact tile that wastes little at the area's edges.
     pub fn new(job: Assignment<M>) -> Self {
-        const LAYOUTS: [[u32; 3]; 7] =
-            [[1, 4, 8], [2, 1, 16], [1, 2, 16], [1, 8, 4], [1, 1, 32], [1, 16, 2], [4, 2, 4]];
-        let tiles = |lanes| Dims(each_axis(|axis| job.area.dims.0[axis].div_ceil(tile_size(Dims(lanes))[axis])));
-        let fewest = LAYOUTS.iter().map(|&lanes| tiles(lanes).voxels()).min().unwrap_or(0);
-        let lanes =
-            LAYOUTS.into_iter().find(|&lanes| tiles(lanes).voxels() <= fewest + fewest / 3).unwrap_or(LAYOUTS[0]);
-        Self { job, lanes: Dims(lanes), tiles: tiles(lanes) }
+        let (lanes, tiles) = tiling(job.area.dims);
+        Self { job, lanes, tiles }
     }
+}
+
+/// The lanes of the most compact tile that wastes little at an area's edges, and the number of tiles.
+pub(crate) fn tiling(area: Dims) -> (Dims, Dims) {
+    const LAYOUTS: [[u32; 3]; 7] = [[1, 4, 8], [2, 1, 16], [1, 2, 16], [1, 8, 4], [1, 1, 32], [1, 16, 2], [4, 2, 4]];
+    let tiles = |lanes| Dims(each_axis(|axis| area.0[axis].div_ceil(tile_size(Dims(lanes))[axis])));
+    let fewest = LAYOUTS.iter().map(|&lanes| tiles(lanes).voxels()).min().unwrap_or(0);
+    let lanes = LAYOUTS.into_iter().find(|&lanes| tiles(lanes).voxels() <= fewest + fewest / 3).unwrap_or(LAYOUTS[0]);
+    (Dims(lanes), tiles(lanes))
 }
 
 #[inline(always)]
@@ -120,9 +125,9 @@ fn tile_size(Dims([z, y, x]): Dims) -> [u32; 3] {
 }
 
 /// One lane's voxels.
-struct Column<'a, M: Metric, const C: usize> {
+pub(crate) struct Column<'a, M: Metric, const C: usize> {
     job: &'a Assignment<M>,
-    tile: Extent,
+    pub tile: Extent,
     /// The first voxel's offset in the tile.
     offset: [u32; 3],
     /// The first voxel's index in the area, and how many voxels lie in the area.
@@ -139,7 +144,7 @@ struct Column<'a, M: Metric, const C: usize> {
 
 impl<'a, M: Metric, const C: usize> Column<'a, M, C> {
     #[inline(always)]
-    fn new(job: &'a Assignment<M>, origin: [u32; 3], size: [u32; 3], offset: [u32; 3]) -> Self {
+    pub fn new(job: &'a Assignment<M>, origin: [u32; 3], size: [u32; 3], offset: [u32; 3]) -> Self {
         let (dims, start) = (job.area.dims, each_axis(|axis| origin[axis] + offset[axis]));
         let inside = (start[0] < dims.0[0]) & (start[1] < dims.0[1]) & (start[2] < dims.0[2]);
         let (first, count) =
@@ -199,7 +204,7 @@ impl<'a, M: Metric, const C: usize> Column<'a, M, C> {
 
     /// Tries a centre for every voxel of the tile. `least_z` is its least term along z.
     #[inline(always)]
-    fn visit(&mut self, gpu: &impl Gpu, index: u32, least_z: M::T) {
+    pub fn visit(&mut self, gpu: &impl Gpu, index: u32, least_z: M::T) {
         let Assignment { metric, centres, .. } = self.job;
         let centre: Centre<M::T> = centres.records.get(index as usize);
         let (y, x) = (metric.term(1, &centre, self.coordinate(1)), metric.term(2, &centre, self.coordinate(2)));
@@ -228,7 +233,10 @@ impl<'a, M: Metric, const C: usize> Column<'a, M, C> {
 
     /// Visits every centre that may be the nearest to a voxel of the tile.
     #[inline(always)]
-    fn search(&mut self, gpu: &impl Gpu) {
+    pub fn search(&mut self, gpu: &impl Gpu) {
+        if !gpu.any(self.active != 0) {
+            return;
+        }
         let Assignment { metric, centres, search, .. } = self.job;
         let (mut bound, mut visited) = (f32::INFINITY, Extent::EMPTY);
         let mut ring = 0;
@@ -260,10 +268,21 @@ impl<'a, M: Metric, const C: usize> Column<'a, M, C> {
             }
             (visited, ring) = (cells, ring + 1);
         }
+    }
+
+    /// Writes the labels and adds to the sums, once the visits are over.
+    #[inline(always)]
+    pub fn finish(mut self, gpu: &impl Gpu) {
         for j in 0..COLUMN {
             if self.active >> j & 1 == 0 || self.best[j] == M::T::INFINITY {
                 self.nearest[j] = NONE;
             }
+        }
+        if !self.job.labels.is_empty() {
+            self.write_labels();
+        }
+        if !M::EXACT && !self.job.sums.is_empty() {
+            self.add_to_sums(gpu);
         }
     }
 
@@ -357,16 +376,7 @@ impl<M: Metric, const C: usize> Kernel for Assign<M, C> {
         let row = gpu.lane() >> columns.trailing_zeros();
         let offset = [(row >> rows.trailing_zeros()) * COLUMN as u32, row & (rows - 1), gpu.lane() & (columns - 1)];
         let mut column = Column::<M, C>::new(&self.job, each_axis(|axis| tile[axis] * size[axis]), size, offset);
-        if gpu.any(column.active != 0) {
-            column.search(gpu);
-        } else {
-            column.nearest = [NONE; COLUMN];
-        }
-        if !self.job.labels.is_empty() {
-            column.write_labels();
-        }
-        if !M::EXACT && !self.job.sums.is_empty() {
-            column.add_to_sums(gpu);
-        }
+        column.search(gpu);
+        column.finish(gpu);
     }
 }

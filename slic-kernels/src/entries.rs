@@ -7,11 +7,12 @@ use crate::assign::Assign;
 use crate::connect::{adopt, components, finish, list, number, similar, split};
 use crate::features::{Convert, Levels, Rescale};
 use crate::metric::{Exact, Fast};
+use crate::pruned::AssignPruned;
 use crate::rank::{Rank, Scan};
 use crate::regions::by_key::SumByKey;
 use crate::regions::by_row::ReduceByRow;
 use crate::regions::{contact, gradient, index, intensity, majority, paint, shape};
-use crate::{copy, motion, ordered, probe, range, seed, smooth, update};
+use crate::{copy, lattice, motion, ordered, probe, range, seed, smooth, update};
 
 /// A kernel that is marked with `frames` can take [many frames](crate::frames) in one launch.
 macro_rules! entries {
@@ -80,6 +81,19 @@ entries! {
     assign_exact64: Assign<Exact<f64>, 0> | frames,
     assign_exact64_1: Assign<Exact<f64>, 1> | frames,
     assign_exact64_3: Assign<Exact<f64>, 3> | frames,
+    pruned_fast_1: AssignPruned<Fast, 1, false> | frames,
+    pruned_fast_1_flat: AssignPruned<Fast, 1, true> | frames,
+    pruned_fast_2: AssignPruned<Fast, 2, false> | frames,
+    pruned_fast_2_flat: AssignPruned<Fast, 2, true> | frames,
+    pruned_fast_3: AssignPruned<Fast, 3, false> | frames,
+    pruned_fast_3_flat: AssignPruned<Fast, 3, true> | frames,
+    pruned_fast_4: AssignPruned<Fast, 4, false> | frames,
+    pruned_fast_4_flat: AssignPruned<Fast, 4, true> | frames,
+    pruned_exact64_1: AssignPruned<Exact<f64>, 1, false> | frames,
+    pruned_exact64_1_flat: AssignPruned<Exact<f64>, 1, true> | frames,
+    pruned_exact64_3: AssignPruned<Exact<f64>, 3, false> | frames,
+    pruned_exact64_3_flat: AssignPruned<Exact<f64>, 3, true> | frames,
+    lattice_sums: lattice::LatticeSums | frames,
 
     update_fast: update::Update | frames,
     update_in_cells: update::InCells<update::Update>,

@@ -13,9 +13,11 @@ use crate::connect::number::{Number, Paint};
 use crate::connect::split::Split;
 use crate::connect::{List, Pieces};
 use crate::features::{Convert, Features, Scaling};
+use crate::lattice::LatticeSums;
 use crate::metric::Metric;
 use crate::ordered::{BoundingBoxes, OrderedUpdate};
 use crate::probe::Contrast;
+use crate::pruned::{AssignPruned, Pruning};
 use crate::range::{Extremes, Population};
 use crate::rank::{Rank, Scan};
 use crate::real::Real;
@@ -54,6 +56,9 @@ per_frame! {
     [M: Metric] Link<M> { centres, spreads }
     [M: Metric] Assignment<M> { centres, features, labels, sums }
     [M: Metric, const C: usize] Assign<M, C> { job }
+    [] Pruning { boxes }
+    [M: Metric, const C: usize, const FLAT: bool] AssignPruned<M, C, FLAT> { job, pruning }
+    [] LatticeSums { features, sums }
     [] Update { link, sums }
     [] MeanColours { sums, colours }
     [T: Real] Spread<T> { features, labels, colours, spreads }

@@ -35,6 +35,18 @@ impl Dims {
         [z, row - z * self.0[1], index - row * self.0[2]]
     }
 
+    /// The point whose index is the sum of two points', found without dividing.
+    #[inline(always)]
+    pub fn advance(self, point: [u32; 3], step: [u32; 3]) -> [u32; 3] {
+        let mut sum = each_axis(|axis| point[axis] + step[axis]);
+        for axis in [2, 1] {
+            if sum[axis] >= self.0[axis] {
+                (sum[axis], sum[axis - 1]) = (sum[axis] - self.0[axis], sum[axis - 1] + 1);
+            }
+        }
+        sum
+    }
+
     #[inline(always)]
     pub fn wide_voxels(self) -> u64 {
         self.wide_index([self.0[0], 0, 0])

@@ -16,6 +16,9 @@ pub enum Grid {
 
 /// The arguments and the body of a kernel.
 pub trait Kernel: Copy + Send + Sync + 'static {
+    /// Shared memory for each warp, in 8-byte words, if the grid has any.
+    const SHARED_WORDS: u32 = crate::device::shared::WORDS_PER_WARP;
+
     fn grid(&self) -> Grid;
 
     /// The work of one thread.

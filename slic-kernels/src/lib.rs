@@ -6,7 +6,7 @@
 //! independent. Coordinates are `[z, y, x]`, and a 2D image is a volume whose `y` axis has length 1.
 
 #![no_std]
-#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, stdarch_nvptx, asm_experimental_arch))]
+#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, stdarch_nvptx, asm_experimental_arch, core_float_math))]
 #![allow(missing_docs, reason = "a kernel's fields are documented where their names do not say enough")]
 #![allow(clippy::needless_range_loop, reason = "constant trip counts keep arrays in registers")]
 
@@ -21,10 +21,12 @@ pub mod frames;
 pub mod geometry;
 mod kernel;
 pub mod lab;
+pub mod lattice;
 pub mod metric;
 pub mod motion;
 pub mod ordered;
 pub mod probe;
+pub mod pruned;
 pub mod range;
 pub mod rank;
 pub mod real;

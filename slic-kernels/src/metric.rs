@@ -29,6 +29,12 @@ pub trait Metric: Copy + Send + Sync + 'static {
     /// The coordinate at which the centre's term is least.
     fn nearest(axis: usize, centre: &Centre<Self::T>) -> i32;
 
+    /// The centre's position less a coordinate, to within two roundings of the result.
+    fn offset(axis: usize, centre: &Centre<Self::T>, coordinate: i32) -> f32;
+
+    /// What `spatial` multiplies each squared offset by.
+    fn axis_weights(&self) -> [f64; 3];
+
     fn spatial<V: Lanes<Self::T>>(&self, terms: [V; 3]) -> V;
 
     /// `weight` is the centre's.
@@ -82,13 +88,22 @@ impl Metric for Fast {
     #[inline(always)]
     fn term(&self, axis: usize, centre: &Centre<f32>, coordinate: i32) -> f32 {
         let offset = centre.whole[axis].wrapping_sub(coordinate);
-        let term = (self.spacing[axis] * (offset as f32 + centre.part[axis])).squared();
+        let term = (self.spacing[axis] * Self::offset(axis, centre, coordinate)).squared();
         if offset.wrapping_abs() <= self.reach[axis] { term } else { f32::INFINITY }
     }
 
     #[inline(always)]
     fn nearest(axis: usize, centre: &Centre<f32>) -> i32 {
         centre.whole[axis] + i32::from(centre.part[axis] > 0.5)
+    }
+
+    #[inline(always)]
+    fn offset(axis: usize, centre: &Centre<f32>, coordinate: i32) -> f32 {
+        centre.whole[axis].wrapping_sub(coordinate) as f32 + centre.part[axis]
+    }
+
+    fn axis_weights(&self) -> [f64; 3] {
+        self.spacing.map(|spacing| spacing.double().squared())
     }
 
     #[inline(always)]
@@ -147,6 +162,15 @@ impl<T: Real> Metric for Exact<T> {
     #[inline(always)]
     fn nearest(axis: usize, centre: &Centre<T>) -> i32 {
         centre.whole[axis] + i32::from(centre.part[axis] - T::of_int(centre.whole[axis]) > T::of(0.5))
+    }
+
+    #[inline(always)]
+    fn offset(axis: usize, centre: &Centre<T>, coordinate: i32) -> f32 {
+        (centre.part[axis] - T::of_int(coordinate)).single()
+    }
+
+    fn axis_weights(&self) -> [f64; 3] {
+        self.spacing.map(|spacing| spacing.double().squared() * self.spatial_weight.double())
     }
 
     #[inline(always)]

@@ -20,7 +20,13 @@ impl Lattice {
     #[inline(always)]
     pub fn seed(&self, index: usize) -> [f64; 3] {
         let point = self.dims.point(index as u32);
-        each_axis(|axis| f64::from((self.start[axis] + f64::from(point[axis]) * self.stride[axis]) as i32))
+        each_axis(|axis| self.coordinate(axis, point[axis]).into())
+    }
+
+    /// The coordinate of the seeds at a place along an axis.
+    #[inline(always)]
+    pub fn coordinate(&self, axis: usize, place: u32) -> u32 {
+        (self.start[axis] + f64::from(place) * self.stride[axis]) as u32
     }
 }
 

@@ -65,8 +65,8 @@ fn same_as_the_cpu(rig: Rig) {
     let mut single = Rig::Cpu.builder().threads(1).build().unwrap();
     let tunings = [
         rig.builder().threads(3),
-        rig.builder().warps_per_block(1).threads(2),
-        rig.builder().warps_per_block(5).oldest_kernels().threads(7),
+        rig.builder().warps_per_block(1).prune(false).threads(2),
+        rig.builder().warps_per_block(5).oldest_kernels().whole_patches().threads(7),
     ];
     let mut engines = tunings.map(|builder| builder.build().unwrap());
     for seed in rig.seeds(240) {

@@ -38,3 +38,4 @@ mod regions_in_parts;
 mod skimage;
 mod slabs;
 mod support;
+mod ties;

@@ -19,11 +19,13 @@ impl Rig {
     pub fn builder(self) -> EngineBuilder {
         // One engine keeps the context open for all the tests.
         static GPU: OnceLock<Engine> = OnceLock::new();
-        match self {
+        let builder = match self {
             Self::Cpu => Engine::builder().device(Device::Cpu),
             Self::Pretend => Engine::builder().device(Device::Cpu).pretend_gpu().warps_per_block(2),
             Self::Gpu => Engine::builder().device(GPU.get_or_init(|| Engine::new(Device::Cuda(0)).unwrap()).device()),
-        }
+        };
+        // The tests' images are too small to be pruned by choice.
+        builder.prune(true)
     }
 
     pub fn engine(self) -> Engine {

@@ -1,13 +1,14 @@
 //! Switches for this project's tests and benchmarks. They change how a job runs, never its labels.
 
 use fearless_simd::Level;
+use ndarray::Array2;
 use slic_kernels::geometry::Area;
 
 use crate::drivers::blocks::{self, Cut};
 use crate::plan::RegionTask;
 use crate::regions::{RegionOptions, Regions};
 use crate::runtime::host;
-use crate::{Engine, EngineBuilder, Input, Job, Result, Segmentation};
+use crate::{Centres, Engine, EngineBuilder, Input, Job, Result, Segmentation};
 
 /// Every level of vector instructions that this CPU has, the portable one first.
 pub fn vector_levels() -> Vec<Level> {
@@ -52,6 +53,11 @@ pub fn regions_in_blocks<'a>(
     Regions::by_slabs(engine, task, labels, &[])
 }
 
+/// Seeds that have colours, a row for each.
+pub fn coloured_seeds(positions: Array2<f64>, colours: Array2<f64>) -> Centres {
+    Centres { colours: Some(colours), ..Centres::from_positions(positions) }
+}
+
 /// Settings of an engine that change speed.
 pub trait Tune {
     /// Runs the GPU's kernels on the CPU, over a pretend grid.
@@ -68,6 +74,12 @@ pub trait Tune {
 
     /// Lets this many rounds of the `similar` merge sweep the image, and leaves the rest to the front.
     fn swept_rounds(self, rounds: u32) -> Self;
+
+    /// Takes the assignment's shortcuts wherever they can run, however small the job, or nowhere.
+    fn prune(self, prune: bool) -> Self;
+
+    /// Has the pruned assignment take whole patches, as it does in a large job.
+    fn whole_patches(self) -> Self;
 }
 
 impl Tune for EngineBuilder {
@@ -93,6 +105,16 @@ impl Tune for EngineBuilder {
 
     fn swept_rounds(mut self, rounds: u32) -> Self {
         self.tuning.swept_rounds = Some(rounds);
+        self
+    }
+
+    fn prune(mut self, prune: bool) -> Self {
+        self.tuning.prune = Some(prune);
+        self
+    }
+
+    fn whole_patches(mut self) -> Self {
+        self.tuning.few_patches = Some(0);
         self
     }
 }

@@ -11,6 +11,7 @@ use super::wavefront::{GRAIN, SlicoScratch, lag};
 use super::windows::WindowScratch;
 use crate::plan::{Geometry, Layout, Plan, Seeding, Task};
 use crate::runtime::{Arena, Budget, Footprint, Pool, Stream, host};
+use crate::stages::assign::KeptBoxes;
 use crate::stages::centres::CentreScratch;
 use crate::stages::exact::BoxScratch;
 use crate::stages::fast::{Step, SumScratch};
@@ -58,17 +59,19 @@ pub(super) struct Sizes {
     pub holding: Holding,
     /// Whether labels leave through an outbox.
     outbox: bool,
+    /// Whether the assignment keeps its boxes from step to step.
+    pub boxes: bool,
 }
 
 impl Sizes {
     pub fn whole(geometry: &Geometry) -> Self {
         let depth = geometry.shape[0];
         let holding = Holding { ring: depth, span: depth, read: ample_planes(geometry), cache: false };
-        Self { slab: depth, window: depth, steps: 1, holding, outbox: false }
+        Self { slab: depth, window: depth, steps: 1, holding, outbox: false, boxes: false }
     }
 
     pub fn is_whole(self, geometry: &Geometry) -> bool {
-        self == Self::whole(geometry)
+        Self { boxes: false, ..self } == Self::whole(geometry)
     }
 
     /// The voxels of a slab and its halo.
@@ -137,6 +140,7 @@ impl<'a> Sizer<'a> {
         let (connects, similar) = (task.options.enforce_connectivity, task.options.merge == Merge::Similar);
         let centres = Footprint::of(|arena| CentreScratch::<T>::new(arena, plan))
             + part(fast, &|arena| _ = SumScratch::new(arena, plan, sizes.steps > 1))
+            + part(sizes.boxes, &|arena| _ = KeptBoxes::new(arena, plan))
             + part(!fast, &|arena| _ = BoxScratch::new(arena, plan));
         let seeding = part(fast && matches!(layout.seeding, Seeding::Mask), &|arena| {
             CensusScratch::new(arena, plan, geometry.slab(0..sizes.slab).dims);
@@ -164,7 +168,7 @@ impl<'a> Sizer<'a> {
     }
 
     pub fn whole_bytes(&self) -> u64 {
-        self.whole().map_or(u64::MAX, |sizes| self.footprint(sizes).charge(self.stream))
+        self.whole().map_or(u64::MAX, |sizes| self.footprint(Sizes { boxes: true, ..sizes }).charge(self.stream))
     }
 
     /// The sizes of a scheme whose window has `spare` more planes than the least.
@@ -177,8 +181,8 @@ impl<'a> Sizer<'a> {
         let ahead = u64::from(steps > 1) + u64::from(overlap) * (1 + u64::from(halo > 0));
         let ring = u64::from(span) + (steps as u64 - 1) * lag(layout) + ahead * u64::from(slab);
         let ring = if resident { depth } else { ring.min(depth.into()) as u32 };
-        let sizes =
-            Sizes { slab, window, steps, holding: Holding { ring, span, read: slab, cache: false }, outbox: overlap };
+        let holding = Holding { ring, span, read: slab, cache: false };
+        let sizes = Sizes { slab, window, steps, holding, outbox: overlap, boxes: false };
         (!task.is_exact() && u64::from(window.max(span)) * plane <= MAX_BLOCK_VOXELS).then_some(sizes)
     }
 
@@ -222,7 +226,7 @@ impl<'a> Sizer<'a> {
     fn fit(&self, budget: Budget) -> Result<Sizes> {
         let fits = |sizes: &Sizes| self.bytes(*sizes, budget) <= budget.bytes();
         if let Some(whole) = self.whole().filter(fits) {
-            return Ok(whole);
+            return Ok(Sizes { boxes: fits(&Sizes { boxes: true, ..whole }), ..whole });
         }
         // Windows overlap by the depth of a cluster, so those that are barely deep enough waste most of their work.
         let (geometry, least) = (&self.plan.task.geometry, least_window(self.plan));

@@ -85,6 +85,9 @@ impl Surveyed<'_, '_, '_> {
     fn run_fast(self) -> Result<Summary> {
         let Self { context: context @ Context { task, layout, .. }, resources, survey, sizes, mut feed, writer } = self;
         let mut k_means = KMeans::new(context, &survey, sizes.steps > 1)?;
+        if sizes.boxes {
+            k_means.keep_boxes()?;
+        }
         k_means.seed(&sweep::mask_seeds(context, &mut feed, &survey)?)?;
         let (mut windows, folder) = (Windows::new(context, writer, sizes.window)?, resources.scratch_dir());
         if stashes(task) {
@@ -111,6 +114,9 @@ impl Surveyed<'_, '_, '_> {
         let Self { context: context @ Context { task, .. }, survey, sizes, feed, writer, .. } = self;
         let mut features = FeatureFeed::new(context, feed, exact::scaling::<T>(task, &survey))?;
         let mut k_means = ExactKMeans::new(context, features.bring_and_make(task.geometry.planes())?)?;
+        if sizes.boxes {
+            k_means.clusters.keep_boxes()?;
+        }
         let mut windows = Windows::new(context, writer, sizes.window)?;
         k_means.iterate(windows.labels())?;
         let connected = connect(context, &mut windows, |_, labels| k_means.label(labels))?;

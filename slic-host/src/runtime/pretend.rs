@@ -11,6 +11,7 @@ use slic_kernels::Buf;
 use slic_kernels::device::shared::Shared;
 use slic_kernels::device::thread::Thread;
 use slic_kernels::device::warp::{LANES, Warp};
+use slic_kernels::device::words::Words;
 
 use super::Launch;
 
@@ -22,6 +23,8 @@ enum Stop {
     Sum,
     Min,
     Max,
+    Or,
+    SyncWarp,
     End,
 }
 
@@ -78,11 +81,23 @@ impl Warp for PretendThread<'_> {
     fn warp_max(&self, value: u32) -> u32 {
         self.scheduler.suspend((Stop::Max, value, 0))
     }
+
+    fn warp_or(&self, value: u32) -> u32 {
+        self.scheduler.suspend((Stop::Or, value, 0))
+    }
+
+    fn sync_warp(&self) {
+        self.scheduler.suspend((Stop::SyncWarp, 0, 0));
+    }
 }
 
 impl Shared for PretendThread<'_> {
     fn shared(&self) -> Buf<u64> {
         self.shared
+    }
+
+    fn shared_words(&self) -> Words {
+        Words(self.shared.cast())
     }
 }
 
@@ -117,6 +132,7 @@ fn run_warp(lanes: &mut [Fibre], seed: u32) -> Stop {
             Stop::Ballot | Stop::Sum => [values.sum(); _],
             Stop::Min => [values.fold(u32::MAX, u32::min); _],
             Stop::Max => [values.fold(0, u32::max); _],
+            Stop::Or | Stop::SyncWarp => [values.fold(0, |all, value| all | value); _],
         };
     }
 }

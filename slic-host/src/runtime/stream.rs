@@ -19,6 +19,10 @@ pub(crate) struct Tuning {
     pub vector_level: Option<fearless_simd::Level>,
     /// How many rounds of the `similar` merge sweep the whole image, in place of the estimate of what pays.
     pub swept_rounds: Option<u32>,
+    /// Whether the assignment takes its shortcuts wherever it can or nowhere, in place of the estimate of what pays.
+    pub prune: Option<bool>,
+    /// The number of patches below which the pruned assignment halves them, in place of its own.
+    pub few_patches: Option<usize>,
 }
 
 /// A kernel's launch.
@@ -44,7 +48,7 @@ impl Launch {
             Grid::Warps(blocks) => (blocks, LANES, true),
             Grid::Blocks { blocks, threads } => (blocks, size(threads), true),
         };
-        let shared_words = u32::from(shares) * threads / LANES * slic_kernels::device::shared::WORDS_PER_WARP;
+        let shared_words = u32::from(shares) * threads / LANES * K::SHARED_WORDS;
         Ok(Self { name, blocks, frames, threads, shared_words })
     }
 }
@@ -73,6 +77,10 @@ impl Stream {
     /// A new stream on a GPU, with this one's threads.
     pub fn on_gpu(&self, index: u32) -> Result<Self> {
         Ok(Self { gpu: Some(Arc::new(cuda::Stream::open(index, self.tuning)?)), ..self.cpu_sibling() })
+    }
+
+    pub fn frames(&self) -> u32 {
+        self.frames
     }
 
     pub fn device(&self) -> Device {
@@ -106,6 +114,11 @@ impl Stream {
     /// Runs a kernel, or on the CPU its twin.
     pub fn run<K: Kernel + OnCpu>(&self, kernel: K) -> Result<()> {
         self.launch_or(kernel, |cpu| kernel.on_cpu(cpu))
+    }
+
+    /// Runs a kernel that has no twin, on a stream that [has a grid](Stream::has_grid).
+    pub fn run_on_grid<K: Kernel>(&self, kernel: K) -> Result<()> {
+        self.launch_or(kernel, |_| unreachable!("the plan gives this kernel only to a grid"))
     }
 
     fn launch_or<K: Kernel>(&self, kernel: K, twin: impl FnOnce(&Cpu)) -> Result<()> {

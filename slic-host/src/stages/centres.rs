@@ -1,17 +1,20 @@
 //! The centres of a running job, and the steps that both modes take with them.
 
+use std::cell::RefCell;
+
 use ndarray::Array2;
 use slic_kernels::Buf;
-use slic_kernels::assign::{Assign, Assignment, Search};
+use slic_kernels::assign::Search;
 use slic_kernels::centres::Centres;
 use slic_kernels::geometry::each_axis;
 use slic_kernels::metric::Metric;
 use slic_kernels::probe::Contrast;
 use slic_kernels::real::Real;
 use slic_kernels::seed::{Lattice, Seed};
-use slic_kernels::update::{Link, Sums};
+use slic_kernels::update::Link;
 
 use super::Context;
+use super::assign::BoxCache;
 use super::features::Prepared;
 use crate::plan::Plan;
 use crate::runtime::{Arena, Lease, Vectors};
@@ -61,6 +64,7 @@ pub(crate) struct Clusters<'a, M: Metric> {
     pub(super) colour_scale: ColourScale,
     /// The layout's, but for the step that a mask's seeds give.
     pub(super) scale: Scale,
+    pub(super) boxes: RefCell<Option<BoxCache>>,
     scratch: Lease<CentreScratch<M::T>>,
 }
 
@@ -84,7 +88,17 @@ impl<'a, M: Metric<T: Vectors>> Clusters<'a, M> {
         let inner = each_axis(|axis| far[axis].min((0.8 * layout.scale.gap[axis]).ceil() as i32));
         let rounding = slack.map(|slack| slack.max(1));
         let search = Search { inner, far, rounding, unit_offset: unit_offset.map(|offset| offset as f32) };
-        Ok(Self { context, centres, metric, search, spreads, colour_scale, scale: layout.scale, scratch })
+        Ok(Self {
+            context,
+            centres,
+            metric,
+            search,
+            spreads,
+            colour_scale,
+            scale: layout.scale,
+            boxes: RefCell::default(),
+            scratch,
+        })
     }
 
     pub(super) fn seed_lattice(&self, lattice: Lattice) -> Result<()> {
@@ -122,24 +136,6 @@ impl<'a, M: Metric<T: Vectors>> Clusters<'a, M> {
         self.context.stream.fill(self.centres.heads, 0xff)?;
         self.context.stream.map(self.linker(self.centres.heads))?;
         self.context.monitor.spent(stage)
-    }
-
-    /// Gives each voxel the nearest of the centres that `heads` lists.
-    pub(super) fn assign(&self, heads: Buf<u32>, prepared: Prepared<M::T>, labels: Buf<u32>, sums: Sums) -> Result<()> {
-        let (&Self { metric, search, centres, .. }, Prepared { area, features, mask }) = (self, prepared);
-        let centres = Centres { heads, ..centres };
-        let (job, stream) =
-            (Assignment { metric, search, centres, area, features, mask, labels, sums }, self.context.stream);
-        // Single precision is rare in exact mode, and not worth the time that its own copies take to compile.
-        if const { M::EXACT && <M::T as Real>::SINGLE } {
-            stream.run(Assign::<M, 0>::new(job))
-        } else {
-            match features.channels {
-                1 => stream.run(Assign::<M, 1>::new(job)),
-                3 => stream.run(Assign::<M, 3>::new(job)),
-                _ => stream.run(Assign::<M, 0>::new(job)),
-            }
-        }
     }
 
     /// Samples how much colour matters in an area.

@@ -7,6 +7,7 @@ use slic_kernels::ordered::{BoundingBoxes, OrderedUpdate};
 use slic_kernels::real::Real;
 use slic_kernels::update::{Spread, Sums};
 
+use super::assign::Listed;
 use super::centres::{Clusters, ColourScale};
 use super::features::Prepared;
 use super::survey::Survey;
@@ -84,12 +85,15 @@ impl<'a, T: Vectors> ExactKMeans<'a, T> {
     /// The last assignment.
     pub fn label(&self, labels: Buf<u32>) -> Result<()> {
         self.assign(labels)?;
+        self.clusters.drop_boxes();
         self.clusters.probe(self.clusters.centres.heads, self.image)?;
         if self.clusters.context.task.keep_centres { self.update(labels) } else { Ok(()) }
     }
 
     fn assign(&self, labels: Buf<u32>) -> Result<()> {
-        self.clusters.assign(self.clusters.centres.heads, self.image, labels, Sums::NONE)?;
+        let listed =
+            Listed { heads: self.clusters.centres.heads, colour_weight: self.clusters.metric.use_colour.into() };
+        self.clusters.assign(listed, self.image, labels, Sums::NONE)?;
         self.clusters.context.monitor.advance(Stage::Assign, labels.len())
     }
 

@@ -4,16 +4,19 @@
 //! cover is left. Centres that have moved are listed in the other of two sets of cells, so the next step can begin behind
 //! this one. The number of moves so far is a centre's *generation*, and its parity says which set lists it.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use slic_kernels::Buf;
 use slic_kernels::features::{LAB_SPAN, LEVELS, Levels};
 use slic_kernels::geometry::each_axis;
+use slic_kernels::lattice::LatticeSums;
 use slic_kernels::metric::Fast;
 use slic_kernels::seed::{GAP_SCALE, Gaps};
 use slic_kernels::update::{InCells, MeanColours, Spread, Sums, Update};
 
 use super::Context;
+use super::assign::Listed;
 use super::centres::{Clusters, ColourScale};
 use super::features::Prepared;
 use super::survey::Survey;
@@ -89,6 +92,8 @@ pub(crate) struct KMeans<'a> {
     heads: [Buf<u32>; 2],
     /// The spacing's unit in the metric: a power of two, so that it rounds nothing.
     unit: f64,
+    /// Whether generation 0 is the seeds, and they were weighed without colour.
+    colourless: Cell<bool>,
 }
 
 impl<'a> KMeans<'a> {
@@ -111,7 +116,13 @@ impl<'a> KMeans<'a> {
         let scratch = runtime.lease(|arena| SumScratch::new(arena, context.plan(), overlapping))?;
         stream.fill(scratch.sums.values, 0)?;
         stream.fill(scratch.other_heads, 0xff)?;
-        Ok(Self { heads: [clusters.centres.heads, scratch.other_heads], clusters, scratch, unit })
+        let heads = [clusters.centres.heads, scratch.other_heads];
+        Ok(Self { heads, clusters, scratch, unit, colourless: Cell::new(false) })
+    }
+
+    /// See [`Clusters::keep_boxes`].
+    pub fn keep_boxes(&mut self) -> Result<()> {
+        self.clusters.keep_boxes()
     }
 
     /// Places the centres. Those of a mask are at `mask_seeds`, and [`Step::by_position`] and
@@ -126,6 +137,7 @@ impl<'a> KMeans<'a> {
         }
         // Centres with no colour yet are all equally far from a voxel's, so the first assignment goes by position.
         self.clusters.link(Stage::Seed)?;
+        self.colourless.set(self.clusters.metric.colour_weight == 0.0);
         if !matches!(seeding, Seeding::Mask) {
             self.weigh_colour();
         }
@@ -145,6 +157,7 @@ impl<'a> KMeans<'a> {
             self.clusters.scale.step = if gap > 0.0 { gap } else { layout.scale.step };
         }
         self.weigh_colour();
+        self.colourless.set(false);
         self.clusters.link(Stage::Seed)
     }
 
@@ -156,6 +169,23 @@ impl<'a> KMeans<'a> {
         let weight = (colour_scale.gain * step / context.task.compactness).powi(2).min(1e18);
         metric.colour_weight = if weight < 1e-30 { 0.0 } else { weight as f32 };
         metric.step_squared = step.powi(2).clamp(1e-20, 1e30) as f32;
+    }
+
+    /// Assigns a block to the centres of a generation.
+    fn assign(&self, generation: usize, block: Prepared<f32>, labels: Buf<u32>, sums: Sums) -> Result<()> {
+        let Clusters { context: Context { stream, task, layout, .. }, metric, .. } = &self.clusters;
+        let colourless = generation == 0 && self.colourless.get();
+        if let Seeding::Lattice(lattice) = layout.seeding
+            && colourless
+            && labels.is_empty()
+            && block.mask.is_all()
+            && self.clusters.takes_shortcut(true)
+            && lattice.has_closed_form(metric, task.geometry.shape)
+        {
+            return stream.run(LatticeSums::new(lattice, block.area, block.features, sums));
+        }
+        let colour_weight = if colourless { 0.0 } else { metric.colour_weight };
+        self.clusters.assign(Listed { heads: self.heads[generation % 2], colour_weight }, block, labels, sums)
     }
 
     /// Takes a step in one block. Only [`Step::Move`] needs no room for `labels`. If they are `lasting`, SLICO finds them
@@ -170,11 +200,11 @@ impl<'a> KMeans<'a> {
         let (Context { stream, task, monitor, .. }, clusters) = (self.clusters.context, &self.clusters);
         let (heads, sums, features) = (self.heads[generation % 2], self.scratch.sums, block.features);
         match step {
-            Step::Move => clusters.assign(heads, block, Buf::EMPTY, sums)?,
-            Step::Recolour => clusters.assign(heads, block, if lasting { labels } else { Buf::EMPTY }, sums)?,
+            Step::Move => self.assign(generation, block, Buf::EMPTY, sums)?,
+            Step::Recolour => self.assign(generation, block, if lasting { labels } else { Buf::EMPTY }, sums)?,
             Step::Spread => {
                 if !lasting {
-                    clusters.assign(heads, block, labels, Sums::NONE)?;
+                    self.assign(generation, block, labels, Sums::NONE)?;
                 }
                 stream.map(Spread {
                     features,
@@ -185,7 +215,8 @@ impl<'a> KMeans<'a> {
                 return monitor.advance(Stage::Update, 0);
             }
             Step::Label => {
-                clusters.assign(heads, block, labels, if task.keep_centres { sums } else { Sums::NONE })?;
+                self.assign(generation, block, labels, if task.keep_centres { sums } else { Sums::NONE })?;
+                clusters.drop_boxes();
                 clusters.probe(heads, block)?;
             }
         }
@@ -203,6 +234,7 @@ impl<'a> KMeans<'a> {
         if step == Step::Recolour {
             stream.map(self.mean_colours())?;
         } else {
+            self.colourless.set(false);
             stream.fill(self.heads[0], 0xff)?;
             stream.map(Update { link: self.clusters.linker(self.heads[0]), sums: self.scratch.sums })?;
         }
@@ -226,6 +258,7 @@ impl<'a> KMeans<'a> {
 
     /// Says that all centres have reached a generation, which is 0 from now on.
     pub fn rebase(&mut self, generation: usize) {
+        *self.colourless.get_mut() &= generation == 0;
         self.heads.rotate_left(generation % 2);
         self.clusters.centres.heads = self.heads[0];
     }

@@ -4,6 +4,7 @@
 //! the results of other blocks in any order: by integer sums, minima and maxima, or through the stitch. Its scratch
 //! is a struct whose `new` takes an [`Arena`](crate::runtime::Arena).
 
+pub(crate) mod assign;
 pub(crate) mod centres;
 pub(crate) mod exact;
 mod exact_seeds;

@@ -134,6 +134,34 @@ macro_rules! numbers {
 numbers!(u8, i8, u16, i16, u32, i32, u64, i64, f32, f64);
 
 impl<T: Plain> Buf<T> {
+    /// Reads a value in global memory that no thread of this launch writes. The GPU loads one that is aligned to 16
+    /// bytes whole, which takes fewer transactions than the fields that are used do one by one.
+    #[inline(always)]
+    pub fn get_constant(self, index: usize) -> T {
+        #[cfg(target_arch = "nvptx64")]
+        // SAFETY: the loads read the bytes of one value of the array, and any bytes make a plain value.
+        unsafe {
+            use core::arch::asm;
+            let (address, mut words) = (self.at(index).cast::<u32>(), [0u32; 12]);
+            if size_of::<T>() == 4 && align_of::<T>() == 4 {
+                asm!("ld.global.nc.u32 {}, [{}];", out(reg32) words[0], in(reg64) address, options(readonly, nostack));
+                return core::mem::transmute_copy(&words);
+            }
+            if align_of::<T>() == 16 && size_of::<T>() <= size_of_val(&words) {
+                for first in 0..size_of::<T>() / 16 {
+                    let [a, b, c, d] = &mut words.as_chunks_mut().0[first];
+                    asm!(
+                        "ld.global.nc.v4.u32 {{{}, {}, {}, {}}}, [{}];",
+                        out(reg32) *a, out(reg32) *b, out(reg32) *c, out(reg32) *d,
+                        in(reg64) address.add(4 * first), options(readonly, nostack),
+                    );
+                }
+                return core::mem::transmute_copy(&words);
+            }
+        }
+        self.get(index)
+    }
+
     #[inline(always)]
     pub fn bytes(self) -> Buf<u8> {
         Buf { start: self.start.cast(), len: self.len * size_of::<T>(), stride: self.stride }

@@ -5,6 +5,7 @@ use core::arch::{asm, global_asm, nvptx};
 use super::shared::{Shared, WORDS_PER_WARP};
 use super::thread::Thread;
 use super::warp::{LANES, Warp};
+use super::words::Words;
 use crate::Buf;
 
 global_asm!(".extern .shared .align 16 .b8 slic_shared[];");
@@ -88,6 +89,13 @@ impl Warp for Nvptx {
     reduction!(warp_sum, "add.u32", u32::wrapping_add);
     reduction!(warp_min, "min.u32", u32::min);
     reduction!(warp_max, "max.u32", u32::max);
+    reduction!(warp_or, "or.b32", core::ops::BitOr::bitor);
+
+    #[inline(always)]
+    fn sync_warp(&self) {
+        // SAFETY: the whole warp makes the call.
+        unsafe { asm!("bar.warp.sync -1;", options(nostack)) };
+    }
 }
 
 impl Shared for Nvptx {
@@ -99,5 +107,13 @@ impl Shared for Nvptx {
             asm!("cvta.shared.u64 {}, slic_shared;", out(reg64) start, options(pure, nomem, nostack));
             Buf::from_raw(start, (self.block_size() / LANES * WORDS_PER_WARP) as usize)
         }
+    }
+
+    #[inline(always)]
+    fn shared_words(&self) -> Words {
+        let address;
+        // SAFETY: it only takes an address.
+        unsafe { asm!("mov.u32 {}, slic_shared;", out(reg32) address, options(pure, nomem, nostack)) };
+        Words(address)
     }
 }

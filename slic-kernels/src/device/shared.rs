@@ -2,6 +2,7 @@
 
 use super::Gpu;
 use super::warp::LANES;
+use super::words::Words;
 use crate::Buf;
 
 /// Shared memory for each warp of a block, in 8-byte words.
@@ -10,6 +11,9 @@ pub const WORDS_PER_WARP: u32 = 198;
 pub trait Shared {
     /// The block's shared memory, uninitialised: [`WORDS_PER_WARP`] words for each warp.
     fn shared(&self) -> Buf<u64>;
+
+    /// The same memory, all that the kernel's [`SHARED_WORDS`](crate::Kernel::SHARED_WORDS) ask for.
+    fn shared_words(&self) -> Words;
 }
 
 /// Folds one value from each warp, in order. Like the functions below, it ends in a barrier.

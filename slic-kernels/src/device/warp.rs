@@ -15,6 +15,11 @@ pub trait Warp {
 
     fn warp_max(&self, value: u32) -> u32;
 
+    fn warp_or(&self, value: u32) -> u32;
+
+    /// Waits for the whole warp. Its earlier writes are then visible to all its lanes.
+    fn sync_warp(&self);
+
     #[inline(always)]
     fn any(&self, yes: bool) -> bool {
         self.ballot(yes) != 0

@@ -87,6 +87,7 @@ impl<'a> Surveyed<'a> {
     fn run_fast(&self) -> Result<Vec<Option<Summary>>> {
         let (image, _maker) = self.features(fast::scaling)?;
         let mut k_means = KMeans::new(self.context, &self.any, false)?;
+        k_means.keep_boxes()?;
         k_means.seed(&[])?;
         for step in Step::by_colour(self.context.task) {
             k_means.visit((step, 0), image, self.labels, true)?;
@@ -100,6 +101,7 @@ impl<'a> Surveyed<'a> {
     fn run_exact<T: Vectors>(&self) -> Result<Vec<Option<Summary>>> {
         let (image, _maker) = self.features(|survey| exact::scaling::<T>(self.context.task, survey))?;
         let mut k_means = ExactKMeans::new(self.context, image)?;
+        k_means.clusters.keep_boxes()?;
         k_means.iterate(self.labels)?;
         k_means.label(self.labels)?;
         self.connect(&k_means.clusters)

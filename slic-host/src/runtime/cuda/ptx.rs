@@ -4,7 +4,20 @@ const SM_70: &str = include_str!(concat!(env!("OUT_DIR"), "/sm_70.ptx"));
 const SM_80: &str = include_str!(concat!(env!("OUT_DIR"), "/sm_80.ptx"));
 
 /// Limits on registers, which Rust cannot state. They let more warps run at once, which makes these a tenth faster.
-const REGISTERS: [(&str, u32); 2] = [("assign_fast_1", 64), ("assign_fast_3", 80)];
+const REGISTERS: &[(&str, u32)] = &[
+    ("assign_fast_1", 64),
+    ("assign_fast_3", 80),
+    ("pruned_fast_1", 72),
+    ("pruned_fast_1_flat", 72),
+    ("pruned_fast_2", 80),
+    ("pruned_fast_2_flat", 80),
+    ("pruned_fast_3", 96),
+    ("pruned_fast_3_flat", 96),
+    ("pruned_fast_4", 128),
+    ("pruned_fast_4_flat", 128),
+    ("pruned_exact64_1", 128),
+    ("pruned_exact64_1_flat", 128),
+];
 
 /// The PTX with no entry point but this one.
 pub(super) fn of_kernel(kernel: &str, oldest: bool) -> String {

@@ -5,6 +5,7 @@
 
 mod brick;
 mod candidates;
+mod lattice;
 mod tally;
 mod vectors;
 
