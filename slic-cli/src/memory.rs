@@ -4,6 +4,8 @@ use std::io;
 
 use slic_host::LabelSink;
 
+/// About what the CUDA driver keeps resident on the host, with the engine's pinned buffers.
+pub const DRIVER_BYTES: u64 = 256 << 20;
 /// What is taken to be free where the system does not say.
 const ASSUMED_BYTES: u64 = 4 << 30;
 /// The limit has room for a thread in each this many bytes. Its stack and its heap then take about a fiftieth.

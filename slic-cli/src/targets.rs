@@ -110,7 +110,7 @@ fn split_dataset(input: &Path) -> (&Path, &str) {
 }
 
 /// `scan` for `in/scan.tif`, and `scan-entry-data` for `scan.nxs:/entry/data`.
-fn stem(input: &Path) -> OsString {
+pub fn stem(input: &Path) -> OsString {
     let (file, dataset) = split_dataset(input);
     let name = if Format::from_extension(file).is_some() { file.file_stem() } else { file.file_name() };
     // `scan.nii.gz` has two extensions.

@@ -20,12 +20,8 @@ pub struct DeviceArgs {
 }
 
 impl DeviceArgs {
-    /// Starts the threads too.
-    pub fn builder(&self) -> Result<EngineBuilder> {
-        self.builder_within(None)
-    }
-
-    fn builder_within(&self, memory: Option<u64>) -> Result<EngineBuilder> {
+    /// Starts the threads too, but no more than fit in `memory`.
+    pub fn builder_within(&self, memory: Option<u64>) -> Result<EngineBuilder> {
         self.threads.start(memory)?;
         Ok(Engine::builder().device(self.device))
     }

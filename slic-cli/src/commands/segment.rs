@@ -32,8 +32,6 @@ Examples:
   Stacks with thick slices, into a folder:
     slic segment stacks/*.tif -o labels/ --format tif --segment-size 2,10,10 --spacing file";
 
-/// About what the CUDA driver keeps resident on the host, with the engine's pinned buffers.
-const DRIVER_BYTES: u64 = 256 << 20;
 /// An engine that takes longer than this to start is opening a GPU, which takes some tenths of a second.
 const QUICK_START: Duration = Duration::from_millis(10);
 
@@ -98,7 +96,7 @@ impl Shares {
         // A GPU's job has little other use for the host's memory.
         let ample = match device {
             Device::Cpu => Self { decoding: memory / 4, encoding: memory / 16, driver: 0 },
-            _ => Self { decoding: memory / 3, encoding: memory / 8, driver: DRIVER_BYTES },
+            _ => Self { decoding: memory / 3, encoding: memory / 8, driver: memory::DRIVER_BYTES },
         };
         let each = |bytes| Self { decoding: bytes, encoding: bytes, driver: 0 };
         [ample, each(memory / 16), each(0)]

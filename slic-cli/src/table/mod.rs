@@ -7,4 +7,4 @@ mod write;
 
 pub use number::{DecimalMark, Value};
 pub use read::{Row, read_column};
-pub use write::{Number, TableFile};
+pub use write::{Line, Number, TableFile};

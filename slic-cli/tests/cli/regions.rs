@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use ndarray::{Array3, array};
+use ndarray::{Array3, Array4, Axis, array};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, scan};
 
 /// It has `grey.npy`, `colour.npy` and labels for them in `ids.npy`.
 fn small() -> Sandbox {
@@ -119,6 +119,109 @@ fn takes_the_labels_of_segment_and_times_each_step() {
 }
 
 #[test]
+fn the_majority_and_its_share_come_last() {
+    let sandbox = small();
+    sandbox.save("scribbles.png", &array![[0u8, 0, 9], [3, 2, 9]]);
+    sandbox.run("regions grey.npy -o t.csv ids.npy --majority scribbles.png --hog-bins 1", 0);
+    let table = lines(&sandbox, "t.csv");
+    let ends = ["hog-0,majority,majority_share", ",0,0", ",2,0.5"];
+    assert!(table.len() == 3 && table.iter().zip(ends).all(|(line, end)| line.ends_with(end)), "{table:?}");
+    sandbox.save("halves.npy", &array![[0.5f32, 0.0, 0.0], [0.0, 0.0, 0.0]]);
+    sandbox.refuses("regions grey.npy ids.npy -o u.csv --majority halves.npy", 1, &["halves.npy", "whole numbers"]);
+    sandbox.refuses("regions grey.npy ids.npy -o u.csv --majority scan.npy", 1, &["scribbles", "20 x 30 x 40"]);
+}
+
+const ALL: &str = "--axes --hog-bins 3 -o t.csv --edges e.csv";
+
+#[test]
+fn frames_and_several_inputs_give_the_rows_of_each_alone() {
+    let (sandbox, stack) = (Sandbox::new(), scan((3, 20, 24)));
+    let (mut expected, mut offsets) =
+        ([vec![], vec![]], vec!["frame,row_start,row_end,edge_start,edge_end".to_owned()]);
+    let names = ["=a.npy", "b.npy", "c,d.npy"];
+    names.iter().zip(stack.outer_iter()).for_each(|(name, frame)| sandbox.save(name, &frame.to_owned()));
+    sandbox.run(&format!("segment {} -o labels/ --format tif --n-segments 6", names.join(" ")), 0);
+    let mut labels = Array3::<u32>::zeros(stack.dim());
+    for (frame, name) in names.iter().enumerate() {
+        sandbox.run(&format!("regions {name} labels {ALL}"), 0);
+        let ends = expected.iter_mut().zip(["t.csv", "e.csv"]).map(|(all, file)| {
+            let (lines, start) = (lines(&sandbox, file), all.len().max(1) - 1);
+            all.extend((frame == 0).then(|| format!("frame,{}", lines[0])));
+            all.extend(lines[1..].iter().map(|line| format!("{frame},{line}")));
+            format!(",{start},{}", all.len() - 1)
+        });
+        offsets.push(format!("{frame}{}", String::from_iter(ends)));
+        labels.index_axis_mut(Axis(0), frame).assign(&sandbox.load(&format!("labels/{}", name.replace("npy", "tif"))));
+    }
+    let found = || ["t.csv", "e.csv", "o.csv"].map(|file| lines(&sandbox, file));
+    let expected = [expected[0].clone(), expected[1].clone(), offsets];
+
+    for (axis, order) in [(0, [0, 1, 2]), (1, [1, 0, 2])] {
+        sandbox.save("stack.npy", &stack.clone().permuted_axes(order));
+        sandbox.save("ids.npy", &labels.clone().permuted_axes(order));
+        let flags = format!("--frames {axis} --offsets o.csv --mean-image m{axis}.npy");
+        assert_eq!(sandbox.json(&format!("regions stack.npy ids.npy {ALL} {flags}"))["frames"], 3);
+        assert_eq!(found(), expected);
+    }
+    let means = sandbox.load::<f32>("m0.npy");
+    assert_eq!(sandbox.load::<f32>("m1.npy").permuted_axes(vec![1, 0, 2]), means);
+
+    sandbox.run(&format!("regions {} labels {ALL} --offsets o.csv --mean-image means/", names.join(" ")), 0);
+    let with_input = |line: &String| {
+        let frame = line.split(',').next().unwrap().parse::<usize>();
+        format!("{line},{}", frame.map_or("input", |frame| ["'=a.npy", "b.npy", "\"c,d.npy\""][frame]))
+    };
+    assert_eq!(found(), expected.map(|table| Vec::from_iter(table.iter().map(with_input))));
+    assert_eq!(sandbox.load::<f32>("means/b.npy"), means.index_axis(Axis(0), 1));
+    sandbox.run("regions b.npy c,d.npy labels -o tables/ --edges tables/", 0);
+    assert_eq!(sandbox.list("tables"), ["b.csv", "b.edges.csv", "c,d.csv", "c,d.edges.csv"]);
+    sandbox.run("regions b.npy labels/b.tif -o t.csv", 0);
+    assert_eq!(lines(&sandbox, "tables/b.csv"), lines(&sandbox, "t.csv"));
+
+    sandbox.refuses("regions b.npy scan.npy labels -o u.csv", 1, &["labels", "no file for scan.npy"]);
+    sandbox.refuses("regions b.npy c,d.npy ids.npy -o u.csv", 2, &["ids.npy", "folder"]);
+    sandbox.refuses("regions b.npy means/b.npy labels -o u.csv", 2, &["the same labels"]);
+    sandbox.refuses("regions b.npy c,d.npy labels -o u.csv --mean-image m.npy", 2, &["folder"]);
+    sandbox.run("segment photo.npy -o labels/", 0);
+    sandbox.refuses("regions b.npy photo.npy labels -o u.csv", 1, &["photo.npy", "channels"]);
+    sandbox.run("segment b.npy -o labels/", 0);
+    sandbox.refuses("regions b.npy labels -o u.csv", 1, &["b.npy", "b.tif", "keep one"]);
+}
+
+#[test]
+fn volumes_can_be_frames_too() {
+    let sandbox = Sandbox::new();
+    let labels = Array4::from_shape_fn((2, 3, 4, 5), |(t, z, ..)| (t + z) as u8);
+    sandbox.save("ids.npy", &labels);
+    sandbox.refuses("regions ids.npy ids.npy -o t.csv", 2, &["--frames", "2 x 3 x 4 x 5"]);
+    sandbox.refuses("regions ids.npy ids.npy -o t.csv --frames t", 2, &["time axis"]);
+    sandbox.refuses("regions ids.npy ids.npy -o t.csv --frames 4", 2, &["out of range"]);
+    sandbox.run("regions ids.npy ids.npy -o t.csv --edges e.csv --frames -4 --spacing 2,1,3", 0);
+    assert_eq!(lines(&sandbox, "e.csv"), ["frame,a,b,contact", "0,1,2,60", "1,1,2,60", "1,2,3,60"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_limit_that_a_refusal_names_holds_and_changes_nothing() {
+    let (sandbox, volume) = (Sandbox::new(), scan((900, 128, 128)));
+    let cell = |(z, y, x): (usize, usize, usize)| (z / 10 * 20 + (y + z / 3) / 20) * 20 + x / 10;
+    sandbox.save("ids.npy", &Array3::from_shape_fn(volume.dim(), |at| cell(at) as u32));
+    sandbox.save("large.npy", &volume);
+    let flags = "--feature f=ids.npy --majority ids.npy --mean-image m.npy --device cpu --threads 2";
+    let call = format!("regions large.npy ids.npy {ALL} {flags}");
+    let refusal = sandbox.refuses(&format!("{call} --memory-limit 1MiB"), 1, &["too small", "regions"]);
+    let least = refusal.split("would do is ").nth(1).unwrap().split("MiB").next().unwrap();
+    let (limit, files) = (least.parse::<u64>().expect(&refusal) << 20, ["t.csv", "e.csv", "m.npy"]);
+    assert!(volume.len() as u64 * (2 + 4) >= 3 * limit, "{refusal}");
+    let report = sandbox.json(&format!("{call} --memory-limit {limit}"));
+    // A build for tests has some 5 MiB more code than a release, which the limit does not allow for.
+    assert!(report["peak_host_bytes"].as_u64().unwrap() <= limit + (8 << 20), "{report}");
+    let limited = files.map(|file| fs::read(sandbox.path(file)).unwrap());
+    sandbox.run(&call, 0);
+    assert!(limited == files.map(|file| fs::read(sandbox.path(file)).unwrap()));
+}
+
+#[test]
 fn bad_calls_leave_nothing_behind() {
     let sandbox = small();
     sandbox.save("negative.npy", &array![[1i8, 1, 1], [1, -4, 1]]);
@@ -139,6 +242,7 @@ fn bad_calls_leave_nothing_behind() {
     }
     sandbox.refuses("regions grey.npy ids.npy -o t.csv --feature a=scan.npy", 1, &["feature a", "20 x 30 x 40"]);
     sandbox.refuses("regions grey.npy ids.npy -o t.csv --feature a=real.npy --mean-image real.npy", 2, &["overwrite"]);
+    sandbox.refuses("regions grey.npy -o t.csv", 2, &["LABELS"]);
     sandbox.refuses("regions grey.npy ids.npy -o t.csv --hog-bins 0", 2, &["--hog-bins"]);
     sandbox.refuses("regions grey.npy ids.npy -o t.csv --spacing 1,2,3", 2, &["spacing"]);
 }

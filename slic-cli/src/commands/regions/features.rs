@@ -1,7 +1,7 @@
 //! `--feature NAME=FILE`: further images to measure.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
@@ -31,14 +31,15 @@ pub fn feature(text: &str) -> Result<Feature, &'static str> {
     }
 }
 
-/// Reads the headers, and checks that each has a name of its own and the labels' shape.
-pub fn open(features: &[Feature], labels: &Input) -> Result<Vec<Input>> {
+/// Reads the headers, and checks that each has a name of its own and the labels' shape. `find` gives the file for a
+/// feature's path.
+pub fn open(features: &[Feature], labels: &Input, find: impl Fn(&Path) -> Result<PathBuf>) -> Result<Vec<Input>> {
     let mut names = HashSet::from([INPUT_NAME.to_owned()]);
     let open = |Feature { name, path }: &Feature| {
         if !names.insert(name.to_lowercase()) {
             bail!(WrongCall(format!("--feature {name}: the table already has columns of that name")));
         }
-        labels::open_image(labels, path, None, &Default::default())
+        labels::open_image(labels, &find(path)?, None, &Default::default())
             .with_context(|| format!("cannot use the feature {name}"))
     };
     features.iter().map(open).collect()

@@ -6,7 +6,7 @@ use slic_kernels::regions::shape::MomentTable;
 use super::Driver;
 use super::sizing::{Demand, Header, Painting};
 use crate::runtime::{Arena, Stream, Strided};
-use crate::stages::regions::adjacency::{EdgeScratch, PairSet, usual_pairs};
+use crate::stages::regions::adjacency::{EdgeScratch, PairSet, first_slots};
 use crate::stages::regions::axes::AxesScratch;
 use crate::stages::regions::intensities::{IntensityScratch, IntensitySums};
 use crate::stages::regions::key_set::HasSet;
@@ -74,7 +74,7 @@ impl<'a> Driver<'a, '_> {
         let ((stream, regions), demand, task) = (self.basics(), Demand::Adjacency, &self.state.task.clone());
         self.step(demand, |driver| {
             let describe = |arena: &mut Arena, size| PairSet::new(arena, task, regions, size);
-            let pairs = driver.collect(demand, 2 * usual_pairs(task, regions), describe, |driver, pairs| {
+            let pairs = driver.collect(demand, first_slots(task, regions), describe, |driver, pairs| {
                 let (mut sweep, state) = driver.sweep(demand, None)?;
                 sweep.each_while(state.row_source(), |rows, _| {
                     pairs.add(stream, rows)?;

@@ -15,9 +15,14 @@ use crate::values::regions::Adjacency;
 
 pub(crate) const HALO: [u32; 3] = [1; 3];
 
-/// The pairs that this many compact segments make, or a few more.
+/// The slots of the first set of pairs. Compact segments make about 3 pairs each in 2D, and 7 in 3D.
+pub(crate) fn first_slots(task: &RegionTask, regions: usize) -> usize {
+    regions * if task.axes == 2 { 8 } else { 16 }
+}
+
+/// The pairs that this many segments of a noisy image make, or a few more.
 pub(crate) fn usual_pairs(task: &RegionTask, regions: usize) -> usize {
-    regions * if task.axes == 2 { 4 } else { 8 }
+    regions * if task.axes == 2 { 4 } else { 10 }
 }
 
 pub(crate) struct PairSet {
