@@ -55,6 +55,12 @@ pub fn recorded<T: DeserializeOwned>(labels: &Input, option: &str) -> Option<T> 
     T::deserialize(&options[option]).ok()
 }
 
+/// The axis along which `segment` took frames, if it recorded one.
+pub fn recorded_frames(labels: &Input) -> Option<usize> {
+    let rank = labels.image.shape().len();
+    recorded(labels, "frames").filter(|&axis| rank > 2 && axis < rank)
+}
+
 /// A sample that may be a label. ImageJ, for one, saves labels as floats.
 pub trait Label: Copy + Display {
     /// `None` unless it is whole. A negative label wraps around.

@@ -9,6 +9,7 @@ mod description;
 mod failure;
 mod input;
 mod interrupt;
+mod label_axes;
 mod labels;
 mod memory;
 mod nodata;

@@ -99,10 +99,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let from_labels = labels.voxel_size().filter(|_| input.voxel_size().is_none()).map(|size| size.lengths().to_vec());
     let spacing = spacing.or(from_labels);
-    let hints = Hints {
-        spacing: spacing.as_deref(),
-        frame_axis: labels::recorded(&labels, "frames").filter(|&axis| rank > 2 && axis < rank),
-    };
+    let hints = Hints { spacing: spacing.as_deref(), frame_axis: labels::recorded_frames(&labels) };
 
     let was_masked = ["mask", "nodata"].iter().any(|option| labels::recorded::<String>(&labels, option).is_some())
         || labels::recorded::<String>(&labels, "alpha").is_some_and(|alpha| alpha == "mask");

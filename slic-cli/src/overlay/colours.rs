@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::Result;
-use ndarray::{Array3, ArrayView1, s};
+use ndarray::Array3;
 
 use super::contrast::Contrast;
 use super::plane::{Background, Plane};
@@ -47,8 +47,13 @@ impl<'a> Colours<'a> {
         Ok(())
     }
 
+    /// Three channels are red, green and blue. Any other number is averaged.
     fn voxel(&self, row: usize, column: usize) -> [f64; 3] {
-        rgb(self.samples.slice(s![row - self.held.start, column, ..]))
+        let channel = |channel| self.samples[[row - self.held.start, column, channel]];
+        match self.samples.dim().2 {
+            3 => [channel(0), channel(1), channel(2)],
+            count => [(0..count).map(channel).sum::<f64>() / count as f64; 3],
+        }
     }
 
     /// The label of a voxel, if labels are kept and it is not the background.
@@ -115,14 +120,6 @@ impl<'a> Colours<'a> {
 pub struct Style<'a> {
     pub view: &'a ViewArgs,
     pub contrast: Contrast,
-}
-
-/// Three channels are red, green and blue. Any other number is averaged.
-fn rgb(channels: ArrayView1<'_, f64>) -> [f64; 3] {
-    match channels.len() {
-        3 => [channels[0], channels[1], channels[2]],
-        count => [channels.sum() / count as f64; 3],
-    }
 }
 
 /// A label has the same colour in every picture. Those past the palette get hues a golden angle apart.

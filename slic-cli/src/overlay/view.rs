@@ -1,12 +1,11 @@
 //! The flags that say what a picture shows, and the planes that they come to.
 
 use anyhow::{Result, bail};
-use slic_io::{AxisRole, NamedAxis, VoxelSize};
+use slic_io::VoxelSize;
 
 use super::plane::{Plane, Scale};
-use crate::console::dimensions;
-use crate::failure::WrongCall;
 use crate::input::Input;
+use crate::label_axes::LabelAxes;
 
 /// The most that the voxel size stretches an axis. A ratio beyond it is a mistake in the metadata.
 const MAX_STRETCH: f64 = 100.0;
@@ -68,12 +67,6 @@ pub struct Hints<'a> {
     pub frame_axis: Option<usize>,
 }
 
-/// The labels' axes, as flags name them.
-struct Axes {
-    named: Vec<NamedAxis>,
-    shape: Vec<usize>,
-}
-
 impl ViewArgs {
     pub fn is_given(&self) -> bool {
         !self.slices.is_empty() || self.frame.is_some() || self.zoom.is_some() || !self.draw.is_empty()
@@ -85,7 +78,7 @@ impl ViewArgs {
 
     /// The planes to show, from left to right.
     pub fn planes(&self, input: &Input, hints: &Hints<'_>) -> Result<Vec<Plane>> {
-        let axes = Axes { named: input.axes(), shape: input.spatial_shape() };
+        let axes = LabelAxes::of(input);
         let frame = self.frame(&axes, hints)?;
         let space: Vec<_> = (0..axes.shape.len()).filter(|&axis| frame.is_none_or(|frame| frame.0 != axis)).collect();
 
@@ -109,19 +102,17 @@ impl ViewArgs {
     }
 
     /// The axis and the index of the frame, if the labels have frames.
-    fn frame(&self, axes: &Axes, hints: &Hints<'_>) -> Result<Option<(usize, usize)>> {
-        let all: Vec<_> = (0..axes.shape.len()).collect();
-        let time = axes.named.iter().position(|axis| axis.role() == AxisRole::Time);
-        let usual = hints.frame_axis.or(time).unwrap_or(0);
+    fn frame(&self, axes: &LabelAxes, hints: &Hints<'_>) -> Result<Option<(usize, usize)>> {
+        let (all, usual) = (axes.all(), hints.frame_axis.or(axes.time()).unwrap_or(0));
         match &self.frame {
             None => Ok((hints.frame_axis.is_some() || all.len() > 3).then_some((usual, 0))),
             Some(_) if all.len() < 3 => bail!(axes.wrong("--frame needs labels with more than two axes")),
-            Some(frame) => axes.locate("--frame", frame, usual, &all).map(Some),
+            Some(frame) => frame.locate(axes, "--frame", usual, &all).map(Some),
         }
     }
 
     /// The axis and the index of each slice. An image has one that is `None`.
-    fn slices(&self, axes: &Axes, space: &[usize]) -> Result<Vec<Option<(usize, usize)>>> {
+    fn slices(&self, axes: &LabelAxes, space: &[usize]) -> Result<Vec<Option<(usize, usize)>>> {
         let unnamed = self.slices.iter().filter(|slice| slice.axis.is_none()).count();
         match (space.len(), self.slices.len(), unnamed) {
             (2, 0, _) => Ok(vec![None]),
@@ -129,45 +120,25 @@ impl ViewArgs {
             (_, 0, _) => Ok(space.iter().map(|&axis| Some((axis, axes.shape[axis] / 2))).collect()),
             (_, _, 0) | (_, 1, 1) | (_, 3, 3) => {
                 let slices = self.slices.iter().zip(space.iter().cycle());
-                slices.map(|(slice, &usual)| axes.locate("--slice", slice, usual, space).map(Some)).collect()
+                slices.map(|(slice, &usual)| slice.locate(axes, "--slice", usual, space).map(Some)).collect()
             }
             _ => bail!(axes.wrong("--slice takes one index, three, or names such as z=10,z=20")),
         }
     }
 }
 
-impl Axes {
+impl Position {
     /// The axis, which is one of `among`, and the index. A negative index counts from the end.
-    fn locate(&self, flag: &str, position: &Position, usual: usize, among: &[usize]) -> Result<(usize, usize)> {
-        let axis = match &position.axis {
+    fn locate(&self, axes: &LabelAxes, flag: &str, usual: usize, among: &[usize]) -> Result<(usize, usize)> {
+        let axis = match &self.axis {
             None => usual,
             Some(name) => {
-                self.find(name, among).ok_or_else(|| self.wrong(&format!("{flag} cannot use axis {name}")))?
+                axes.find(name, among).ok_or_else(|| axes.wrong(&format!("{flag} cannot use axis {name}")))?
             }
         };
-        let (Position { index, .. }, len) = (position, self.shape[axis]);
+        let (Position { index, .. }, len) = (self, axes.shape[axis]);
         let found = if *index < 0 { len.checked_add_signed(*index) } else { Some(index.unsigned_abs()) };
-        let outside = || self.wrong(&format!("{flag} {index} is not from 0 to {} along axis {axis}", len - 1));
+        let outside = || axes.wrong(&format!("{flag} {index} is not from 0 to {} along axis {axis}", len - 1));
         Ok((axis, found.filter(|&index| index < len).ok_or_else(outside)?))
-    }
-
-    /// An axis by its number, its name or its role. Those that the file does not name are t, z, y and x.
-    fn find(&self, name: &str, among: &[usize]) -> Option<usize> {
-        let by = |test: &dyn Fn(&NamedAxis) -> bool| among.iter().copied().find(|&axis| test(&self.named[axis]));
-        let by_place = || {
-            let place = ["x", "y", "z", "t"].iter().position(|letter| name.eq_ignore_ascii_case(letter))?;
-            let axis = *among.iter().rev().nth(place.min(among.len() - 1))?;
-            self.named[axis].name().is_empty().then_some(axis)
-        };
-        (name.parse().ok().filter(|axis| among.contains(axis)))
-            .or_else(|| by(&|axis| !name.is_empty() && axis.name().eq_ignore_ascii_case(name)))
-            .or_else(|| by(&|axis| axis.role() == AxisRole::Time && NamedAxis::new(name).role() == AxisRole::Time))
-            .or_else(by_place)
-    }
-
-    fn wrong(&self, cause: &str) -> WrongCall {
-        let names: Vec<_> = self.named.iter().map(NamedAxis::name).collect();
-        let names = if names.contains(&"") { String::new() } else { format!(" and the axes {}", names.join(", ")) };
-        WrongCall(format!("{cause}; the labels have shape {}{names}", dimensions(&self.shape)))
     }
 }

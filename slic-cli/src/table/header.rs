@@ -5,6 +5,7 @@ use anyhow::{Result, bail};
 use csv::{ByteRecord, ReaderBuilder};
 
 pub const LABEL: &str = "label";
+pub const FRAME: &str = "frame";
 
 /// Spaces come last, since they are no delimiter where another will do. R's `write.table` uses them.
 const DELIMITERS: [u8; 5] = *b",;\t| ";
@@ -18,7 +19,7 @@ pub struct Header {
     /// The columns of each name. There are several where a merge has repeated one.
     pub labels: Vec<usize>,
     pub values: Vec<usize>,
-    pub has_frames: bool,
+    pub frames: Vec<usize>,
 }
 
 pub fn reader(delimiter: u8) -> ReaderBuilder {
@@ -63,8 +64,8 @@ impl Header {
                     cells(&record, delimiter).map(|cell| String::from_utf8_lossy(cell).into_owned()).collect();
                 let (labels, values) = (find(&names, LABEL), find(&names, column.trim()));
                 if !labels.is_empty() && !values.is_empty() {
-                    let has_frames = !find(&names, "frame").is_empty();
-                    return Ok(Self { delimiter, records: index + 1, cells: names.len(), labels, values, has_frames });
+                    let frames = find(&names, FRAME);
+                    return Ok(Self { delimiter, records: index + 1, cells: names.len(), labels, values, frames });
                 } else if !labels.is_empty() {
                     without_column.get_or_insert(names);
                 }

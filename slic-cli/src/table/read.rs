@@ -1,98 +1,88 @@
 //! Reads one column of a table by its labels.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{Chain, Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::ByteRecord;
 use encoding_rs_io::DecodeReaderBytes;
 
-use super::header::{self, Header, LABEL};
+use super::header::{self, FRAME, Header, LABEL};
+use super::lines::Lines;
 use super::number::{Cell, DecimalMark, Value};
 
 /// How far into the text the header may lie.
 const START_BYTES: u64 = 1 << 20;
 
 pub struct Row {
+    /// 0 unless rows are read by frames.
+    pub frame: usize,
     /// A negative label wraps around.
     pub label: u64,
     pub value: Value,
     pub line: u64,
 }
 
-/// The rows that have a value, one for each label and in their order. `mark` settles numbers such as `1,234`.
-pub fn read_column(path: &Path, column: &str, mark: Option<DecimalMark>) -> Result<Vec<Row>> {
-    let read = || {
-        let (mut text, mut start) = (DecodeReaderBytes::new(File::open(path)?), Vec::new());
-        text.by_ref().take(START_BYTES).read_to_end(&mut start)?;
-        let header = Header::find(&start, column)?;
-        let mut table =
-            Table { column, header, marks: Vec::new(), row_names: None, rows: Vec::new(), unsettled: Vec::new() };
-        let mut reader = header::reader(table.header.delimiter).from_reader(Lines::new(start.chain(text)));
-        let (mut record, mut count) = (ByteRecord::new(), 0);
-        let mut previous = 0;
-        while reader.read_byte_record(&mut record)? {
-            count += 1;
-            let Lines { line, starts_with_quote, last, ended, .. } = *reader.get_ref();
-            // Only within quotes does a record go on after a line's end.
-            ensure!(!(ended && b"\r\n".contains(&last)), "line {}: a quote is opened and never closed", previous + 1);
-            previous = line;
-            if count > table.header.records {
-                table.add(&record, line, starts_with_quote).with_context(|| format!("line {line}"))?;
-            }
-        }
-        table.finish(mark)
-    };
-    read().with_context(|| path.display().to_string())
-}
-
-/// Hands text on a line at a time, so that the line of a record is known. The reader's own count is early after an
-/// empty line or a carriage return.
-struct Lines<R> {
-    text: BufReader<R>,
-    line: u64,
-    starts_with_quote: bool,
-    last: u8,
-    ended: bool,
-}
-
-impl<R: Read> Lines<R> {
-    fn new(text: R) -> Self {
-        Self { text: BufReader::new(text), line: 0, starts_with_quote: false, last: b'\n', ended: false }
-    }
-}
-
-impl<R: Read> Read for Lines<R> {
-    fn read(&mut self, out: &mut [u8]) -> std::io::Result<usize> {
-        let text = self.text.fill_buf()?;
-        self.ended = text.is_empty();
-        let len = text.iter().position(|byte| b"\r\n".contains(byte)).map_or(text.len(), |end| end + 1).min(out.len());
-        if let piece @ &[first, ..] = &text[..len] {
-            if self.last == b'\n' || (self.last == b'\r' && first != b'\n') {
-                (self.line, self.starts_with_quote) = (self.line + 1, first == b'"');
-            }
-            self.last = piece[len - 1];
-            out[..len].copy_from_slice(piece);
-        }
-        self.text.consume(len);
-        Ok(len)
-    }
-}
-
-struct Table<'a> {
+/// A table whose header has been found.
+pub struct Table<'a> {
+    path: &'a Path,
+    text: Chain<Cursor<Vec<u8>>, DecodeReaderBytes<File, Vec<u8>>>,
     column: &'a str,
     header: Header,
+}
+
+impl<'a> Table<'a> {
+    pub fn open(path: &'a Path, column: &'a str) -> Result<Self> {
+        let open = || -> Result<Self> {
+            let (mut rest, mut start) = (DecodeReaderBytes::new(File::open(path)?), Vec::new());
+            rest.by_ref().take(START_BYTES).read_to_end(&mut start)?;
+            Ok(Self { path, column, header: Header::find(&start, column)?, text: Cursor::new(start).chain(rest) })
+        };
+        open().with_context(|| path.display().to_string())
+    }
+
+    pub fn has_frames(&self) -> bool {
+        !self.header.frames.is_empty()
+    }
+
+    /// The rows that have a value, one for each frame and label and in their order. `frames` is how many the labels
+    /// have, if the column `frame` is to be read. `mark` settles numbers such as `1,234`.
+    pub fn rows(self, frames: Option<usize>, mark: Option<DecimalMark>) -> Result<Vec<Row>> {
+        let Self { path, text, column, header } = self;
+        let mut reader = header::reader(header.delimiter).from_reader(Lines::new(text));
+        let mut rows = Rows { column, header, frames, marks: vec![], row_names: None, rows: vec![], unsettled: vec![] };
+        let read = || {
+            let (mut record, mut count, mut previous) = (ByteRecord::new(), 0, 0);
+            while reader.read_byte_record(&mut record)? {
+                let lines @ &Lines { line, starts_with_quote, .. } = reader.get_ref();
+                ensure!(!lines.ran_past_the_end(), "line {}: a quote is opened and never closed", previous + 1);
+                (count, previous) = (count + 1, line);
+                if count > rows.header.records {
+                    rows.add(&record, line, starts_with_quote).with_context(|| format!("line {line}"))?;
+                }
+            }
+            rows.finish(mark)
+        };
+        read().with_context(|| path.display().to_string())
+    }
+}
+
+/// The rows so far.
+struct Rows<'a> {
+    column: &'a str,
+    header: Header,
+    frames: Option<usize>,
     /// The decimal marks that the cells of any column have shown.
     marks: Vec<DecimalMark>,
     /// Whether rows start with a name that has no cell in the header, as R's do. The first row tells.
     row_names: Option<bool>,
     rows: Vec<Row>,
-    /// The label and the value of each row that waits for the decimal mark, with its line.
-    unsettled: Vec<([Cell; 2], u64)>,
+    /// The frame, the label and the value of each row that waits for the decimal mark, with its line.
+    unsettled: Vec<([Cell; 3], u64)>,
 }
 
-impl Table<'_> {
+impl Rows<'_> {
     fn add(&mut self, record: &ByteRecord, line: u64, starts_with_quote: bool) -> Result<()> {
         let Header { delimiter, cells: expected, .. } = self.header;
         let cells: Vec<_> = header::cells(record, delimiter).collect();
@@ -123,6 +113,8 @@ impl Table<'_> {
             label => label?,
         };
         let value = parse(self.column, &self.header.values)?;
+        let frame =
+            self.frames.map_or(Ok(Cell::Clear(Value::Whole(0), None)), |_| parse(FRAME, &self.header.frames))?;
 
         for (mark, byte) in [(DecimalMark::Point, b'.'), (DecimalMark::Comma, b',')] {
             let shows_it = |cell: &&[u8]| {
@@ -133,11 +125,14 @@ impl Table<'_> {
                 self.marks.push(mark);
             }
         }
-        match (label, value) {
-            (_, Cell::Missing) => {}
-            (Cell::Missing, _) => bail!("it has a value but no label"),
-            (Cell::Clear(label, _), Cell::Clear(value, _)) => self.rows.push(row(label, value, line)?),
-            _ => self.unsettled.push(([label, value], line)),
+        match [frame, label, value] {
+            [.., Cell::Missing] => {}
+            [_, Cell::Missing, _] => bail!("it has a value but no label"),
+            [Cell::Missing, ..] => bail!("it has a value but no frame"),
+            [Cell::Clear(frame, _), Cell::Clear(label, _), Cell::Clear(value, _)] => {
+                self.rows.push(self.row([frame, label, value], line)?);
+            }
+            cells => self.unsettled.push((cells, line)),
         }
         Ok(())
     }
@@ -149,7 +144,7 @@ impl Table<'_> {
 
     fn finish(mut self, asked: Option<DecimalMark>) -> Result<Vec<Row>> {
         let shown = if let [only] = self.marks[..] { Some(only) } else { None };
-        for (cells, line) in self.unsettled {
+        for (cells, line) in std::mem::take(&mut self.unsettled) {
             let settle = |cell| match (cell, asked.or(shown)) {
                 (Cell::Clear(value, _), _)
                 | (Cell::Either(value, _), Some(DecimalMark::Point))
@@ -165,23 +160,28 @@ impl Table<'_> {
                 }
                 (Cell::Missing, _) => unreachable!("a row with a missing cell does not wait"),
             };
-            let settled = settle(cells[0]).and_then(|label| row(label, settle(cells[1])?, line));
+            let settled =
+                settle(cells[0]).and_then(|frame| self.row([frame, settle(cells[1])?, settle(cells[2])?], line));
             self.rows.push(settled.with_context(|| format!("line {line}"))?);
         }
 
-        self.rows.sort_unstable_by_key(|row| (row.label, row.line));
-        if let Some([a, b]) = self.rows.array_windows().find(|[a, b]| a.label == b.label && a.value != b.value) {
-            let hint = if self.header.has_frames { "; keep the rows of one frame" } else { "" };
-            bail!("line {}: label {} has {}, but line {} gives it {}{hint}", b.line, b.label, b.value, a.line, a.value);
+        let key = |row: &Row| (row.frame, row.label);
+        self.rows.sort_unstable_by_key(|row| (key(row), row.line));
+        if let Some([a, b]) = self.rows.array_windows().find(|[a, b]| key(a) == key(b) && a.value != b.value) {
+            bail!("line {}: label {} has {}, but line {} gives it {}", b.line, b.label, b.value, a.line, a.value);
         }
-        self.rows.dedup_by_key(|row| row.label);
+        self.rows.dedup_by_key(|row| key(row));
         ensure!(!self.rows.is_empty(), "no row has a value in column `{}`", self.column);
         Ok(self.rows)
     }
-}
 
-fn row(label: Value, value: Value, line: u64) -> Result<Row> {
-    let whole =
-        label.whole().with_context(|| format!("the label {label} is not a whole number, or has lost digits"))?;
-    Ok(Row { label: whole as u64, value, line })
+    fn row(&self, [frame, label, value]: [Value; 3], line: u64) -> Result<Row> {
+        let whole =
+            label.whole().with_context(|| format!("the label {label} is not a whole number, or has lost digits"))?;
+        let count = self.frames.unwrap_or(1);
+        let index = frame.whole().and_then(|frame| usize::try_from(frame).ok()).filter(|&frame| frame < count);
+        let frame =
+            index.with_context(|| format!("the labels have frames 0 to {}, and no frame {frame}", count - 1))?;
+        Ok(Row { frame, label: whole as u64, value, line })
+    }
 }

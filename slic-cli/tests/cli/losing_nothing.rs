@@ -2,20 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{Seek, SeekFrom, Write};
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use ndarray::{Array2, Array3, Axis};
 
 use crate::sandbox::{Sandbox, scan};
-
-/// Waits until a job has made this many temporaries.
-fn wait_for_temporaries(sandbox: &Sandbox, child: &mut Child, count: usize) {
-    while sandbox.list("").iter().filter(|name| name.starts_with(".slic-")).count() < count {
-        assert!(child.try_wait().unwrap().is_none(), "the job has ended");
-        std::thread::sleep(Duration::from_millis(1));
-    }
-}
 
 #[test]
 fn an_output_within_another_is_refused() {
@@ -73,7 +65,7 @@ fn no_centres_are_an_empty_list() {
 mod unix {
     use std::os::unix::fs::{PermissionsExt, symlink};
     use std::os::unix::process::ExitStatusExt;
-    use std::process::Command;
+    use std::process::{Child, Command};
 
     use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
 
@@ -87,6 +79,14 @@ mod unix {
         let script = format!("ulimit -c 0; {line}; exec \"$0\" {arguments}");
         shell.current_dir(sandbox.path("")).args(["-c", &script, env!("CARGO_BIN_EXE_slic")]);
         shell
+    }
+
+    /// Waits until a job has made this many temporaries.
+    fn wait_for_temporaries(sandbox: &Sandbox, child: &mut Child, count: usize) {
+        while sandbox.list("").iter().filter(|name| name.starts_with(".slic-")).count() < count {
+            assert!(child.try_wait().unwrap().is_none(), "the job has ended");
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
     fn send(signal: i32, child: &Child) {

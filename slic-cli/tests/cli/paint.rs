@@ -3,6 +3,7 @@
 use std::fs;
 
 use ndarray::{Array3, array};
+use slic_io::{NamedAxis, WriteOptions};
 
 use crate::sandbox::Sandbox;
 
@@ -83,6 +84,29 @@ fn regions_without_a_value_get_the_fill() {
     assert_eq!(sandbox.load::<f32>("out.npy").iter().filter(|value| value.is_nan()).count(), 4);
     sandbox.refuses(&format!("{PAINT} --fill -1 --dtype u8"), 2, &["--fill -1"]);
     sandbox.refuses("paint ids.npy t.csv --column class -o ids.npy", 2, &["overwrite an input"]);
+}
+
+#[test]
+fn each_frame_has_its_own_rows() {
+    let sandbox = Sandbox::new();
+    let ids = Array3::from_shape_fn((3, 400, 300), |(_, y, x)| (y / 100 + x / 150) as u8);
+    let rows = (0..15).rev().map(|row| format!("{},{},{}\n", row / 5, row % 5, 10 * (row / 5) + row % 5));
+    fs::write(sandbox.path("t.csv"), "Frame,label,class\n".to_owned() + &rows.collect::<String>()).unwrap();
+    let expected = Array3::from_shape_fn(ids.dim(), |at| 10 * at.0 as u8 + ids[at]);
+    for (order, axis) in [([0, 1, 2], 0), ([1, 0, 2], 1), ([1, 2, 0], 2)] {
+        sandbox.save("ids.npy", &ids.clone().permuted_axes(order));
+        assert_eq!(sandbox.run(&format!("{PAINT} --frames {axis}"), 0).1, "");
+        assert!(sandbox.load::<u8>("out.npy") == expected.view().permuted_axes(order).into_dyn(), "axis {axis}");
+    }
+    sandbox.refuses(PAINT, 2, &["--frames 0"]);
+    sandbox.refuses(&format!("{PAINT} --frames none"), 1, &["line", "label 0"]);
+
+    let movie = WriteOptions::new().axes(["t", "y", "x"].map(NamedAxis::new));
+    movie.write_image(sandbox.path("ids.h5"), ids.view()).unwrap();
+    sandbox.run("paint ids.h5 t.csv --column class -o out.npy", 0);
+    assert!(sandbox.load::<u8>("out.npy") == expected.into_dyn());
+    fs::write(sandbox.path("t.csv"), "frame,label,class\n3,1,1\n").unwrap();
+    sandbox.refuses("paint ids.h5 t.csv --column class -o out.npy", 1, &["line 2", "no frame 3"]);
 }
 
 #[test]

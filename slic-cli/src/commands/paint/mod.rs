@@ -10,16 +10,17 @@ use serde::Serialize;
 use slic_host::{DType, SlabSource};
 use slic_io::ImageWriter;
 
-use self::lookup::Lookup;
+use self::lookup::{Frames, Lookup};
 use self::types::with_conversion;
 use crate::args::{ThreadArgs, values};
 use crate::failure::WrongCall;
 use crate::input::Input;
+use crate::label_axes::LabelAxes;
 use crate::labels::Background;
 use crate::outputs::{BYTES_PER_ENCODER, PROGRAM_BYTES, write_options};
 use crate::progress::ProgressBar;
 use crate::samples::with_sample_type;
-use crate::table::{self, DecimalMark, Row, Value};
+use crate::table::{DecimalMark, Row, Table, Value};
 use crate::unchanged::Unchanged;
 use crate::{console, labels, targets};
 
@@ -62,6 +63,11 @@ pub struct Args {
     #[arg(long, value_name = "point|comma")]
     decimal: Option<DecimalMark>,
 
+    /// The axis that the table's column `frame` counts along: its number, its name such as t, or `none` to pass over
+    /// that column [default: as the labels were made, or else their axis of time]
+    #[arg(long, value_name = "AXIS|none")]
+    frames: Option<String>,
+
     /// Replace a whole HDF5 file or Zarr group with all that it holds, where other data would be kept
     #[arg(long)]
     overwrite: bool,
@@ -93,6 +99,20 @@ struct Report {
 }
 
 impl Args {
+    /// The axis of the frames, if rows are for one frame each.
+    fn frame_axis(&self, labels: &Input, table: &Table<'_>) -> Result<Option<usize>> {
+        let (axes, name) = (LabelAxes::of(labels), self.table.display());
+        let axis = match self.frames.as_deref() {
+            Some(asked) if asked.eq_ignore_ascii_case("none") => return Ok(None),
+            None if !table.has_frames() || axes.shape.len() < 3 => return Ok(None),
+            Some(_) if !table.has_frames() => bail!("{name}: --frames needs a column `frame`, and there is none"),
+            Some(asked) => axes.find(asked, &axes.all()).ok_or_else(|| format!("--frames cannot use axis {asked}")),
+            None => (labels::recorded_frames(labels).or(axes.time()).or((axes.shape.len() > 3).then_some(0)))
+                .ok_or_else(|| format!("{name} has a column `frame`, so give its axis, as in --frames 0, or none")),
+        };
+        Ok(Some(axis.map_err(|cause| axes.wrong(&cause))?))
+    }
+
     fn dtype(&self, rows: &[Row], fill: Value) -> Result<DType> {
         let values = rows.iter().map(|row| row.value).chain([fill]);
         let dtype = self.dtype.unwrap_or_else(|| types::narrowest(values));
@@ -147,13 +167,16 @@ pub fn run(args: &Args) -> Result<()> {
         bail!(targets::would_overwrite(&args.output));
     }
     let unchanged = Unchanged::watch([&labels]).and_file(&args.table);
-    let rows = table::read_column(&args.table, &args.column, args.decimal)?;
+    let table = Table::open(&args.table, &args.column)?;
+    let frame_axis = args.frame_axis(&labels, &table)?;
+    let frames = Frames::along(frame_axis, labels.image.shape());
+    let rows = table.rows(frame_axis.map(|_| frames.count), args.decimal)?;
     let fill = args.fill.unwrap_or(Value::Whole(0));
     let dtype = args.dtype(&rows, fill)?;
     let mut writer = args.create(&mut labels, dtype, rows.len())?;
 
     let Background(background) = Background::of(&mut labels, None)?;
-    let lookup = Lookup::new(&rows, background.map(|id| id as u64));
+    let lookup = Lookup::new(&rows, frames, background.map(|id| id as u64));
     let values = rows.iter().map(|row| row.value).chain([fill]);
     let painted = with_conversion!(dtype, convert => {
         let samples: Vec<_> = values.map(convert).collect();
@@ -194,7 +217,7 @@ fn for_each_piece(
     labels::for_each_slab(labels, |slab| {
         slab.chunks(PIECE * dtype.size()).try_for_each(|piece| {
             let rows = &mut rows[..piece.len() / dtype.size()];
-            with_sample_type!(dtype, L => lookup.rows::<L>(&path, bytemuck::checked::cast_slice(piece), rows)?);
+            with_sample_type!(dtype, L => lookup.rows::<L>(&path, done / dtype.size(), bytemuck::checked::cast_slice(piece), rows)?);
             done += piece.len();
             bar.show(done as f64 / bytes as f64);
             take(rows)
