@@ -77,17 +77,18 @@ impl fmt::Display for Description {
 fn voxel_size(input: &Input) -> Option<VoxelSize> {
     let axes = input.axes();
     let in_space = axes.iter().filter(|axis| axis.role() == AxisRole::Space);
-    if axes.len() > 3 { VoxelSize::of(in_space) } else { input.voxel_size().cloned() }
+    if axes.len() > 3 && input.frame_axis.is_none() { VoxelSize::of(in_space) } else { input.voxel_size() }
 }
 
 /// `TIFF, 40 x 512 x 512 volume of u16, 2 channels, voxel size 2 x 0.5 x 0.5 µm`.
 fn line(input: &Input, size: Option<VoxelSize>) -> String {
-    let (image, shape) = (&input.image, input.spatial_shape());
+    let (image, shape) = (&input.image, input.frame_shape());
     let kind = ["image", "volume"].get(shape.len() - 2).unwrap_or(&"array");
     let channels = counted(input.channels() as u64, "channel");
     let parts = [
         Some(image.dataset().map_or(image.format().to_string(), |dataset| format!("{} {dataset}", image.format()))),
         Some(format!("{} {kind} of {}", dimensions(&shape), image.dtype())),
+        input.frame_axis.map(|axis| format!("{} along axis {axis}", counted(image.shape()[axis] as u64, "frame"))),
         input.channel_axis.map(|_| match input.colour_space() {
             Some(colour @ (ColourSpace::Lab | ColourSpace::Cmyk)) => format!("{channels} of {colour}"),
             _ => channels,
@@ -139,7 +140,10 @@ pub fn doubt_of_the_shape(input: &Input) -> Option<String> {
     let (&[rows, columns, last @ 2..=4], Some(axis)) = (input.image.shape(), input.image.named_axes().last()) else {
         return None;
     };
-    let is_open = !input.was_told_the_channels && input.channel_axis.is_none() && axis.role() == AxisRole::Other;
+    let is_open = !input.was_told_the_channels
+        && input.frame_axis.is_none()
+        && input.channel_axis.is_none()
+        && axis.role() == AxisRole::Other;
     let axes = channel_axis::names(&input.image).map_or(String::new(), |names| format!(" ({names})"));
     (is_open && last < rows.min(columns)).then(|| {
         format!(

@@ -11,8 +11,8 @@ use slic_io::{
 };
 
 use crate::args::{ChannelAxis, ReadArgs};
-use crate::channel_axis;
 use crate::samples::{self, with_sample_type};
+use crate::{channel_axis, frames};
 
 pub struct Input {
     pub path: PathBuf,
@@ -20,6 +20,8 @@ pub struct Input {
     /// The flags that it was opened with.
     pub read: ReadArgs,
     pub channel_axis: Option<usize>,
+    /// The axis whose indices are segmented each by itself.
+    pub frame_axis: Option<usize>,
     /// Whether something other than the file and its shape decided the channel axis.
     pub was_told_the_channels: bool,
     /// The voxel size that outputs get in place of the file's.
@@ -32,6 +34,20 @@ impl Input {
     /// Reads the header. The channel axis is the one asked for, or the file's, or else follows from the shape.
     pub fn open(path: &Path, asked: Option<ChannelAxis>, read: &ReadArgs) -> Result<Self> {
         Self::open_up_to(3, path, asked, read, read.options())
+    }
+
+    /// As [`open`](Self::open), but it also settles the axis of frames, which `frames` may name.
+    pub fn open_to_segment(
+        path: &Path,
+        asked: Option<ChannelAxis>,
+        frames: Option<&str>,
+        read: &ReadArgs,
+    ) -> Result<Self> {
+        let (input, name) =
+            (Self::open_up_to(usize::MAX, path, asked, read, read.options())?, || path.display().to_string());
+        let frame_axis = frames::axis(&input.image, frames, asked).with_context(name)?;
+        let channel_axis = channel_axis::choose(&input.image, asked, frame_axis, 3).with_context(name)?;
+        Ok(Self { frame_axis, channel_axis, ..input })
     }
 
     /// As [`open`](Self::open), but there may be an axis of frames besides three in space.
@@ -63,9 +79,18 @@ impl Input {
     ) -> Result<Self> {
         let image = options.open(path)?;
         let channel_axis =
-            channel_axis::choose(&image, asked, most_axes).with_context(|| path.display().to_string())?;
+            channel_axis::choose(&image, asked, None, most_axes).with_context(|| path.display().to_string())?;
         let (path, read, was_told_the_channels) = (path.to_owned(), read.clone(), asked.is_some());
-        Ok(Self { path, image, read, channel_axis, was_told_the_channels, spacing: None, pixels: None })
+        Ok(Self {
+            path,
+            image,
+            read,
+            channel_axis,
+            frame_axis: None,
+            was_told_the_channels,
+            spacing: None,
+            pixels: None,
+        })
     }
 
     pub fn load(&mut self) -> Result<()> {
@@ -104,14 +129,27 @@ impl Input {
         self.spatial_axes().map(|axis| self.image.shape()[axis]).collect()
     }
 
+    /// The axis of frames, among those of the labels.
+    pub fn label_frame_axis(&self) -> Option<usize> {
+        self.spatial_axes().position(|axis| Some(axis) == self.frame_axis)
+    }
+
+    /// The shape of one frame's labels, or of all if there are no frames.
+    pub fn frame_shape(&self) -> Vec<usize> {
+        self.axes_in_frame().map(|axis| self.image.shape()[axis]).collect()
+    }
+
     pub fn channels(&self) -> usize {
         self.channel_axis.map_or(1, |axis| self.image.shape()[axis])
     }
 
-    /// The file's voxel size, unless `--channel-axis` has changed which axes are spatial.
-    pub fn voxel_size(&self) -> Option<&VoxelSize> {
+    /// The file's voxel size, unless `--channel-axis` has changed which axes are spatial. Frames have no part in it.
+    pub fn voxel_size(&self) -> Option<VoxelSize> {
+        if self.frame_axis.is_some() {
+            return VoxelSize::of(self.axes_in_frame().map(|axis| &self.image.named_axes()[axis]));
+        }
         let same_axes = !matches!(self.image.channels(), Channels::Axis(axis) if Some(axis) != self.channel_axis);
-        self.image.voxel_size().filter(|size| same_axes && size.lengths().len() == self.spatial_axes().count())
+        self.image.voxel_size().filter(|size| same_axes && size.lengths().len() == self.spatial_axes().count()).cloned()
     }
 
     /// What the file says its channels are, unless `--channel-axis` has named others.
@@ -121,11 +159,11 @@ impl Input {
 
     /// Has outputs record `--spacing` as their voxel size. If it only restates the file's, they keep that, with its unit.
     pub fn set_spacing(&mut self, spacing: &[f64]) {
-        let restates = |own: &VoxelSize| {
+        let restates = |own: VoxelSize| {
             let mut ratios = own.lengths().iter().zip(spacing).map(|(own, given)| own / given);
             ratios.all(|ratio| (ratio * spacing[0] / own.lengths()[0] - 1.0).abs() < 1e-6)
         };
-        let is_new = spacing.len() == self.spatial_axes().count() && !self.voxel_size().is_some_and(restates);
+        let is_new = spacing.len() == self.axes_in_frame().count() && !self.voxel_size().is_some_and(restates);
         self.spacing = VoxelSize::new(spacing, None).filter(|_| is_new);
     }
 
@@ -133,7 +171,13 @@ impl Input {
     pub fn axes(&self) -> Vec<NamedAxis> {
         let axes = self.spatial_axes().map(|axis| &self.image.named_axes()[axis]);
         // `--channel-axis` may have made the file's channels an axis in space.
-        axes.map(|axis| if axis.role() == AxisRole::Channel { NamedAxis::default() } else { axis.clone() }).collect()
+        let axes = axes.map(|axis| if axis.role() == AxisRole::Channel { NamedAxis::default() } else { axis.clone() });
+        let mut axes: Vec<_> = axes.collect();
+        // With no name, the frames would be written as an axis in space.
+        if let Some(frames) = self.label_frame_axis().filter(|&frames| axes[frames].name().is_empty()) {
+            axes[frames] = NamedAxis::new(if axes[frames].role() == AxisRole::Time { "t" } else { "frame" });
+        }
+        axes
     }
 
     /// Carries all that the file says of its axes and its place over to an output of the labels' shape. For a crop, add
@@ -142,7 +186,15 @@ impl Input {
         // A place is for all the file's axes in space.
         let has_them_all = self.channel_axis.is_none_or(|axis| self.image.named_axes()[axis].role() != AxisRole::Space);
         let placement = self.image.placement().filter(|_| has_them_all).cloned();
-        WriteOptions::new().axes(self.axes()).voxel_size(self.spacing.clone()).placement(placement)
+        let (mut axes, frames) = (self.axes(), self.label_frame_axis());
+        let in_frame = axes.iter_mut().enumerate().filter(|&(index, _)| frames.is_some_and(|frames| frames != index));
+        for ((_, axis), &step) in in_frame.zip(self.spacing.iter().flat_map(VoxelSize::lengths)) {
+            *axis = axis.clone().with_step(step, None);
+        }
+        WriteOptions::new()
+            .axes(axes)
+            .voxel_size(self.spacing.clone().filter(|_| frames.is_none()))
+            .placement(placement)
     }
 
     /// A range along one spatial axis, with a channel axis last.
@@ -170,6 +222,10 @@ impl Input {
 
     fn axes_channels_last(&self) -> Vec<usize> {
         self.spatial_axes().chain(self.channel_axis).collect()
+    }
+
+    fn axes_in_frame(&self) -> impl Iterator<Item = usize> {
+        self.spatial_axes().filter(|&axis| Some(axis) != self.frame_axis)
     }
 
     fn spatial_axes(&self) -> impl Iterator<Item = usize> {

@@ -7,6 +7,7 @@ mod commands;
 mod console;
 mod description;
 mod failure;
+mod frames;
 mod input;
 mod interrupt;
 mod label_axes;

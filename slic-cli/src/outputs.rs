@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use slic_host::{DType, LabelSink, Summary};
 use slic_io::{AtomicFile, Commit, ImageWriter, LabelWriter, WriteOptions};
@@ -43,7 +43,7 @@ impl Outputs {
             AtomicFile::create(path)?;
         }
         let spacing: Option<Vec<f64>> = Deserialize::deserialize(&task.record["spacing"])?;
-        let hints = Hints { spacing: spacing.as_deref(), frame_axis: None };
+        let hints = Hints { spacing: spacing.as_deref(), frame_axis: task.input.label_frame_axis() };
         let background = outside.map_or(Background::None, |label| Background::Masked(label.into()));
         let overlay = |path: &PathBuf| Overlay::create(path, &task.input, &target.view, &hints, background);
         Ok(Self {
@@ -55,11 +55,11 @@ impl Outputs {
     }
 
     pub fn finish(self, task: &mut Task, summary: &Summary) -> Result<()> {
-        let count = summary.count();
+        let count = summary.frames().iter().map(Summary::count).max().unwrap_or(summary.count());
         ensure!(!self.signed || count <= 1 << 31, "{count} labels do not fit signed 32 bits; use --start-label 1");
         let overlay = self.overlay.map(|overlay| overlay.draw(&mut task.input)).transpose();
         task.unchanged.check()?;
-        let centres = self.centres.zip(summary.centres()).map(|(path, centres)| write_centres(&path, centres));
+        let centres = self.centres.map(|path| write_centres(&path, summary));
         let mut commit = Commit::new();
         overlay?.into_iter().chain(centres.transpose()?).try_for_each(|image| image.finish_with(&mut commit))?;
         self.labels.into_iter().try_for_each(|labels| labels.finish_with(&mut commit))?;
@@ -72,10 +72,21 @@ pub fn write_options(input: &Input, overwrite: bool) -> WriteOptions {
     input.write_options().attribute("slic_version", env!("CARGO_PKG_VERSION")).overwrite(overwrite)
 }
 
-fn write_centres(path: &Path, centres: &slic_host::Centres) -> Result<ImageWriter> {
-    let positions = centres.positions();
-    let mut writer = WriteOptions::new().create_image(path, positions.shape(), DType::F64)?;
-    writer.write(positions.as_slice().expect("centres are in C order"))?;
+/// With frames, each row starts with its frame.
+fn write_centres(path: &Path, summary: &Summary) -> Result<ImageWriter> {
+    let has_frames = !summary.frames().is_empty();
+    let jobs = if has_frames { summary.frames() } else { std::slice::from_ref(summary) };
+    let all: Vec<_> = jobs.iter().map(Summary::centres).collect::<Option<_>>().context("no centres were kept")?;
+    let rows = all.iter().map(|centres| centres.positions().nrows()).sum();
+    let shape = [rows, usize::from(has_frames) + all[0].positions().ncols()];
+    let (mut writer, mut row) = (WriteOptions::new().create_image(path, &shape, DType::F64)?, Vec::<f64>::new());
+    for (frame, centres) in all.iter().enumerate() {
+        for position in centres.positions().outer_iter() {
+            row.clear();
+            row.extend(has_frames.then_some(frame as f64).iter().chain(position));
+            writer.write(&row)?;
+        }
+    }
     Ok(writer)
 }
 

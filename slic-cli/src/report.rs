@@ -8,6 +8,7 @@ use slic_host::{Device, Engine, Summary};
 
 use crate::console::{self, counted, intensity};
 use crate::description::Description;
+use crate::frames::{self, FrameReport};
 use crate::memory;
 use crate::targets::Target;
 use crate::task::Task;
@@ -28,6 +29,8 @@ pub struct Report {
     seeded: u32,
     segments: u32,
     outside_label: Option<i32>,
+    frame_axis: Option<usize>,
+    frames: Option<Vec<FrameReport>>,
     warnings: Vec<String>,
     peak_host_bytes: Option<u64>,
     peak_device_bytes: Option<u64>,
@@ -55,13 +58,9 @@ impl Report {
             seeded: summary.seeded(),
             segments: summary.count(),
             outside_label: summary.outside_label().map(u32::cast_signed),
-            warnings: task
-                .remarks
-                .warnings
-                .iter()
-                .cloned()
-                .chain(summary.warnings().iter().map(ToString::to_string))
-                .collect(),
+            frame_axis: task.input.frame_axis,
+            frames: frames::reports(summary),
+            warnings: task.remarks.warnings.iter().cloned().chain(frames::warnings(summary)).collect(),
             peak_host_bytes: memory::peak_resident(),
             peak_device_bytes: (summary.device() != Device::Cpu).then(|| summary.peak_memory()),
             output: name(&target.labels),
@@ -87,7 +86,14 @@ impl fmt::Display for Report {
             write!(f, ", not a GPU: {reason}")?;
         }
         let (segments, seeds) = (counted(self.segments.into(), "segment"), counted(self.seeded.into(), "seed"));
-        write!(f, "\nMade   {segments} from {seeds}; compactness {}, ", self.compactness)?;
+        write!(f, "\nMade   {segments} from {seeds}")?;
+        let counts = self.frames.iter().flatten().map(|frame| frame.segments);
+        match counts.clone().min().zip(counts.max()) {
+            Some((least, most)) if least < most => write!(f, ", {least} to {most} in a frame")?,
+            Some((each, _)) => write!(f, ", {each} in each frame")?,
+            None => {}
+        }
+        write!(f, "; compactness {}, ", self.compactness)?;
         match self.range {
             Some((low, high)) => write!(f, "range {} to {}", intensity(low), intensity(high))?,
             None => f.write_str("range unscaled")?,

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use slic_host::{DType, Engine, ErrorKind, Job, LabelSink, Options, Output, SlabSource};
+use slic_io::AxisRole;
 
 use crate::args::{Alpha, ChannelAxis, JobArgs, ReadArgs, Remarks};
 use crate::console::dimensions;
@@ -33,23 +34,38 @@ impl Task {
     /// Reads the headers, and checks them against each other and against the outputs.
     pub fn open(target: &Target, args: &JobArgs) -> Result<Self> {
         let read = ReadArgs { scratch_dir: args.engine.scratch_dir.clone(), ..args.read.clone() };
-        let mut input = Input::open(&target.input, args.options.channel_axis, &read)?;
+        let mut input =
+            Input::open_to_segment(&target.input, args.options.channel_axis, args.options.frames.as_deref(), &read)?;
+        if args.options.track && input.frame_axis.is_none() {
+            bail!(WrongCall(format!("{}: --track needs frames; give their axis with --frames", input.path.display())));
+        }
         let mut remarks =
             Remarks { notes: Vec::new(), warnings: description::doubt_of_the_shape(&input).into_iter().collect() };
+        if args.options.frames.is_none() && input.frame_axis.is_none() && input.spatial_shape().len() == 3 {
+            let has_time = input.axes().iter().any(|axis| axis.role() == AxisRole::Time);
+            remarks
+                .notes
+                .extend(has_time.then(|| "time was taken as depth; --frames t segments each frame by itself".into()));
+        }
         let mask = open_mask(&input, args, &mut remarks)?;
         let open = |path| Input::open(path, Some(ChannelAxis::None), &ReadArgs::default());
         let seeds = args.options.seeds.as_deref().map(open).transpose().context("cannot use the seeds")?;
         targets::check([&input].into_iter().chain(&mask).chain(&seeds), target.outputs())?;
         if let Some(mask) = &mask {
             let (found, needed) = (dimensions(mask.image.shape()), dimensions(&input.spatial_shape()));
+            let frame = dimensions(&input.frame_shape());
             let (mask, input) = (mask.path.display(), input.path.display());
-            ensure!(found == needed, "{mask}: the mask has shape {found}, but {input} needs one of {needed}");
+            let or = if frame == needed { String::new() } else { format!(", or of {frame} for every frame") };
+            ensure!(
+                found == needed || found == frame,
+                "{mask}: the mask has shape {found}, but {input} needs one of {needed}{or}"
+            );
         }
         let unchanged = Unchanged::watch([&input].into_iter().chain(&mask));
         // The search for a nodata value reads samples.
         args.engine.memory_limit.into_iter().for_each(|limit| input.image.set_memory_budget(limit / 16));
         let flags = args.options.with_metadata_of(&mut input, &mut remarks)?;
-        flags.spacing(&input)?.map(<[f64]>::to_vec).into_iter().for_each(|spacing| input.set_spacing(&spacing));
+        flags.spacing(&input)?.into_iter().for_each(|spacing| input.set_spacing(&spacing));
         Ok(Self {
             options: flags.for_input(&input)?,
             record: flags.record(&input)?,

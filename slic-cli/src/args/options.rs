@@ -82,6 +82,15 @@ pub struct OptionArgs {
     #[arg(long, value_name = "N|none", value_parser = values::channel_axis, allow_hyphen_values = true)]
     pub channel_axis: Option<ChannelAxis>,
 
+    /// Segment each index along this axis by itself: its number, or its name such as t [default: the time axis, if the
+    /// file has three in space too]
+    #[arg(long, value_name = "AXIS|t|none", allow_hyphen_values = true)]
+    pub frames: Option<String>,
+
+    /// Start each frame from the last one's centres, so that a segment keeps its label from frame to frame
+    #[arg(long)]
+    pub track: bool,
+
     /// Segment only where this image is not zero
     #[arg(long, value_name = "FILE")]
     pub mask: Option<PathBuf>,
@@ -123,6 +132,7 @@ impl OptionArgs {
             .min_size_factor(self.min_size_factor)
             .max_size_factor(self.max_size_factor)
             .slic_zero(self.slic_zero)
+            .track(self.track)
             .start_label(self.start_label)
             .range(self.range())
             .mode(match self.mode {
@@ -146,6 +156,7 @@ impl OptionArgs {
 
     pub fn for_input(&self, input: &Input) -> Result<Options> {
         let options = self.common().channel_axis(input.channel_axis.map(usize::cast_signed));
+        let options = options.frames(input.frame_axis.map(usize::cast_signed));
         Ok(self.spacing(input)?.into_iter().fold(options, Options::spacing))
     }
 
@@ -172,6 +183,9 @@ impl OptionArgs {
             "slic_zero": self.slic_zero,
             "start_label": self.start_label,
             "channel_axis": input.channel_axis,
+            // Among the axes of the labels, with which it is stored.
+            "frames": input.label_frame_axis(),
+            "track": self.track,
             "series": input.read.series,
             "level": input.read.level,
             "alpha": input.read.alpha,
@@ -193,7 +207,7 @@ impl OptionArgs {
         self.nodata.and_then(|Nodata(value)| value)
     }
 
-    pub fn spacing<'a>(&'a self, input: &'a Input) -> Result<Option<&'a [f64]>> {
+    pub fn spacing(&self, input: &Input) -> Result<Option<Vec<f64>>> {
         self.spacing.as_ref().map(|spacing| spacing.of(input)).transpose()
     }
 }

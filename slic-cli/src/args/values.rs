@@ -24,10 +24,10 @@ pub enum Spacing {
 }
 
 impl Spacing {
-    pub fn of<'a>(&'a self, input: &'a Input) -> anyhow::Result<&'a [f64]> {
+    pub fn of(&self, input: &Input) -> anyhow::Result<Vec<f64>> {
         match self {
-            Self::Given(spacing) => Ok(&spacing.0),
-            Self::File => input.voxel_size().map(|size| size.lengths()).with_context(|| {
+            Self::Given(spacing) => Ok(spacing.0.clone()),
+            Self::File => input.voxel_size().map(|size| size.lengths().to_vec()).with_context(|| {
                 format!("{}: the file has no voxel size for --spacing file; give numbers", input.path.display())
             }),
         }

@@ -141,6 +141,7 @@ impl Bench<'_> {
         let shape = task.input.spatial_shape();
         let image = task.input.view_channels_last::<T>()?;
         let options = task.options.clone().channel_axis(task.input.channel_axis.map(|_| -1));
+        let options = options.frames(task.input.label_frame_axis().map(usize::cast_signed));
         let mask = task.mask.as_ref().map(|mask| mask.nonzero()).transpose()?;
         let time = |engine: &mut Engine,
                     image: slic_host::Input<'_>,

@@ -86,7 +86,7 @@ pub fn run(args: &Args) -> Result<()> {
     let unchanged = Unchanged::watch([&input, &labels]);
 
     let spacing = match &args.spacing {
-        Some(spacing) => Some(spacing.of(&input)?.to_vec()),
+        Some(spacing) => Some(spacing.of(&input)?),
         None => labels::recorded(&labels, "spacing"),
     };
     let rank = labels.image.shape().len();

@@ -29,6 +29,8 @@ Examples:
   A noisy scan with hot pixels, larger than memory:
     slic segment scan.nxs:/entry/data/data -o labels.zarr --segment-size 10 \\
         --merge similar --range p0.1,p99.9 --memory-limit 8GiB
+  A time-lapse, whose segments keep their labels from frame to frame:
+    slic segment movie.tif -o labels.tif --segment-size 12 --frames t --track
   Stacks with thick slices, into a folder:
     slic segment stacks/*.tif -o labels/ --format tif --segment-size 2,10,10 --spacing file";
 

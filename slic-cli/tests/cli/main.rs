@@ -3,6 +3,7 @@
 mod bench;
 mod containers;
 mod every_format;
+mod frames;
 mod hard_inputs;
 mod losing_nothing;
 mod manners;
