@@ -95,6 +95,14 @@ fn jobs_at_the_same_time_keep_each_others_results() {
 }
 
 #[test]
+fn what_a_kill_leaves_in_a_store_is_not_one_of_its_arrays() {
+    let sandbox = Sandbox::new();
+    sandbox.save("ws.zarr:/raw", &scan((20, 30, 40)));
+    sandbox.save("ws.zarr:/.slic-1-0.tmp", &scan((2, 3, 4)));
+    assert_eq!(sandbox.load::<u16>("ws.zarr"), sandbox.load::<u16>("scan.npy"));
+}
+
+#[test]
 fn a_kill_at_any_moment_leaves_the_earlier_dataset_or_the_new_one() {
     let sandbox = workspaces();
     let versions = [10, 60].map(|count| sandbox.segment(&format!("scan.npy --n-segments {count}")).0);

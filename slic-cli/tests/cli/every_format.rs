@@ -7,7 +7,8 @@ use ndarray::{Array3, ArrayD};
 use crate::sandbox::{Sandbox, scan};
 
 /// What follows the stem in each kind of output.
-const OUTPUTS: &[&str] = &[".npy", ".tif", ".h5", ".nxs", ".zarr", "-ws.h5:/a/b", "-ws.zarr:/a/b"];
+const OUTPUTS: &[&str] =
+    &[".npy", ".tif", ".h5", ".nxs", ".zarr", ".ome.zarr", ".nii", ".nii.gz", ".mrc", "-ws.h5:/a/b", "-ws.zarr:/a/b"];
 
 /// Runs each command. `names` are those of the image, the labels and the mask, and outputs end in `kind`.
 fn results(sandbox: &Sandbox, [image, labels, mask]: [&str; 3], kind: &str) -> (Vec<ArrayD<f64>>, String) {

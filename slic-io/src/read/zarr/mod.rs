@@ -167,7 +167,8 @@ impl Found {
         }
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
-            if is_zarr(&entry.path()) {
+            // A killed job may have left its temporary.
+            if is_zarr(&entry.path()) && !entry.file_name().to_string_lossy().starts_with(".slic-") {
                 self.add(root, &join(name, &entry.file_name().to_string_lossy()), depth + 1)?;
             }
         }
