@@ -42,6 +42,18 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! # A stack of frames
+//! Each frame gets the labels of a job on it alone. On a GPU, small frames share their launches.
+//! ```
+//! use slic_host::{Options, ndarray::Array3, slic};
+//!
+//! let digits = Array3::from_shape_fn((100, 28, 28), |(frame, y, x)| (frame + y * x) as u8);
+//! let result = slic(&digits, &Options::new().frames(0).n_segments(16))?;
+//! assert_eq!(result.labels().shape(), [100, 28, 28]);
+//! assert_eq!(result.summary().frames().len(), 100);
+//! # Ok::<(), slic_host::Error>(())
+//! ```
+//!
 //! # Larger than memory
 //! A job that does not fit runs by slabs, with the same labels. With a [`SlabSource`] and a [`LabelSink`], which
 //! `slic-io` has for files, nothing ever holds the whole volume.

@@ -32,6 +32,7 @@ mod boundaries;
 mod engine;
 mod frames;
 mod hard_inputs;
+mod layers;
 mod reference;
 mod regions;
 mod regions_in_parts;
