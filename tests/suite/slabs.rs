@@ -157,7 +157,7 @@ fn failures_leave_the_engine_usable(rig: Rig) {
     };
     let (_, limit) = under_least_limit(rig.builder(), 1.0, |engine| run(engine, usize::MAX, usize::MAX, 2.0));
     let engine = &mut rig.builder().memory_limit(limit).build().unwrap();
-    assert!(run(engine, 25, usize::MAX, 2.0).unwrap_err().to_string().contains("the disk is gone"));
+    assert!(run(engine, 15, usize::MAX, 2.0).unwrap_err().to_string().contains("the disk is gone"));
     assert_eq!(run(engine, usize::MAX, 500, 2.0).unwrap_err().io_error().unwrap().kind(), io::ErrorKind::StorageFull);
     assert_eq!(run(engine, usize::MAX, usize::MAX, 0.5).unwrap_err().kind(), ErrorKind::Cancelled);
     let (labels, fractions) = run(engine, usize::MAX, usize::MAX, 2.0).unwrap();
@@ -189,7 +189,8 @@ fn iterations_share_passes(rig: Rig) {
             Ok(summary.passes())
         };
         let (passes, least) = under_least_limit(rig.builder(), 1.0, run);
-        assert!(passes > most_passes, "{passes} passes");
+        // The limit holds for a GPU and for its host each, so the host has room for the samples.
+        assert!(if rig == Rig::Gpu { passes == 1 } else { passes > most_passes }, "{passes} passes");
         // Steps that share a pass also need a second set of cells.
         let cells = 4 * shape[0] * shape[1] / (STRIDE * STRIDE);
         for (planes, most_passes) in [(60 * STRIDE, most_passes), (shape[0], 1)] {

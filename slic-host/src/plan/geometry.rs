@@ -7,7 +7,7 @@ use slic_kernels::geometry::{Area, Dims, each_axis};
 use crate::{Error, PerAxis, Result};
 
 const MAX_CHANNELS: usize = 4096;
-pub(super) const MAX_AXIS: usize = 1 << 28;
+const MAX_AXIS: usize = 1 << 28;
 pub(super) const MAX_VOXELS: u128 = 1 << 40;
 
 /// Axes come in three orders. The *array's* are the caller's. *Padded* axes are scikit-image's (z, y, x), with z of

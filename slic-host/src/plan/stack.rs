@@ -1,8 +1,11 @@
 //! An array of frames, each of which is an image of its own.
 
 use super::Geometry;
-use super::geometry::{MAX_AXIS, MAX_VOXELS};
+use super::geometry::MAX_VOXELS;
 use crate::{Error, Options, Result};
+
+/// Each has a summary.
+const MAX_FRAMES: usize = 1 << 24;
 
 pub(crate) struct Stack {
     /// The array's axis along which the frames lie, and their number.
@@ -40,9 +43,9 @@ impl Stack {
         let frames = frame.remove(axis);
         let geometry = Geometry::new(&frame, channel_axis)
             .map_err(|error| error.in_context(format_args!("with frames along axis {axis} of shape {shape:?}")))?;
-        if !(1..=MAX_AXIS).contains(&frames) || frames as u128 * u128::from(geometry.voxels()) > MAX_VOXELS {
+        if !(1..=MAX_FRAMES).contains(&frames) || frames as u128 * u128::from(geometry.voxels()) > MAX_VOXELS {
             return Err(Error::input(format!(
-                "the stack of shape {shape:?} must have from 1 to 2^28 frames, and at most 2^40 voxels"
+                "the stack of shape {shape:?} must have from 1 to 2^24 frames, and at most 2^40 voxels"
             )));
         }
         let channel_axis = geometry.channel_axis.map(|channels| channels + usize::from(channels >= axis));
