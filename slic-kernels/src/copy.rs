@@ -47,12 +47,15 @@ pub struct Gather {
     /// The first sample that is copied, in raster order.
     pub first: usize,
     pub target: Buf<u8>,
+    /// Of every `step` samples of the target, only the one at `place` is copied.
+    pub step: usize,
+    pub place: usize,
 }
 
 impl Gather {
     #[inline(always)]
     fn copy<T: Number>(&self, samples: impl Iterator<Item = usize>) {
-        for sample in samples {
+        for sample in samples.map(|item| item * self.step + self.place) {
             let (mut rest, mut index) = (self.first + sample, 0);
             for axis in 0..MOST_AXES {
                 let [len, stride] = self.axes[axis];
@@ -67,7 +70,7 @@ impl Map for Gather {
     const PER_THREAD: usize = 4;
 
     fn items(&self) -> usize {
-        self.target.len() >> (self.source.kind.bits() / 8).trailing_zeros()
+        (self.target.len() >> (self.source.kind.bits() / 8).trailing_zeros()) / self.step.max(1)
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ use core::any::{Any, TypeId};
 
 use crate::Kernel;
 use crate::assign::Assign;
+use crate::channels::{ConvertChannels, InChannel};
 use crate::connect::{adopt, components, finish, list, number, similar, split};
 use crate::features::{Convert, Levels, Rescale};
 use crate::metric::{Exact, Fast};
@@ -58,9 +59,13 @@ entries! {
     extremes: range::Extremes | frames,
     first_non_finite: range::FirstNonFinite,
     digits: range::Digits,
+    channel_extremes: InChannel<range::Extremes>,
+    channel_digits: InChannel<range::Digits>,
 
     convert_fast: Convert<Levels, false> | frames,
     convert_fast_lab: Convert<Levels, true> | frames,
+    convert_channels: ConvertChannels<false>,
+    convert_channels_lab: ConvertChannels<true>,
     convert_exact32: Convert<Rescale<f32>, false> | frames,
     convert_exact32_lab: Convert<Rescale<f32>, true> | frames,
     convert_exact64: Convert<Rescale<f64>, false> | frames,

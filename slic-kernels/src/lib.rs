@@ -12,6 +12,7 @@
 
 pub mod assign;
 pub mod centres;
+pub mod channels;
 pub mod connect;
 pub mod copy;
 pub mod device;

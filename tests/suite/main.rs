@@ -29,6 +29,7 @@ mod against_reference;
 mod better_segments;
 mod blocks;
 mod boundaries;
+mod channels;
 mod engine;
 mod frames;
 mod hard_inputs;

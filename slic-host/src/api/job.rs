@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::ops::ControlFlow;
 
 use crate::drivers::{self, Request};
+use crate::plan::Selection;
 use crate::runtime::{Runtime, host};
 use crate::transfer::{Origin, Target};
 use crate::{Centres, Device, Engine, ErrorKind, Input, Options, Output, Progress, Result, Segmentation, Summary};
@@ -65,6 +66,10 @@ impl<'a> Job<'a> {
 
     /// Runs the job, and returns new labels.
     pub fn run(self) -> Result<Segmentation> {
+        self.on_selection(|job| job.run_new())
+    }
+
+    fn run_new(self) -> Result<Segmentation> {
         let shape = drivers::preflight(&self.runtime.stream, &self.engine.resources, &self.request, self.engine.auto)?;
         let mut labels = host::zeroed_array(&self.runtime.stream.cpu, &shape)?;
         let fresh = host::comes_fresh(labels.len() * size_of::<u32>());
@@ -80,7 +85,18 @@ impl<'a> Job<'a> {
 
     /// Runs the job, and writes the labels to `output`.
     pub fn run_into<'b>(self, output: impl Into<Output<'b>>) -> Result<Summary> {
-        self.execute(output.into(), false)
+        self.on_selection(|job| job.execute(output.into(), false))
+    }
+
+    /// Gives `run` the job on the part of the image that the options select, which knows nothing of the rest.
+    fn on_selection<R>(self, run: impl FnOnce(Job<'_>) -> Result<R>) -> Result<R> {
+        let Some(selection) = Selection::of(self.request.options, self.request.image.shape())? else {
+            return run(self);
+        };
+        let mask =
+            self.request.mask.map(|mask| selection.of_mask(mask.shape()).map(|ranges| mask.cropped(&ranges, None)));
+        let (image, mask) = (self.request.image.selected(&self.runtime.stream.cpu, &selection), mask.transpose()?);
+        run(Job { request: Request { image, mask, options: &selection.options, ..self.request }, ..self })
     }
 
     /// `fresh` says that the output's pages have never been touched.

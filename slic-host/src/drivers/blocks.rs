@@ -274,10 +274,11 @@ pub(crate) fn segment(
     })?;
     let mut blocks = Blocks { cut, samples, scratch };
 
-    let survey = sweep::survey(Context::new(runtime, &task, &layout, &monitor), &mut blocks)?;
+    let (survey, ranges) = sweep::survey(Context::new(runtime, &task, &layout, &monitor), &mut blocks)?;
     let layout = task.layout(Some(survey.inside))?;
     let context = Context::new(runtime, &task, &layout, &monitor);
     let maker = FeatureMaker::new(context, fast::scaling(&survey), image.voxels(), false)?;
+    maker.scale_channels(&ranges)?;
     let mut k_means = KMeans::new(context, &survey, false)?;
     k_means.seed(&sweep::mask_seeds(context, &mut blocks, &survey)?)?;
     if let Seeding::Mask = layout.seeding {

@@ -113,7 +113,7 @@ impl Sweep for Feed<'_> {
 pub(super) struct FeatureFeed<'a, 'f, S: Scaling> {
     context: Context<'a>,
     pub feed: Feed<'f>,
-    maker: FeatureMaker<'a, S>,
+    pub maker: FeatureMaker<'a, S>,
     last: Option<Prepared<S::T>>,
 }
 

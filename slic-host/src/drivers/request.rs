@@ -104,6 +104,7 @@ pub(super) fn outline(
         compactness,
         lab: task.lab,
         range: (!survey.unscaled).then_some(survey.range),
+        channel_ranges: Vec::new(),
         device: stream.device(),
         fallback: None,
         slabs: 1,

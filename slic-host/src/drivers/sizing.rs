@@ -127,7 +127,7 @@ impl<'a> Sizer<'a> {
             (true, false) => self.clustering::<f64>(sizes),
             _ => self.clustering::<f32>(sizes),
         };
-        throughout + Footprint::of(|arena| SurveyScratch::new(arena, plan.task)).or(after_survey, stream)
+        throughout + Footprint::of(|arena| SurveyScratch::each(arena, plan.task)).or(after_survey, stream)
     }
 
     fn clustering<T: Real>(&self, sizes: Sizes) -> Footprint {

@@ -50,7 +50,7 @@ pub(super) fn segment(
     let monitor = request.watch.monitor(stream, &task, &layout);
     let mut writer = Writer::new(runtime, output, &task.geometry)?;
     let mut feed = Feed::new(runtime, &task, (&mut request.image, request.mask.as_mut()), supplies, sizes)?;
-    let survey = sweep::survey(Context::new(runtime, &task, &layout, &monitor), &mut feed)?;
+    let (survey, ranges) = sweep::survey(Context::new(runtime, &task, &layout, &monitor), &mut feed)?;
     if task.masked {
         // A sparse mask can leave fewer seeds, with wider windows.
         layout = task.layout(Some(survey.inside))?;
@@ -65,7 +65,7 @@ pub(super) fn segment(
     let context = Context { ids: request.ids, ..Context::new(runtime, &task, &layout, &monitor) };
     let job = Surveyed { context, resources, survey, sizes, feed, writer };
     match (task.is_exact(), task.dtype.is_single()) {
-        (false, _) => job.run_fast(),
+        (false, _) => job.run_fast(ranges),
         (true, true) => job.run_exact::<f32>(),
         (true, false) => job.run_exact::<f64>(),
     }
@@ -82,7 +82,7 @@ struct Surveyed<'a, 'f, 'w> {
 }
 
 impl Surveyed<'_, '_, '_> {
-    fn run_fast(self) -> Result<Summary> {
+    fn run_fast(self, ranges: Vec<(f64, f64)>) -> Result<Summary> {
         let Self { context: context @ Context { task, layout, .. }, resources, survey, sizes, mut feed, writer } = self;
         let mut k_means = KMeans::new(context, &survey, sizes.steps > 1)?;
         if sizes.boxes {
@@ -93,7 +93,9 @@ impl Surveyed<'_, '_, '_> {
         if stashes(task) {
             windows.reserve_stash(&folder)?;
         }
-        let mut wavefront = Wavefront::new(context, FeatureFeed::new(context, feed, fast::scaling(&survey))?, k_means)?;
+        let features = FeatureFeed::new(context, feed, fast::scaling(&survey))?;
+        features.maker.scale_channels(&ranges)?;
+        let mut wavefront = Wavefront::new(context, features, k_means)?;
         if let Seeding::Mask = layout.seeding {
             wavefront.run(&Step::by_position(task), Buf::EMPTY)?;
             wavefront.k_means.settle_mask_seeds()?;
@@ -107,7 +109,8 @@ impl Surveyed<'_, '_, '_> {
         let clusters = wavefront.into_k_means().finish()?;
         let summary = summarise(context, &survey, &clusters, connected.finish(windows)?)?;
         let slabs = if sizes.is_whole(&task.geometry) { 1 } else { task.geometry.shape[0].div_ceil(sizes.slab).max(2) };
-        Ok(Summary { slabs, passes, ..summary })
+        let channel_ranges = if task.options.range_per_channel { ranges } else { Vec::new() };
+        Ok(Summary { slabs, passes, channel_ranges, ..summary })
     }
 
     fn run_exact<T: Vectors>(self) -> Result<Summary> {

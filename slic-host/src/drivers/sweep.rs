@@ -31,16 +31,25 @@ pub(super) trait Sweep {
     ) -> Result<()>;
 }
 
-pub(super) fn survey(context: Context<'_>, blocks: &mut impl Sweep) -> Result<Survey> {
-    let (scratch, mut pass) = (context.runtime.lease(|arena| SurveyScratch::new(arena, context.task))?, Pass::Extremes);
-    loop {
-        pass.begin(context, &scratch)?;
-        blocks.each(context, Wanted::Samples, |area, samples| pass.add(context, &scratch, area, samples))?;
-        match pass.end(context, &scratch)? {
-            Next::Pass(next) => pass = next,
-            Next::Done(survey) => return Ok(survey),
+/// The survey of all the channels, and each of the task's ranges.
+pub(super) fn survey(context: Context<'_>, blocks: &mut impl Sweep) -> Result<(Survey, Vec<(f64, f64)>)> {
+    let scratches = context.runtime.lease(|arena| SurveyScratch::each(arena, context.task))?;
+    let (mut passes, mut surveys) =
+        (Vec::from_iter(scratches.iter().map(|scratch| (Pass::Extremes, scratch))), Vec::new());
+    // Channels take equally many passes, unless one of them ends in an error. So they finish in order.
+    while !passes.is_empty() {
+        passes.iter().try_for_each(|(pass, scratch)| pass.begin(context, scratch))?;
+        blocks.each(context, Wanted::Samples, |area, samples| {
+            passes.iter().try_for_each(|(pass, scratch)| pass.add(context, scratch, area, samples))
+        })?;
+        for (pass, scratch) in std::mem::take(&mut passes) {
+            match pass.end(context, scratch)? {
+                Next::Pass(next) => passes.push((next, scratch)),
+                Next::Done(survey) => surveys.push(survey),
+            }
         }
     }
+    Ok((surveys.iter().copied().fold(surveys[0], Survey::and), surveys.iter().map(|survey| survey.range).collect()))
 }
 
 /// Fast mode's seeds of a mask. A job that is seeded otherwise has none.

@@ -5,6 +5,7 @@ mod blur;
 mod geometry;
 mod layout;
 mod regions;
+mod selection;
 mod stack;
 mod task;
 
@@ -12,6 +13,7 @@ pub(crate) use block::Block;
 pub(crate) use geometry::Geometry;
 pub(crate) use layout::{Layout, Seeding, largest, more_labels};
 pub(crate) use regions::RegionTask;
+pub(crate) use selection::Selection;
 pub(crate) use stack::Stack;
 pub(crate) use task::Task;
 

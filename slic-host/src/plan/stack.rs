@@ -1,7 +1,7 @@
 //! An array of frames, each of which is an image of its own.
 
-use super::Geometry;
 use super::geometry::MAX_VOXELS;
+use super::{Geometry, Selection};
 use crate::{Error, Options, Result};
 
 /// Each has a summary.
@@ -67,6 +67,9 @@ impl Stack {
 impl Options {
     /// The shape of the labels for an image of this shape.
     pub fn label_shape(&self, image_shape: &[usize]) -> Result<Vec<usize>> {
+        if let Some(selection) = Selection::of(self, image_shape)? {
+            return selection.options.label_shape(&selection.shape());
+        }
         match Stack::of(self, image_shape)? {
             Some(stack) => Ok(stack.label_shape()),
             None => Ok(Geometry::new(image_shape, self.channel_axis)?.spatial),

@@ -30,8 +30,14 @@ impl<'a> Task<'a> {
                 "the mask has shape {mask:?}, but the image's spatial shape is {image:?}"
             )));
         }
+        let channels = geometry.channels as usize;
+        if let Some(weights) = options.channel_weights.as_ref().filter(|weights| weights.len() != channels) {
+            let allowed = format_args!("a weight for each of the {channels} channels of shape {:?}", image.0);
+            return Err(Error::option("channel_weights", format_args!("{weights:?}"), allowed));
+        }
         // As in scikit-image, an image with no channel axis ignores convert2lab.
-        let lab = geometry.channel_axis.is_some() && options.convert2lab.unwrap_or(geometry.channels == 3);
+        let lab = geometry.channel_axis.is_some()
+            && options.convert2lab.unwrap_or(channels == 3 && options.weights().is_none());
         if lab && geometry.channels != 3 {
             let allowed = format_args!("false for {} channels; Lab needs 3", geometry.channels);
             return Err(Error::option("convert2lab", true, allowed));
@@ -58,6 +64,11 @@ impl<'a> Task<'a> {
 
     pub fn is_exact(&self) -> bool {
         self.options.mode == Mode::Exact
+    }
+
+    /// How many ranges the samples are scaled by: one for all channels, or one for each.
+    pub fn ranges(&self) -> usize {
+        if self.options.range_per_channel { self.channels() } else { 1 }
     }
 
     pub fn channels(&self) -> usize {

@@ -24,7 +24,11 @@ impl<'a> Strided<'a> {
     pub fn of<A: Element, D: Dimension>(view: ArrayView<'a, A, D>) -> Self {
         let size = size_of::<A>();
         let axes = view.shape().iter().zip(view.strides()).map(|(&len, &stride)| (len, stride * size as isize));
-        Self { start: view.as_ptr().cast(), strides: Strides { size, axes: axes.collect() }, borrow: PhantomData }
+        Self {
+            start: view.as_ptr().cast(),
+            strides: Strides { size, axes: axes.collect(), picks: None },
+            borrow: PhantomData,
+        }
     }
 
     /// Bytes that hold an array in C order.
@@ -46,6 +50,11 @@ impl<'a> Strided<'a> {
     pub fn part(&self, axis: usize, range: Range<usize>) -> Self {
         let (offset, strides) = self.strides.part(axis, range);
         Self { start: self.start.wrapping_offset(offset), strides, ..*self }
+    }
+
+    /// The elements that have these indices along an axis, in this order.
+    pub fn picked(self, axis: usize, picks: Vec<usize>) -> Self {
+        Self { strides: self.strides.picked(axis, picks), ..self }
     }
 
     /// The same elements, without an axis of length 1.
@@ -82,8 +91,13 @@ impl<'a> Strided<'a> {
         }
         while !out.is_empty() {
             let (run, later) = out.split_at_mut((row_len - column).min(out.len()));
-            let element = |x: usize| row.wrapping_offset((column + x) as isize * step).cast::<[u8; SIZE]>();
-            if step == SIZE as isize {
+            let at = |x: usize| row.wrapping_offset(x as isize * step).cast::<[u8; SIZE]>();
+            let element = |x: usize| at(column + x);
+            if let Some((axis, picks)) = &self.strides.picks {
+                assert_eq!(*axis, outer.len());
+                // SAFETY: `Strides::picked` checked that the picks lie along the last axis of the array.
+                run.iter_mut().zip(&picks[column..]).for_each(|(value, &pick)| *value = unsafe { at(pick).read() });
+            } else if step == SIZE as isize {
                 // SAFETY: `copy_to` checked that these elements are in the array, and they are adjacent.
                 run.copy_from_slice(unsafe { std::slice::from_raw_parts(element(0), run.len()) });
             } else {

@@ -79,10 +79,14 @@ fn power_of_two_near(value: f64) -> f64 {
 }
 
 /// How samples become features.
-pub(crate) fn scaling(&Survey { range: (low, high), .. }: &Survey) -> (Levels, Option<f32>) {
+pub(crate) fn scaling(survey: &Survey) -> (Levels, Option<f32>) {
+    (levels(survey.range), None)
+}
+
+pub(super) fn levels((low, high): (f64, f64)) -> Levels {
     let gain = power_of_two_near(low.abs().max(high.abs())).recip();
     let inverse_span = if low < high { (high * gain - low * gain).recip() } else { 0.0 };
-    (Levels { gain, low: low * gain, inverse_span }, None)
+    Levels { gain, low: low * gain, inverse_span }
 }
 
 pub(crate) struct KMeans<'a> {
@@ -100,12 +104,14 @@ impl<'a> KMeans<'a> {
     pub fn new(context: Context<'a>, survey: &Survey, overlapping: bool) -> Result<Self> {
         let Context { runtime, stream, task, layout, .. } = context;
         let (low, high) = survey.range;
+        // Features are weighted against the greatest weight, so that they stay within their levels.
+        let weight = task.options.greatest_weight();
         let (offset, span) = match (task.lab, survey.unscaled) {
-            (true, _) => (-f64::from(LAB_SPAN) / 2.0, LAB_SPAN.into()),
+            (true, _) => (-f64::from(LAB_SPAN) / 2.0 * weight, LAB_SPAN.into()),
             (false, true) => (low, (high - low).min(f64::MAX)),
             (false, false) => (0.0, 1.0),
         };
-        let colour_scale = ColourScale { offset, gain: span / f64::from(LEVELS) };
+        let colour_scale = ColourScale { offset, gain: span / f64::from(LEVELS) * weight };
         let spacing = each_axis(|axis| if task.geometry.shape[axis] > 1 { layout.spacing[axis] } else { 0.0 });
         let unit = power_of_two_near(largest(spacing).max(1e-12));
         let spacing = spacing.map(|spacing| (spacing / unit).max(1e-15));

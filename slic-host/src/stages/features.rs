@@ -1,15 +1,16 @@
 //! From a block's samples to the features of its core: scaling, Lab and the blur.
 
 use slic_kernels::Buf;
+use slic_kernels::channels::{CHANNEL_WORDS, ConvertChannels};
 use slic_kernels::copy::CopyPart;
-use slic_kernels::features::{Convert, Features, Scaling};
+use slic_kernels::features::{Convert, Features, Levels, Scaling};
 use slic_kernels::geometry::{Area, each_axis};
 use slic_kernels::range::Population;
 use slic_kernels::real::Real;
 use slic_kernels::samples::Mask;
 use slic_kernels::smooth::Smooth;
 
-use super::Context;
+use super::{Context, fast};
 use crate::plan::{Block, Task};
 use crate::runtime::{Arena, Lease};
 use crate::{Result, Stage};
@@ -28,6 +29,8 @@ pub(crate) struct FeatureScratch<T> {
     masks: [Buf<u8>; 2],
     /// Frames share the first one's.
     weights: [Buf<f64>; 3],
+    /// Each channel's scaling, unless they have the same.
+    channels: Buf<f64>,
 }
 
 impl<T: Real> FeatureScratch<T> {
@@ -36,6 +39,7 @@ impl<T: Real> FeatureScratch<T> {
         let blurs = !task.blur.is_none();
         Self {
             features: [true, blurs].map(|needed| arena.buffer_if(needed, voxels * task.channels())),
+            channels: arena.buffer_if(task.options.scales_channels_apart(), CHANNEL_WORDS * task.channels()),
             masks: [(); 2].map(|()| arena.buffer_if(blurs && task.masked && !slabs, voxels)),
             weights: each_axis(|pass| arena.buffer(task.blur.0.get(pass).map_or(0, |(_, weights)| weights.len()))),
         }
@@ -48,6 +52,18 @@ pub(crate) struct FeatureMaker<'a, S: Scaling> {
     /// What exact mode multiplies by after the blur.
     ratio: Option<S::T>,
     scratch: Lease<FeatureScratch<S::T>>,
+}
+
+impl FeatureMaker<'_, Levels> {
+    /// Gives the channels their weights, and their `ranges`: one for all, or one for each.
+    pub fn scale_channels(&self, ranges: &[(f64, f64)]) -> Result<()> {
+        let Context { stream, task, .. } = self.context;
+        let (weights, greatest) = (task.options.weights(), task.options.greatest_weight());
+        let words = ranges.iter().cycle().zip(0..task.channels()).flat_map(|(&range, channel)| {
+            fast::levels(range).range().into_iter().chain([weights.map_or(1.0, |weights| weights[channel] / greatest)])
+        });
+        stream.bus().write_all(words, self.scratch.channels)
+    }
 }
 
 impl<'a, S: Scaling> FeatureMaker<'a, S> {
@@ -79,10 +95,14 @@ impl<'a, S: Scaling> FeatureMaker<'a, S> {
     ) -> Result<Prepared<S::T>> {
         let (Context { stream, task, monitor, .. }, scaling) = (self.context, self.scaling);
         let features = self.room(0, block.held);
-        if task.lab {
-            stream.run(Convert::<S, true> { samples, scaling, ranges, features })?;
-        } else {
-            stream.run(Convert::<S, false> { samples, scaling, ranges, features })?;
+        let (channels, Features { values, voxels, .. }) = (self.scratch.channels, features);
+        // Only fast mode scales channels apart, and its features are `f32`s.
+        let levels = || Features { values: values.bytes().cast(), voxels, channels: features.channels };
+        match (channels.is_empty(), task.lab) {
+            (true, true) => stream.run(Convert::<S, true> { samples, scaling, ranges, features })?,
+            (true, false) => stream.run(Convert::<S, false> { samples, scaling, ranges, features })?,
+            (false, true) => stream.map(ConvertChannels::<true> { samples, channels, features: levels() })?,
+            (false, false) => stream.map(ConvertChannels::<false> { samples, channels, features: levels() })?,
         }
         monitor.spent(Stage::Features)?;
         let mut passes = task.blur.0.iter().enumerate();

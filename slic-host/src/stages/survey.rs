@@ -2,10 +2,14 @@
 //!
 //! Percentiles are exact. They are found by radix selection: each pass counts one more digit of the samples' keys, among
 //! those that begin as the wanted ones do. The first digit is counted along with the extremes.
+//!
+//! Where each channel has a range of its own it has a survey of its own, and they all share their passes.
 
 use slic_kernels::Buf;
+use slic_kernels::channels::InChannel;
 use slic_kernels::geometry::Area;
 use slic_kernels::range::{Digits, Extremes, FirstNonFinite, Population, RANKS};
+use slic_kernels::samples::{Mask, Samples};
 
 use super::Context;
 use crate::plan::Task;
@@ -25,16 +29,25 @@ pub(crate) struct Survey {
 
 /// What the blocks of one pass add up to.
 pub(crate) struct SurveyScratch {
+    /// The one channel that is looked at, if not all are.
+    channel: Option<u32>,
     found: Buf<u64>,
     digits: Buf<u64>,
 }
 
 impl SurveyScratch {
-    pub fn new(arena: &mut Arena, task: &Task<'_>) -> Self {
+    /// One for each of the task's ranges.
+    pub fn each(arena: &mut Arena, task: &Task<'_>) -> Vec<Self> {
         let percentiles = matches!(task.options.range, IntensityRange::Percentiles(..));
-        let bins = usize::from(percentiles) * (RANKS << task.dtype.digit_bits());
+        let bins = usize::from(percentiles) * (RANKS << digit_bits(task));
         arena.count_host((bins * size_of::<u64>()) as u64);
-        Self { found: arena.buffer(3), digits: arena.buffer(bins) }
+        let channels = (0..task.ranges() as u32).map(|channel| (task.ranges() > 1).then_some(channel));
+        channels.map(|channel| Self { channel, found: arena.buffer(3), digits: arena.buffer(bins) }).collect()
+    }
+
+    /// Whether it is the one that reports progress.
+    fn is_first(&self) -> bool {
+        self.channel.is_none_or(|channel| channel == 0)
     }
 
     /// What [`Pass::Extremes`] found in each of the stream's frames, but for those with a sample that is not finite.
@@ -63,8 +76,18 @@ pub(crate) enum Next {
     Done(Survey),
 }
 
+/// The bits that a pass settles. The histograms of many channels would take too much memory with more than 8.
+fn digit_bits(task: &Task<'_>) -> u32 {
+    task.dtype.kind().bits().min(if task.ranges() > 4 { 8 } else { 16 })
+}
+
+/// The range that spans two others.
+pub(crate) fn both(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
+    (a.0.min(b.0), a.1.max(b.1))
+}
+
 fn first_shift(task: &Task<'_>) -> u32 {
-    task.dtype.kind().bits() - task.dtype.digit_bits()
+    task.dtype.kind().bits() - digit_bits(task)
 }
 
 impl Pass {
@@ -74,18 +97,33 @@ impl Pass {
     }
 
     pub fn add(self, context: Context<'_>, scratch: &SurveyScratch, area: Area, of: Population) -> Result<()> {
-        let (Context { stream, task, monitor, .. }, &SurveyScratch { found, digits: counts }) = (context, scratch);
-        let digits = |prefixes, shift| Digits { of, prefixes, shift, digit_bits: task.dtype.digit_bits(), counts };
-        match self {
-            Self::Extremes if counts.is_empty() => stream.run(Extremes { of, found })?,
-            Self::Extremes => {
-                stream.run(Extremes { of, found })?;
-                stream.map(digits([0; RANKS], first_shift(task)))?;
+        let (Context { stream, task, monitor, .. }, &SurveyScratch { channel, found, digits: counts }) =
+            (context, scratch);
+        // What a kernel in one channel is given.
+        let flat = Population { samples: Samples { channels: 1, ..of.samples }, mask: Mask::ALL, ..of };
+        let count_digits = |prefixes, shift| {
+            let digits = Digits { of, prefixes, shift, digit_bits: digit_bits(task), counts };
+            match channel {
+                _ if counts.is_empty() => Ok(()),
+                Some(channel) => {
+                    stream.map(InChannel { kernel: Digits { of: flat, ..digits }, of, channel, inside: Buf::EMPTY })
+                }
+                None => stream.map(digits),
             }
-            Self::Digit { prefixes, shift, .. } => stream.map(digits(prefixes, shift))?,
+        };
+        match self {
+            Self::Extremes => {
+                let (kernel, inside) = (Extremes { of: flat, found }, found.part(2, usize::from(task.masked)));
+                match channel {
+                    Some(channel) => stream.map(InChannel { kernel, of, channel, inside })?,
+                    None => stream.run(Extremes { of, found })?,
+                }
+                count_digits([0; RANKS], first_shift(task))?;
+            }
+            Self::Digit { prefixes, shift, .. } => count_digits(prefixes, shift)?,
             Self::NonFinite => stream.map(FirstNonFinite { of, area, image: task.geometry.dims(), first: found })?,
         }
-        monitor.advance(Stage::Range, of.voxels)
+        monitor.advance(Stage::Range, usize::from(scratch.is_first()) * of.voxels)
     }
 
     /// Ends the pass, once every block has been added.
@@ -97,17 +135,17 @@ impl Pass {
                     return Ok(Next::Pass(Self::NonFinite));
                 };
                 let Some(places) = survey.percentile_places(task) else { return Ok(Next::Done(survey)) };
-                let last = survey.inside * task.channels() as u64 - 1;
+                let last = survey.samples(task) - 1;
                 let ranks = std::array::from_fn(|i| (places[i / 2] as u64 + i as u64 % 2).min(last));
-                monitor.expect((first_shift(task) / task.dtype.digit_bits()) as usize);
+                monitor.expect(usize::from(scratch.is_first()) * (first_shift(task) / digit_bits(task)) as usize);
                 Self::Digit { survey, shift: first_shift(task), prefixes: [0; RANKS], ranks }.end(context, scratch)
             }
             Self::Digit { survey, shift, mut prefixes, mut ranks } => {
-                let digit_bits = task.dtype.digit_bits();
+                let digit_bits = digit_bits(task);
                 select_digits(&stream.bus().read(scratch.digits)?, digit_bits, &mut prefixes, &mut ranks);
                 match shift.checked_sub(digit_bits) {
                     Some(shift) => Ok(Next::Pass(Self::Digit { survey, shift, prefixes, ranks })),
-                    None => survey.with_percentiles(task, prefixes).map(Next::Done),
+                    None => survey.with_percentiles(task, prefixes, scratch.channel).map(Next::Done),
                 }
             }
             Self::NonFinite => Err(Error::input(format!(
@@ -155,21 +193,31 @@ impl Survey {
         Ok((extremes.0.is_finite() && extremes.1.is_finite()).then_some(survey))
     }
 
+    /// That of all the channels, from each one's.
+    pub fn and(self, other: Self) -> Self {
+        Self { extremes: both(self.extremes, other.extremes), range: both(self.range, other.range), ..self }
+    }
+
+    fn samples(&self, task: &Task<'_>) -> u64 {
+        self.inside * (task.channels() / task.ranges()) as u64
+    }
+
     /// Where the two percentiles lie among the sorted samples, if they are wanted.
     fn percentile_places(&self, task: &Task<'_>) -> Option<[f64; 2]> {
         let IntensityRange::Percentiles(low, high) = task.options.range else { return None };
-        Some([low, high].map(|percent| percent / 100.0 * (self.inside * task.channels() as u64 - 1) as f64))
+        Some([low, high].map(|percent| percent / 100.0 * (self.samples(task) - 1) as f64))
     }
 
     /// `keys` are those of the samples on either side of each percentile.
-    fn with_percentiles(self, task: &Task<'_>, keys: [u64; RANKS]) -> Result<Self> {
+    fn with_percentiles(self, task: &Task<'_>, keys: [u64; RANKS], channel: Option<u32>) -> Result<Self> {
         let (values, places) = (keys.map(|key| task.dtype.kind().value_of_key(key)), self.percentile_places(task));
         let fraction = |i: usize| places.map_or(0.0, |places| places[i].fract());
         let between = |i: usize| values[2 * i] + (values[2 * i + 1] / 2.0 - values[2 * i] / 2.0) * (2.0 * fraction(i));
         let range = (between(0), between(1));
         match task.options.range {
             IntensityRange::Percentiles(low, high) if range.0 == range.1 && self.extremes.0 != self.extremes.1 => {
-                let allowed = format_args!("wider, since both percentiles are {}", range.0);
+                let of = channel.map_or(String::new(), |channel| format!(" of channel {channel}"));
+                let allowed = format_args!("wider, since both percentiles{of} are {}", range.0);
                 Err(Error::option("range", format_args!("p{low},p{high}"), allowed))
             }
             _ => Ok(Self { range, ..self }),

@@ -3,6 +3,7 @@
 mod frame;
 mod input;
 mod paged;
+mod part;
 mod reader;
 mod scratch_file;
 mod writer;

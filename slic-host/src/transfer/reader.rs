@@ -123,8 +123,8 @@ impl Supply {
 enum Store<'a> {
     InPlace(Buf<u8>),
     Array(Strided<'a>),
-    /// It lacks its first sample and its target.
-    Device(Gather),
+    /// They lack their first sample and their target.
+    Device(Vec<Gather>),
     Source(&'a mut dyn SlabSource),
 }
 
@@ -166,7 +166,10 @@ impl Loader<'_> {
         let source = match place {
             Store::InPlace(_) => return Ok(()),
             Store::Array(array) => return bus.upload(array, offset, target),
-            Store::Device(gather) => return stream.map(Gather { first: offset / dtype.size(), target, ..*gather }),
+            Store::Device(gathers) => {
+                let first = offset / dtype.size();
+                return gathers.iter().try_for_each(|&gather| stream.map(Gather { first, target, ..gather }));
+            }
             Store::Source(source) => source,
         };
         let range = planes.start as usize..planes.end as usize;
@@ -219,9 +222,8 @@ impl<'a> Reader<'a> {
             Origin::Device(span, strides) => {
                 let strides = strides.in_order(Some(supply.axis), supply.channel_axis);
                 let bytes = span.samples(stream, dtype, strides.extent())?;
-                let (source, axes) = (Samples { bytes, kind: dtype.kind(), channels: 1 }, strides.for_kernel());
-                let gather = Gather { source, axes, first: 0, target: Buf::EMPTY };
-                if supply.route == Route::InPlace { Store::InPlace(bytes) } else { Store::Device(gather) }
+                let gathers = strides.gathers(Samples { bytes, kind: dtype.kind(), channels: 1 });
+                if supply.route == Route::InPlace { Store::InPlace(bytes) } else { Store::Device(gathers) }
             }
             Origin::Host(array) => {
                 let array = array.in_order(Some(supply.axis), supply.channel_axis);

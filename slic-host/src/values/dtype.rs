@@ -40,11 +40,6 @@ impl DType {
         matches!(self, Self::F16 | Self::F32)
     }
 
-    /// The bits of a sample that each pass of a radix selection settles.
-    pub(crate) fn digit_bits(self) -> u32 {
-        self.kind().bits().min(16)
-    }
-
     /// A value as a floating-point type would hold it. Other types leave it as it is.
     pub(crate) fn nearest(self, value: f64) -> f64 {
         match self {

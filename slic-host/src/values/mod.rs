@@ -5,6 +5,7 @@ mod device;
 mod dtype;
 mod error;
 mod options;
+mod part_options;
 mod progress;
 pub(crate) mod regions;
 mod slab;

@@ -95,6 +95,11 @@ pub struct Options {
     pub(crate) nodata: Option<f64>,
     pub(crate) frames: Option<isize>,
     pub(crate) track: bool,
+    /// Each start and end.
+    pub(crate) crop: Option<Vec<(usize, Option<usize>)>>,
+    pub(crate) channels: Option<Vec<usize>>,
+    pub(crate) channel_weights: Option<Vec<f64>>,
+    pub(crate) range_per_channel: bool,
 }
 
 impl Default for Options {
@@ -126,6 +131,10 @@ impl Options {
             nodata: None,
             frames: None,
             track: false,
+            crop: None,
+            channels: None,
+            channel_weights: None,
+            range_per_channel: false,
         }
     }
 
@@ -260,6 +269,8 @@ impl Options {
         if self.start_label > 1 {
             return Err(Error::option("start_label", self.start_label, "0 or 1"));
         }
+        within("channel_weights", self.channel_weights.as_deref().unwrap_or_default(), 0.0, 1e12)?;
+        self.check_channels()?;
         match self.range {
             IntensityRange::Values(low, high) if !(low.is_finite() && high.is_finite() && low < high) => {
                 Err(Error::option("range", format_args!("{low},{high}"), "two finite values, the lower first"))
@@ -283,6 +294,8 @@ impl Options {
             ("range", self.range != IntensityRange::MinMax),
             ("nodata", self.nodata.is_some()),
             ("track", self.track),
+            ("channel_weights", self.weights().is_some()),
+            ("range_per_channel", self.range_per_channel),
         ];
         match additions.iter().find(|(_, used)| *used && self.mode == Mode::Exact) {
             Some((name, _)) => refuse(&format!("exact mode refuses {name}, which scikit-image lacks; use fast mode")),

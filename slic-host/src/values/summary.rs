@@ -64,6 +64,7 @@ pub struct Summary {
     pub(crate) compactness: f64,
     pub(crate) lab: bool,
     pub(crate) range: Option<(f64, f64)>,
+    pub(crate) channel_ranges: Vec<(f64, f64)>,
     pub(crate) device: Device,
     pub(crate) fallback: Option<String>,
     pub(crate) slabs: u32,
@@ -110,6 +111,12 @@ impl Summary {
     /// The intensities that were scaled to 0 and 1, or `None` if they were left unscaled.
     pub fn range(&self) -> Option<(f64, f64)> {
         self.range
+    }
+
+    /// Each channel's own range, if [`Options::range_per_channel`](crate::Options::range_per_channel) asked for them.
+    /// [`range`](Self::range) then spans them all.
+    pub fn channel_ranges(&self) -> &[(f64, f64)] {
+        &self.channel_ranges
     }
 
     /// Where the job ran. It is never [`Device::Auto`].

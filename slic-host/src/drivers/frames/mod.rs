@@ -20,6 +20,7 @@ use super::{Request, Resources, slabs};
 use crate::plan::{Stack, Task};
 use crate::runtime::Runtime;
 use crate::stages::Monitor;
+use crate::stages::survey::both;
 use crate::transfer::Delivery;
 use crate::{Centres, Error, Input, Options, Output, Result, Stage, Summary};
 use groups::Grouping;
@@ -191,7 +192,8 @@ pub(crate) fn segment(
         (all.count, all.seeded) = (all.count.saturating_add(frame.count), all.seeded.saturating_add(frame.seeded));
         (all.slabs, all.passes) = (all.slabs.max(frame.slabs), all.passes.max(frame.passes));
         all.peak_memory = all.peak_memory.max(frame.peak_memory);
-        all.range = all.range.zip(frame.range).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));
+        all.range = all.range.zip(frame.range).map(|(a, b)| both(a, b));
+        all.channel_ranges.iter_mut().zip(&frame.channel_ranges).for_each(|(a, &b)| *a = both(*a, b));
         for warning in &frame.warnings {
             if !all.warnings.iter().any(|known| discriminant(known) == discriminant(warning)) {
                 all.warnings.push(warning.clone());

@@ -24,7 +24,8 @@ use crate::{IntensityRange, Merge, Options, Result, Stage, Summary};
 pub(crate) fn shares_launches(stream: &Stream, options: &Options) -> bool {
     let connects = options.enforce_connectivity && options.merge == Merge::Skimage && !options.track;
     let scales = matches!(options.range, IntensityRange::MinMax | IntensityRange::Values(..));
-    stream.has_grid() && connects && scales && options.nodata.is_none()
+    let is_plain = !options.selects() && !options.scales_channels_apart();
+    stream.has_grid() && connects && scales && is_plain && options.nodata.is_none()
 }
 
 /// Each frame's [`Scaling::range`].
@@ -54,7 +55,7 @@ pub(super) fn segment(
     let samples = Samples { bytes: group.image.bytes.first_of(group.frames), ..group.image };
     let (voxels, scratch) = (
         Population { samples, mask: Mask::ALL, voxels: area.voxels() },
-        runtime.lease(|arena| SurveyScratch::new(arena, &task))?,
+        runtime.lease(|arena| SurveyScratch::each(arena, &task).swap_remove(0))?,
     );
     Pass::Extremes.begin(context, &scratch)?;
     Pass::Extremes.add(context, &scratch, area, voxels)?;
