@@ -20,6 +20,8 @@ mod options;
 mod png;
 mod reverser;
 mod stream;
+#[cfg(feature = "zarr")]
+mod syncer;
 mod tiff;
 #[cfg(feature = "zarr")]
 mod zarr;

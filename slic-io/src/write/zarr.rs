@@ -1,5 +1,6 @@
 //! Writes a Zarr array, version 3, with zstd.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -7,6 +8,7 @@ use serde_json::{Value, json};
 use slic_host::DType;
 
 use super::chunks::Chunker;
+use super::syncer::Syncer;
 use super::{Encoder, Layout};
 use crate::numpy::type_names;
 
@@ -18,6 +20,7 @@ struct Zarr {
     folder: PathBuf,
     chunker: Chunker,
     metadata: Value,
+    syncer: Syncer,
 }
 
 pub(crate) fn create(folder: &Path, layout: &Layout) -> io::Result<Box<dyn Encoder>> {
@@ -37,7 +40,7 @@ pub(crate) fn create(folder: &Path, layout: &Layout) -> io::Result<Box<dyn Encod
         "dimension_names": layout.axis_names(),
         "attributes": layout.json(),
     });
-    Ok(Box::new(Zarr { folder: folder.to_owned(), chunker, metadata }))
+    Ok(Box::new(Zarr { folder: folder.to_owned(), chunker, metadata, syncer: Syncer::start()? }))
 }
 
 impl Encoder for Zarr {
@@ -53,13 +56,17 @@ impl Encoder for Zarr {
                 fs::create_dir(&path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) })?;
                 path.push(index.to_string());
             }
-            fs::write(path, rust_zstd::compress(samples, LEVEL))
+            fs::write(&path, rust_zstd::compress(samples, LEVEL)).map(|()| path)
         };
-        self.chunker.cut(band, store).map(drop)
+        let files = self.chunker.cut(band, store)?;
+        let changed = files.iter().flat_map(|file| file.ancestors().take_while(|path| *path != self.folder));
+        // What is in a folder comes before it.
+        BTreeSet::from_iter(changed).into_iter().rev().try_for_each(|path| self.syncer.push(path.to_owned()))
     }
 
     /// The metadata comes last, so that what a killed process leaves behind is not taken for an array.
-    fn finish(self: Box<Self>) -> io::Result<()> {
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        self.syncer.finish()?;
         fs::write(self.folder.join("zarr.json"), format!("{:#}\n", self.metadata))
     }
 

@@ -25,6 +25,8 @@ pub use name::split_dataset;
 use rename::Rename;
 pub(crate) use staged::Staged;
 pub use temporary::discard_unfinished;
+#[cfg(feature = "zarr")]
+pub(crate) use temporary::sync_entry;
 pub(crate) use temporary::uninterrupted;
 
 use crate::error::{Result, about, invalid};

@@ -104,10 +104,19 @@ fn remove(temporary: &Path) {
 
 /// Syncs a file, or a folder and all that is in it, to disk.
 pub(super) fn sync(path: &Path) -> io::Result<()> {
+    // The chunks of a Zarr array were synced as they were written. A group or an array may have their folder's name.
+    let is_chunks = path.ends_with("c") && !path.join("zarr.json").exists();
+    if path.is_dir() && !is_chunks {
+        fs::read_dir(path)?.par_bridge().try_for_each(|entry| sync(&entry?.path()))?;
+    }
+    sync_entry(path)
+}
+
+/// Syncs a file, or a folder without what is in it.
+pub(crate) fn sync_entry(path: &Path) -> io::Result<()> {
     if !path.is_dir() {
         return File::options().write(true).open(path)?.sync_all();
     }
-    fs::read_dir(path)?.par_bridge().try_for_each(|entry| sync(&entry?.path()))?;
     sync_folder(path);
     Ok(())
 }
