@@ -3,6 +3,8 @@
 //!
 //! Room goes first to reading the input less often, then to copying beside the kernels, and last to deeper slabs.
 
+use std::cell::LazyCell;
+
 use slic_kernels::real::Real;
 
 use super::Request;
@@ -29,6 +31,8 @@ use crate::{Error, Merge, Result};
 const MAX_BLOCK_VOXELS: u64 = (1 << 31) - (1 << 20);
 /// Larger slabs and reads than this gain nothing, and nor do windows of four times as many.
 const AMPLE_VOXELS: u64 = 1 << 27;
+/// A GPU's job takes this much of the host's memory without asking how much is free.
+const SMALL_BUFFERS: u64 = 32 << 20;
 /// A wave of more steps would spend its time on those that are outside the image.
 const MOST_STEPS: usize = 32;
 
@@ -224,7 +228,11 @@ impl<'a> Sizer<'a> {
     }
 
     fn fit(&self, budget: Budget) -> Result<Sizes> {
-        let fits = |sizes: &Sizes| self.bytes(*sizes, budget) <= budget.bytes();
+        // A GPU may have more memory free than its host has for the buffers on the way there.
+        let host_free = LazyCell::new(|| host::available().unwrap_or(u64::MAX));
+        let has_room = |bytes: u64| bytes <= SMALL_BUFFERS || bytes <= *host_free;
+        let host_fits = |sizes: Sizes| self.stream.is_host() || has_room(self.footprint(sizes).host);
+        let fits = |sizes: &Sizes| self.bytes(*sizes, budget) <= budget.bytes() && host_fits(*sizes);
         if let Some(whole) = self.whole().filter(fits) {
             return Ok(Sizes { boxes: fits(&Sizes { boxes: true, ..whole }), ..whole });
         }
