@@ -50,7 +50,7 @@ impl Description {
             axes: image.axes().to_owned(),
             axis_names: image.named_axes().iter().map(name).collect(),
             channel_axis: input.channel_axis,
-            channels: input.channels(),
+            channels: input.all_channels(),
             colour_space: input.colour_space().map(|colour| colour.to_string()),
             alpha_dropped: image.alpha_dropped(),
             voxel_size: size.as_ref().map(|size| size.lengths().to_vec()),
@@ -84,7 +84,7 @@ fn voxel_size(input: &Input) -> Option<VoxelSize> {
 fn line(input: &Input, size: Option<VoxelSize>) -> String {
     let (image, shape) = (&input.image, input.frame_shape());
     let kind = ["image", "volume"].get(shape.len() - 2).unwrap_or(&"array");
-    let channels = counted(input.channels() as u64, "channel");
+    let channels = counted(input.all_channels() as u64, "channel");
     let parts = [
         Some(image.dataset().map_or(image.format().to_string(), |dataset| format!("{} {dataset}", image.format()))),
         Some(format!("{} {kind} of {}", dimensions(&shape), image.dtype())),
@@ -97,6 +97,8 @@ fn line(input: &Input, size: Option<VoxelSize>) -> String {
             .alpha_dropped()
             .then(|| if input.read.alpha == Some(Alpha::Mask) { "alpha as the mask" } else { "alpha ignored" }.into()),
         size.map(|size| format!("voxel size {size}")),
+        input.crop.as_ref().map(|_| format!("cropped to {}", dimensions(&input.spatial_shape()))),
+        input.chosen.as_ref().map(|chosen| format!("using channels {chosen:?}")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

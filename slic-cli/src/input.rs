@@ -24,6 +24,9 @@ pub struct Input {
     pub frame_axis: Option<usize>,
     /// Whether something other than the file and its shape decided the channel axis.
     pub was_told_the_channels: bool,
+    /// The part that is used, along each of the labels' axes, and the channels that are, unless that is all.
+    pub crop: Option<Vec<Range<usize>>>,
+    pub chosen: Option<Vec<usize>>,
     /// The voxel size that outputs get in place of the file's.
     spacing: Option<VoxelSize>,
     /// The samples, once [`load`](Self::load) has read them.
@@ -88,6 +91,8 @@ impl Input {
             channel_axis,
             frame_axis: None,
             was_told_the_channels,
+            crop: None,
+            chosen: None,
             spacing: None,
             pixels: None,
         })
@@ -126,7 +131,24 @@ impl Input {
 
     /// The shape of the labels.
     pub fn spatial_shape(&self) -> Vec<usize> {
-        self.spatial_axes().map(|axis| self.image.shape()[axis]).collect()
+        let ranges = self.ranges();
+        self.spatial_axes().map(|axis| ranges[axis].len()).collect()
+    }
+
+    /// The channels that are used.
+    pub fn channels(&self) -> usize {
+        self.chosen.as_ref().map_or(self.all_channels(), Vec::len)
+    }
+
+    pub fn all_channels(&self) -> usize {
+        self.channel_axis.map_or(1, |axis| self.image.shape()[axis])
+    }
+
+    /// The box of the file that is read. It has all the channels.
+    fn ranges(&self) -> Vec<Range<usize>> {
+        let mut ranges = Vec::from_iter(self.image.shape().iter().map(|&len| 0..len));
+        self.spatial_axes().zip(self.crop.iter().flatten()).for_each(|(axis, range)| ranges[axis] = range.clone());
+        ranges
     }
 
     /// The axis of frames, among those of the labels.
@@ -134,13 +156,9 @@ impl Input {
         self.spatial_axes().position(|axis| Some(axis) == self.frame_axis)
     }
 
-    /// The shape of one frame's labels, or of all if there are no frames.
+    /// The shape of one frame's labels, or of all if there are no frames, but for any crop.
     pub fn frame_shape(&self) -> Vec<usize> {
         self.axes_in_frame().map(|axis| self.image.shape()[axis]).collect()
-    }
-
-    pub fn channels(&self) -> usize {
-        self.channel_axis.map_or(1, |axis| self.image.shape()[axis])
     }
 
     /// The file's voxel size, unless `--channel-axis` has changed which axes are spatial. Frames have no part in it.
@@ -180,8 +198,7 @@ impl Input {
         axes
     }
 
-    /// Carries all that the file says of its axes and its place over to an output of the labels' shape. For a crop, add
-    /// [`WriteOptions::offset`].
+    /// Carries all that the file says of its axes and its place over to an output of the labels' shape.
     pub fn write_options(&self) -> WriteOptions {
         // A place is for all the file's axes in space.
         let has_them_all = self.channel_axis.is_none_or(|axis| self.image.named_axes()[axis].role() != AxisRole::Space);
@@ -192,32 +209,36 @@ impl Input {
             *axis = axis.clone().with_step(step, None);
         }
         WriteOptions::new()
+            .offset(&Vec::from_iter(self.crop.iter().flatten().map(|range| range.start)))
             .axes(axes)
             .voxel_size(self.spacing.clone().filter(|_| frames.is_none()))
             .placement(placement)
     }
 
-    /// A range along one spatial axis, with a channel axis last.
-    pub fn read_f64(&mut self, spatial_axis: usize, range: Range<usize>) -> Result<ArrayD<f64>> {
-        let order = self.axes_channels_last();
-        let (axis, dtype, mut shape) = (order[spatial_axis], self.image.dtype(), self.image.shape().to_vec());
-        let mut words: Vec<u64>;
-        let (bytes, range) = if let Some(pixels) = &self.pixels {
-            (pixels.as_bytes(), range)
+    /// A range along one spatial axis of the part that is used, with a channel axis last. The samples must be `T`s.
+    pub fn read<T: Sample>(&mut self, spatial_axis: usize, range: Range<usize>) -> Result<ArrayD<T>> {
+        let (order, mut ranges) = (self.axes_channels_last(), self.ranges());
+        let (axis, corner) = (order[spatial_axis], ranges[order[spatial_axis]].start);
+        ranges[axis] = corner + range.start..corner + range.end;
+        let samples = if self.pixels.is_some() {
+            self.view::<T>()?.slice_each_axis(|each| ranges[each.axis.index()].clone().into()).to_owned()
         } else {
-            shape[axis] = range.len();
-            let len = shape.iter().product::<usize>() * dtype.size();
-            words = vec![0; len.div_ceil(8)];
+            let shape = Vec::from_iter(ranges.iter().map(Range::len));
+            let len = shape.iter().product::<usize>() * size_of::<T>();
+            let mut words = vec![0u64; len.div_ceil(8)];
             let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..len];
-            self.image.read(axis, range.clone(), bytes)?;
-            (&*bytes, 0..range.len())
+            self.image.read_box(axis, &ranges, bytes)?;
+            ArrayViewD::from_shape(shape, bytemuck::checked::cast_slice(bytes))?.to_owned()
         };
-        let values = with_sample_type!(dtype, T => {
-            let array = ArrayViewD::<T>::from_shape(shape, bytemuck::checked::cast_slice(bytes))?;
-            array.slice_axis(Axis(axis), range.into()).mapv(samples::ToF64::to_f64)
-        });
-        let values = values.permuted_axes(order);
-        Ok(if self.channel_axis.is_some() { values } else { values.insert_axis(Axis(self.image.shape().len())) })
+        let (samples, last) = (samples.permuted_axes(order), Axis(self.spatial_axes().count()));
+        let samples = if self.channel_axis.is_some() { samples } else { samples.insert_axis(last) };
+        Ok(if let Some(chosen) = &self.chosen { samples.select(last, chosen) } else { samples })
+    }
+
+    pub fn read_f64(&mut self, spatial_axis: usize, range: Range<usize>) -> Result<ArrayD<f64>> {
+        Ok(
+            with_sample_type!(self.image.dtype(), T => self.read::<T>(spatial_axis, range)?.mapv(samples::ToF64::to_f64)),
+        )
     }
 
     fn axes_channels_last(&self) -> Vec<usize> {

@@ -4,11 +4,10 @@ use anyhow::Result;
 use slic_host::DType;
 
 use crate::input::Input;
-use crate::labels::with_slab;
 use crate::samples::{ToF64, with_sample_type};
 
 /// About how many bytes are read at once.
-const SLAB_BYTES: u64 = 2 << 20;
+const SLAB_BYTES: usize = 1 << 20;
 
 pub enum Search {
     Found,
@@ -16,7 +15,7 @@ pub enum Search {
     Absent(Option<f64>),
 }
 
-/// Reads the file until a sample has `value`, once that is rounded to the samples' type as a job rounds it.
+/// Reads the part that is used until a sample has `value`, once that is rounded to the samples' type as a job rounds it.
 pub fn search(input: &mut Input, value: f64) -> Result<Search> {
     let dtype = input.image.dtype();
     let value = match dtype {
@@ -24,22 +23,19 @@ pub fn search(input: &mut Input, value: f64) -> Result<Search> {
         DType::F32 => f64::from(value as f32),
         _ => value,
     };
-    let shape = input.image.shape().to_vec();
-    let axis = (0..shape.len()).find(|&axis| shape[axis] > 1 && Some(axis) != input.channel_axis).unwrap_or(0);
-    let depth = (SLAB_BYTES / (input.bytes() / shape[axis] as u64)).max(1) as usize;
-    let (mut is_found, mut buffer) = (false, Vec::new());
+    let shape = input.spatial_shape();
+    let axis = shape.iter().position(|&len| len > 1).unwrap_or(0);
+    let plane = shape[axis + 1..].iter().product::<usize>() * input.all_channels() * dtype.size();
+    let (depth, mut is_found) = ((SLAB_BYTES / plane).max(1), false);
     // The samples that are nearest from below and from above.
     let (mut below, mut above) = (f64::NEG_INFINITY, f64::INFINITY);
     for start in (0..shape[axis]).step_by(depth) {
-        with_slab(input, axis, start..shape[axis].min(start + depth), &mut buffer, |bytes| {
-            with_sample_type!(dtype, T => for sample in bytemuck::checked::cast_slice::<_, T>(bytes) {
-                let sample = ToF64::to_f64(*sample);
-                is_found |= sample == value || (sample.is_nan() && value.is_nan());
-                below = if sample < value && sample > below { sample } else { below };
-                above = if sample > value && sample < above { sample } else { above };
-            });
-            Ok(())
-        })?;
+        with_sample_type!(dtype, T => input.read::<T>(axis, start..shape[axis].min(start + depth))?.for_each(|&sample| {
+            let sample = ToF64::to_f64(sample);
+            is_found |= sample == value || (sample.is_nan() && value.is_nan());
+            below = if sample < value && sample > below { sample } else { below };
+            above = if sample > value && sample < above { sample } else { above };
+        }));
         if is_found {
             return Ok(Search::Found);
         }

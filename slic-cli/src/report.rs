@@ -24,6 +24,7 @@ pub struct Report {
     compactness: f64,
     lab: bool,
     range: Option<(f64, f64)>,
+    channel_ranges: Option<Vec<(f64, f64)>>,
     slabs: u32,
     passes: u32,
     seeded: u32,
@@ -53,6 +54,7 @@ impl Report {
             compactness: summary.compactness(),
             lab: summary.used_lab(),
             range: summary.range(),
+            channel_ranges: Some(summary.channel_ranges().to_vec()).filter(|ranges| !ranges.is_empty()),
             slabs: summary.slabs(),
             passes: summary.passes(),
             seeded: summary.seeded(),
@@ -95,6 +97,7 @@ impl fmt::Display for Report {
         }
         write!(f, "; compactness {}, ", self.compactness)?;
         match self.range {
+            _ if self.channel_ranges.is_some() => f.write_str("a range for each channel")?,
             Some((low, high)) => write!(f, "range {} to {}", intensity(low), intensity(high))?,
             None => f.write_str("range unscaled")?,
         }

@@ -39,6 +39,7 @@ impl Task {
         if args.options.track && input.frame_axis.is_none() {
             bail!(WrongCall(format!("{}: --track needs frames; give their axis with --frames", input.path.display())));
         }
+        args.options.part.select(&mut input)?;
         let mut remarks =
             Remarks { notes: Vec::new(), warnings: description::doubt_of_the_shape(&input).into_iter().collect() };
         if args.options.frames.is_none() && input.frame_axis.is_none() && input.spatial_shape().len() == 3 {
@@ -51,7 +52,8 @@ impl Task {
         let open = |path| Input::open(path, Some(ChannelAxis::None), &ReadArgs::default());
         let seeds = args.options.seeds.as_deref().map(open).transpose().context("cannot use the seeds")?;
         targets::check([&input].into_iter().chain(&mask).chain(&seeds), target.outputs())?;
-        if let Some(mask) = &mask {
+        // With a crop the mask may have more shapes, which the job checks.
+        if let Some(mask) = mask.as_ref().filter(|_| input.crop.is_none()) {
             let (found, needed) = (dimensions(mask.image.shape()), dimensions(&input.spatial_shape()));
             let frame = dimensions(&input.frame_shape());
             let (mask, input) = (mask.path.display(), input.path.display());

@@ -21,7 +21,7 @@ impl OptionArgs {
     /// The flags, with the file's colour space and nodata value in place of those that were not given.
     pub fn with_metadata_of(&self, input: &mut Input, remarks: &mut Remarks) -> Result<Self> {
         let mut options = self.clone();
-        if self.convert2lab.is_none() && input.channels() == 3 {
+        if self.convert2lab.is_none() && input.channels() == 3 && !self.part.has_weights() {
             remarks.notes.extend(options.take_colour_space(input.colour_space()).map(str::to_owned));
         }
         match (self.nodata, input.image.nodata()) {

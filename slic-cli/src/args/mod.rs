@@ -3,6 +3,7 @@
 mod engine;
 mod from_file;
 mod options;
+mod part;
 mod read;
 pub mod values;
 

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use slic_host::{IntensityRange, Options};
 
+use super::part::PartArgs;
 use super::values::{self, ChannelAxis, Nodata, Numbers, Spacing};
 use crate::input::Input;
 
@@ -115,6 +116,9 @@ pub struct OptionArgs {
     /// Mask the voxels that have this value [default: the file's nodata value, if any sample has it]
     #[arg(long, value_name = "VALUE|nan|none", value_parser = values::nodata, allow_hyphen_values = true)]
     pub(super) nodata: Option<Nodata>,
+
+    #[command(flatten)]
+    pub part: PartArgs,
 }
 
 impl OptionArgs {
@@ -151,12 +155,13 @@ impl OptionArgs {
         if let Some(Spacing::Given(spacing)) = &self.spacing {
             options = options.spacing(spacing.0.clone());
         }
-        options
+        self.part.add_to(options)
     }
 
     pub fn for_input(&self, input: &Input) -> Result<Options> {
         let options = self.common().channel_axis(input.channel_axis.map(usize::cast_signed));
         let options = options.frames(input.frame_axis.map(usize::cast_signed));
+        let options = input.crop.iter().cloned().fold(options, Options::crop);
         Ok(self.spacing(input)?.into_iter().fold(options, Options::spacing))
     }
 
@@ -169,7 +174,7 @@ impl OptionArgs {
     /// the file gave.
     pub fn record(&self, input: &Input) -> Result<Value> {
         let name = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
-        Ok(json!({
+        let mut record = json!({
             "n_segments": self.n_segments,
             "segment_size": self.segment_size.as_ref().map(|size| &size.0),
             "compactness": self.compactness,
@@ -196,7 +201,9 @@ impl OptionArgs {
             "range": values::range_text(self.range()),
             // JSON has no NaN.
             "nodata": self.nodata().map(|value| format!("{value:?}").to_lowercase()),
-        }))
+        });
+        self.part.record(input, &mut record);
+        Ok(record)
     }
 
     fn range(&self) -> IntensityRange {

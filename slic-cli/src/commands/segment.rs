@@ -122,7 +122,8 @@ impl<'a> Opened<'a> {
         let start = Instant::now();
         let mut opened = Self { target, args, memory, task: Task::open(target, args)?, start };
         let bytes: u64 = opened.task.images().map(|input| input.bytes()).sum();
-        if args.engine.memory_limit.is_none() && bytes <= memory / 4 && (target.overlay.is_some() || is_waiting()) {
+        let may_load = args.engine.memory_limit.is_none() && bytes <= memory / 4 && opened.task.input.crop.is_none();
+        if may_load && (target.overlay.is_some() || is_waiting()) {
             let mut outputs = opened.outputs(0)?;
             // Whatever the CPU would refuse is left for the real engine to refuse, or to run.
             if opened.task.rehearse(&mut Engine::new(Device::Cpu)?, &mut outputs).is_ok() {

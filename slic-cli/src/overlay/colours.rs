@@ -40,7 +40,7 @@ impl<'a> Colours<'a> {
     fn hold(&mut self, input: &mut Input, row: usize) -> Result<()> {
         if !self.held.contains(&row) {
             let Plane { rows, columns, fixed, .. } = self.plane;
-            let band = (BAND / (columns.voxels * input.channels())).max(1);
+            let band = (BAND / (columns.voxels * input.all_channels())).max(1);
             self.held = if fixed.is_empty() { row..(row + band).min(rows.voxels) } else { 0..rows.voxels };
             self.samples = self.plane.samples(input, self.held.clone())?;
         }

@@ -72,7 +72,8 @@ impl Overlay {
         let largest_read = planes.iter().map(|plane| slab(plane).unwrap_or(plane.columns.voxels)).max().unwrap_or(0);
         let held: usize = planes.iter().filter(|plane| !plane.fixed.is_empty()).map(voxels).sum();
         let means = if view.draws(Layer::Means) { MEANS_BYTES * planes.iter().map(voxels).sum::<usize>() } else { 0 };
-        let samples = (if shape.len() > 3 { largest_read + held } else { largest_read.max(held) }) * input.channels();
+        let samples =
+            (if shape.len() > 3 { largest_read + held } else { largest_read.max(held) }) * input.all_channels();
         let bytes_for_samples = (samples + BAND) * (input.image.dtype().size() + 8) + means;
         Ok(Self { writer, view: view.clone(), next: vec![0; shape.len()], shape, planes, bytes_for_samples })
     }

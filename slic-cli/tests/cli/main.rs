@@ -10,6 +10,7 @@ mod manners;
 mod metadata;
 mod overlay;
 mod paint;
+mod part;
 mod regions;
 mod sandbox;
 mod segment;

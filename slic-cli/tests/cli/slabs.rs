@@ -46,3 +46,26 @@ fn the_process_stays_within_a_limit_a_fifth_of_its_data() {
     let report = sandbox.json(&format!("segment large.npy -o out.npy {flags} --memory-limit {LIMIT}"));
     assert!(report["peak_host_bytes"].as_u64().unwrap() <= LIMIT + LIMIT / 4, "{report}");
 }
+
+#[test]
+fn seeds_count_towards_the_limit_and_are_refused_from_their_header() {
+    let sandbox = Sandbox::new();
+    let empty_zarr = |name: &str, rows: u64| {
+        fs::create_dir(sandbox.path(name)).unwrap();
+        let array = serde_json::json!({
+            "zarr_format": 2, "shape": [rows, 3], "chunks": [1000, 3], "dtype": "<f8", "compressor": null,
+            "filters": null, "fill_value": 0, "order": "C",
+        });
+        fs::write(sandbox.path(name).join(".zarray"), array.to_string()).unwrap();
+        // Reading it would be another error.
+        fs::write(sandbox.path(name).join("0.0"), "damaged").unwrap();
+    };
+    empty_zarr("many.zarr", 1 << 20);
+    let refusal =
+        sandbox.refuses("segment scan.npy -o out.npy --seeds many.zarr --memory-limit 16MiB", 1, &["too small"]);
+    let least = refusal.split("would do is ").nth(1).unwrap().split(' ').next().unwrap();
+    sandbox.refuses(&format!("segment scan.npy -o out.npy --seeds many.zarr --memory-limit {least}"), 1, &["0.0"]);
+    empty_zarr("absurd.zarr", 1 << 40);
+    let output = sandbox.command("segment scan.npy -o out.npy --seeds absurd.zarr").output();
+    assert!(matches!(output.unwrap().status.code(), Some(1 | 2)));
+}
