@@ -194,7 +194,9 @@ impl Pool {
     /// Frees the idle slots if the budget is otherwise too small for this much more of the host's memory.
     pub fn make_room(&self, stream: &Stream, host: u64) {
         let mut ledger = self.ledger();
-        let crowded = ledger.charge(stream) + Footprint { device: 0, host }.charge(stream) > ledger.budget.bytes();
+        // The plan also has what the source and the sink hold, which outlasts their leases.
+        let taken = ledger.charge(stream).max(ledger.planned);
+        let crowded = taken + Footprint { device: 0, host }.charge(stream) > ledger.budget.bytes();
         ledger.free(stream, |_| crowded);
     }
 
