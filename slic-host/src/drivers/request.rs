@@ -17,6 +17,8 @@ use crate::{Centres, Input, Options, Result, Stage, Summary, Warning};
 pub(crate) struct Resources {
     pub memory_limit: Option<u64>,
     pub scratch_dir: Option<PathBuf>,
+    /// The bytes of the limit that are held on the host for other frames.
+    pub reserved: u64,
 }
 
 impl Resources {

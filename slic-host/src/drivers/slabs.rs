@@ -41,7 +41,12 @@ pub(super) fn segment(
 ) -> Result<Summary> {
     let Runtime { stream, pool, .. } = runtime;
     let (_synced, task) = (stream.sync_on_drop(), request.task()?);
-    let supplies = Supplies::new(stream, &task, request, Delivery::new(stream, output, &task.geometry)?)?;
+    let supplies = Supplies::new(
+        stream,
+        &task,
+        request,
+        Delivery::new(stream, output, &task.geometry)?.beside(resources.reserved),
+    )?;
     let mut layout = task.layout(None)?;
     let sizer = Sizer::new(stream, &task, &layout, supplies);
     let budget = pool.budget(stream, resources.memory_limit, sizer.whole_bytes())?;

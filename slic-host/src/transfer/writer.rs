@@ -66,6 +66,11 @@ impl Delivery {
         }
     }
 
+    /// Counts more of the host's memory along with the sink's.
+    pub fn beside(self, bytes: u64) -> Self {
+        Self { sink_memory: self.sink_memory.saturating_add(bytes), ..self }
+    }
+
     /// `outbox` is its length in values.
     pub fn scratch<T: Plain>(&self, arena: &mut Arena, outbox: usize) -> WriterScratch<T> {
         arena.count_host(self.sink_memory);

@@ -107,8 +107,6 @@ impl Grouping {
         // A mask may leave a layout that needs more, and a frame in a group needs its range.
         let job_bytes = Sizer::new(stream, &task, &layout, supplies).whole_bytes();
         let job_bytes = job_bytes.saturating_add(if task.masked { job_bytes / 4 } else { 0 }).saturating_add(256);
-        let kept =
-            size_of::<Result<Summary>>() + usize::from(keep_centres) * layout.centres * 8 * (3 + task.channels());
 
         let mask = mask.map(|FrameMask { input, is_stack }| match is_stack {
             true => Ok((Supply::along(stream, input, stack.label_axis(), None), None)),
@@ -128,12 +126,11 @@ impl Grouping {
             voxels: voxels as usize,
             size: size.min(stack.frames as u64).min(MOST_FRAMES.into()) as u32,
             workers,
-            share: resources.clone(),
+            share: Resources { reserved: 0, ..resources.clone() },
             shape: shape.clone(),
         };
-        let around = |plan: &Self| {
-            (plan.footprint(stack) + Footprint { device: 0, host: (kept * stack.frames) as u64 }).charge(stream)
-        };
+        let around =
+            |plan: &Self| (plan.footprint(stack) + Footprint { device: 0, host: resources.reserved }).charge(stream);
         let bytes = |plan: &Self| {
             around(plan).saturating_add(
                 job_bytes.saturating_mul(plan.workers.map_or(plan.size.into(), |workers| workers as u64)),

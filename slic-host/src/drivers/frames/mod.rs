@@ -109,8 +109,8 @@ impl Frames<'_> {
     }
 }
 
-/// Checks a request, and says whether its mask has a part for each frame.
-fn check(request: &Request<'_>, stack: &Stack) -> Result<bool> {
+/// Checks a request. It returns whether its mask has a part for each frame, and the bytes that frames leave behind.
+fn check(request: &Request<'_>, stack: &Stack) -> Result<(bool, u64)> {
     let (all, one) = (stack.label_shape(), &stack.geometry.spatial);
     let mask = request.mask.as_ref();
     if let Some(shape) = mask.map(Input::shape).filter(|&shape| shape != all && shape != one) {
@@ -122,8 +122,11 @@ fn check(request: &Request<'_>, stack: &Stack) -> Result<bool> {
         (frame_options(request.options, stack.geometry.channel_axis), request.image.shape.clone());
     shape.remove(stack.axis);
     let task = Task::new(&options, (&shape, request.image.dtype), mask.map(|mask| (&one[..], mask.dtype)))?;
-    Task { seeds: request.seeds, ..task }.layout(None)?;
-    Ok(mask.is_some_and(|mask| mask.shape == all))
+    let row = size_of::<f64>() * (3 + task.channels());
+    let centres = row * Task { seeds: request.seeds, ..task }.layout(None)?.centres;
+    let each = size_of::<Result<Summary>>() + usize::from(request.keep_centres) * centres;
+    let kept = stack.frames as u64 * each as u64 + u64::from(options.track) * tracker::TABLES * centres as u64;
+    Ok((mask.is_some_and(|mask| mask.shape == all), kept))
 }
 
 /// Checks all that can be checked before new labels are allocated, and returns their shape.
@@ -140,8 +143,8 @@ fn run(
     output: &mut Output<'_>,
     keep_going: bool,
 ) -> Result<(Vec<Result<Summary>>, StageTimes)> {
-    let (stream, is_stack, voxels) = (&runtime.stream, check(request, stack)?, stack.geometry.voxels());
-    let _synced = stream.sync_on_drop();
+    let (stream, (is_stack, reserved), voxels) = (&runtime.stream, check(request, stack)?, stack.geometry.voxels());
+    let (_synced, resources) = (stream.sync_on_drop(), &Resources { reserved, ..resources.clone() });
     Delivery::of_planes(stream, output, &stack.label_shape(), voxels)?;
     let Request { image, options, mask, seeds, keep_centres, watch, .. } = request;
     let monitor = watch.monitor_of(stream, voxels * stack.frames as u64);

@@ -26,6 +26,9 @@ const CLEARLY_BETTER: f64 = 0.7;
 /// Voxels that are read at a time for the profiles, under no limit.
 const SLAB_VOXELS: u64 = 1 << 24;
 
+/// A tracker holds about as much as this many copies of a frame's centres.
+pub(super) const TABLES: u64 = 5;
+
 #[derive(Default)]
 pub(super) struct Tracker {
     ids: Ids,
