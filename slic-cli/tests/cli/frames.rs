@@ -22,11 +22,14 @@ fn time_lapse() -> ArrayD<u16> {
     scan((3 * 6, 16, 20)).into_shape_with_order(vec![3, 6, 16, 20]).unwrap()
 }
 
+/// An array, and its axis of frames.
+type Stack<'a, T> = (&'a ArrayD<T>, usize);
+
 /// Checks that each frame of `labels` is what its frame of `input` gives alone, with `flags(frame)`.
 #[track_caller]
 fn assert_as_alone<T: slic_io::Sample>(
     sandbox: &Sandbox,
-    (input, labels): ((&ArrayD<T>, usize), (&ArrayD<u32>, usize)),
+    (input, labels): (Stack<T>, Stack<u32>),
     flags: impl Fn(usize) -> String,
 ) {
     for (index, frame) in input.0.axis_iter(Axis(input.1)).enumerate() {

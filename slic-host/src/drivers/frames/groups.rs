@@ -12,7 +12,7 @@ use crate::drivers::{Request, Resources, slabs};
 use crate::plan::Stack;
 use crate::runtime::{Arena, Budget, DeviceSpan, Footprint, MOST_FRAMES, Runtime, Stream};
 use crate::transfer::{Delivery, Holding, Reader, Supply, Target, Writer};
-use crate::{DType, Input, Options, Output, Result, Stage, Summary};
+use crate::{DType, Input, Options, Output, Result, Stage};
 
 /// A group of about this many voxels fills a GPU, and leaves copies enough to overlap with.
 const GPU_GROUP: u64 = 1 << 23;
