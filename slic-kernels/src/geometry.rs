@@ -63,6 +63,21 @@ impl Dims {
         [(index / width / height) as u32, (index / width % height) as u32, (index % width) as u32]
     }
 
+    /// One of a voxel's [`Dims::neighbours`].
+    #[inline(always)]
+    pub fn neighbour(self, index: u32, side: u32) -> u32 {
+        let (stride, span) = match side / 2 {
+            0 => (1, self.0[2]),
+            1 => (self.0[2], self.plane()),
+            _ => (self.plane(), self.voxels() as u32),
+        };
+        match (side % 2, index % span.max(1)) {
+            (0, within) if within + stride < span => index + stride,
+            (1, within) if within >= stride => index - stride,
+            _ => index,
+        }
+    }
+
     /// A voxel's neighbours in the order in which scikit-image tries them: +x, -x, +y, -y, +z, -z. The voxel itself
     /// stands for one that lies outside.
     #[inline(always)]

@@ -20,6 +20,7 @@ enum Stop {
     Barrier,
     Ballot,
     Shuffle,
+    Same,
     Sum,
     Min,
     Max,
@@ -68,6 +69,10 @@ impl Warp for PretendThread<'_> {
 
     fn shuffle(&self, value: u32, from: u32) -> u32 {
         self.scheduler.suspend((Stop::Shuffle, value, from))
+    }
+
+    fn same(&self, value: u32) -> u32 {
+        self.scheduler.suspend((Stop::Same, value, 0))
     }
 
     fn warp_sum(&self, value: u32) -> u32 {
@@ -129,6 +134,9 @@ fn run_warp(lanes: &mut [Fibre], seed: u32) -> Stop {
         replies = match stop {
             Stop::Barrier | Stop::End => return stop,
             Stop::Shuffle => calls.map(|call| calls[call.2 as usize].1),
+            Stop::Same => {
+                calls.map(|call| values.clone().zip(0..).map(|(value, lane)| u32::from(value == call.1) << lane).sum())
+            }
             Stop::Ballot | Stop::Sum => [values.sum(); _],
             Stop::Min => [values.fold(u32::MAX, u32::min); _],
             Stop::Max => [values.fold(0, u32::max); _],

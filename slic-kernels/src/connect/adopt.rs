@@ -166,12 +166,15 @@ impl Kernel for AdoptListed {
     fn run(&self, gpu: &impl Gpu) {
         let pieces = self.adoption.pieces;
         self.waiting.each(gpu, &pieces, |id, queue| {
-            let (mut when, mut last) = (0, NONE);
-            Flood { pieces, id, start: id, most: queue.len() as u32 }.together(gpu, queue, 0, |place, voxel, other| {
+            // This thread's last offer, and one more than the place and the side at which it came.
+            let (mut place, mut side, mut last) = (0, 0, NONE);
+            Flood { pieces, id, start: id, most: queue.len() as u32 }.together(gpu, queue, 0, |when, voxel, other| {
                 let offer = self.adoption.offer(id, voxel, other);
-                (when, last) = if offer == NONE { (when, last) } else { (place + 1, offer) };
+                (place, side, last) =
+                    if offer == NONE { (place, side, last) } else { (when[0] + 1, when[1] + 1, offer) };
             });
-            if block_max(gpu, when) == when && when > 0 {
+            let side = if block_max(gpu, place) == place { side } else { 0 };
+            if block_max(gpu, side) == side && side > 0 {
                 pieces.labels.store(id as usize, last);
             }
         });

@@ -7,6 +7,9 @@ use crate::device::shared::{block_max, block_min};
 use crate::geometry::{Extent, each_axis};
 use crate::{Buf, Grid, Kernel, NONE};
 
+/// Voxels that a thread tests at once, in search of the next free one.
+const AHEAD: u32 = 4;
+
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Split {
@@ -25,7 +28,7 @@ impl Split {
     /// Whether a voxel is in component `id` and in none of its pieces yet.
     #[inline(always)]
     pub fn is_free(&self, voxel: u32, id: u32) -> bool {
-        self.pieces.id(voxel) == id && self.pieces.labels.load(voxel as usize) & CLAIMED == 0
+        (self.pieces.id(voxel) == id) & (self.pieces.labels.load(voxel as usize) & CLAIMED == 0)
     }
 
     /// The bounding box of the voxels in a queue.
@@ -53,10 +56,14 @@ impl Split {
         let extent = self.extent(gpu, queue);
         let (mut done, mut scanned, last) = (0, 0, extent.dims().voxels() as u32 - 1);
         while done < size {
-            let voxel = dims.index(extent.point(last.min(scanned + gpu.thread())));
-            let start = block_min(gpu, if self.is_free(voxel, id) { voxel } else { NONE });
+            let mut free = NONE;
+            for step in 0..AHEAD {
+                let voxel = dims.index(extent.point(last.min(scanned + step * gpu.block_size() + gpu.thread())));
+                free = free.min(if self.is_free(voxel, id) { voxel } else { NONE });
+            }
+            let start = block_min(gpu, free);
             if start == NONE {
-                scanned += gpu.block_size();
+                scanned += AHEAD * gpu.block_size();
                 continue;
             }
             let rest = queue.part(done as usize, (size - done) as usize);

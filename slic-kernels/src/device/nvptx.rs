@@ -86,6 +86,13 @@ impl Warp for Nvptx {
         value
     }
 
+    #[inline(always)]
+    fn same(&self, mut value: u32) -> u32 {
+        // SAFETY: the whole warp makes the call.
+        unsafe { asm!("match.any.sync.b32 {0}, {0}, -1;", inout(reg32) value, options(nostack)) };
+        value
+    }
+
     reduction!(warp_sum, "add.u32", u32::wrapping_add);
     reduction!(warp_min, "min.u32", u32::min);
     reduction!(warp_max, "max.u32", u32::max);

@@ -9,6 +9,9 @@ pub trait Warp {
     /// The `value` of lane `from`.
     fn shuffle(&self, value: u32, from: u32) -> u32;
 
+    /// One bit for each lane that has this lane's `value`.
+    fn same(&self, value: u32) -> u32;
+
     fn warp_sum(&self, value: u32) -> u32;
 
     fn warp_min(&self, value: u32) -> u32;
