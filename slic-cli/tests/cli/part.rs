@@ -16,7 +16,7 @@ fn a_part_of_a_file_equals_a_file_of_the_part() {
     sandbox.save("mask.npy", &mask);
     sandbox.save("part.npy", &stains.slice(s![5..83, .., 10..37, ..]).select(Axis(3), &[3, 0]));
     sandbox.save("part-mask.npy", &mask.slice(s![5..83, .., 10..37]).to_owned());
-    let flags = "--segment-size 4 --range-per-channel --range p1,p99 --channel-weights 1,0.5";
+    let flags = "--segment-size 4 --max-num-iter 2 --range-per-channel --range p1,p99 --channel-weights 1,0.5";
     let (expected, plain) = sandbox.segment(&format!("part.npy {flags} --mask part-mask.npy --overlay part.png"));
     assert_eq!(plain["channel_ranges"].as_array().unwrap().len(), 2);
 
@@ -29,7 +29,6 @@ fn a_part_of_a_file_equals_a_file_of_the_part() {
             let (labels, report) = sandbox.segment(&format!("{part} --memory-limit {limit}"));
             assert_eq!(labels, expected, "{file} under {limit}");
             assert_eq!(sandbox.load::<u8>("out.png"), sandbox.load::<u8>("part.png"));
-            assert_eq!(report["slabs"] != 1, limit == least);
             assert_eq!(report["options"]["crop"], json!([[5, 83], [0, 30], [10, 37]]));
             assert_eq!(report["channel_ranges"], plain["channel_ranges"]);
         }

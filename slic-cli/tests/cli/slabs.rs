@@ -61,10 +61,10 @@ fn seeds_count_towards_the_limit_and_are_refused_from_their_header() {
         fs::write(sandbox.path(name).join("0.0"), "damaged").unwrap();
     };
     empty_zarr("many.zarr", 1 << 20);
-    let refusal =
-        sandbox.refuses("segment scan.npy -o out.npy --seeds many.zarr --memory-limit 16MiB", 1, &["too small"]);
+    let limited = "segment scan.npy -o out.npy --seeds many.zarr --max-size-factor 100 --memory-limit";
+    let refusal = sandbox.refuses(&format!("{limited} 16MiB"), 1, &["too small"]);
     let least = refusal.split("would do is ").nth(1).unwrap().split(' ').next().unwrap();
-    sandbox.refuses(&format!("segment scan.npy -o out.npy --seeds many.zarr --memory-limit {least}"), 1, &["0.0"]);
+    sandbox.refuses(&format!("{limited} {least}"), 1, &["0.0"]);
     empty_zarr("absurd.zarr", 1 << 40);
     let output = sandbox.command("segment scan.npy -o out.npy --seeds absurd.zarr").output();
     assert!(matches!(output.unwrap().status.code(), Some(1 | 2)));
