@@ -110,17 +110,18 @@ fn front_is_due(context: Context<'_>, whole: bool, rounds: u32, [before, waiting
     if let Some(most) = stream.tuning.swept_rounds {
         return rounds >= most;
     }
-    // Rough nanoseconds. By slabs a round finds the pieces again, and the front may have to page.
+    // Rough costs, on one scale. By slabs a round finds the pieces again, and the front may have to page.
     let (voxels, threads) = (task.geometry.voxels() as f64, stream.cpu.threads() as f64);
     let round = match (stream.is_host(), whole) {
         (true, true) => 20.0 * voxels / threads,
         (true, false) => 60.0 * voxels / threads,
-        (false, true) => 0.04 * voxels + 30_000.0,
-        (false, false) => 0.6 * voxels + 100_000.0,
+        (false, true) => 0.004 * voxels + 10_000.0,
+        (false, false) => 0.2 * voxels + 30_000.0,
     };
     let paging = if whole || Front::bytes(context) <= runtime.pool.host_room(stream) { 1.0 } else { 6.0 };
     let left = waiting as f64 / before.saturating_sub(waiting).max(WAITING_SAMPLE as u64) as f64;
-    (f64::from(rounds) + left) * round >= paging * (5.0 * voxels + 40.0 * waiting as f64)
+    // The first rounds are slow to gain ground, so the forecast is trusted only a few times as far as they have come.
+    (f64::from(rounds) + left.min(8.0 * f64::from(rounds))) * round >= paging * (5.0 * voxels + 40.0 * waiting as f64)
 }
 
 /// Runs the last assignment, and stashes the labels.
