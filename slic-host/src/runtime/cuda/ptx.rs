@@ -1,5 +1,7 @@
 //! Cuts one kernel out of the PTX. The driver compiles all of a module, and a job needs few of the kernels.
 
+use std::sync::LazyLock;
+
 const SM_70: &str = include_str!(concat!(env!("OUT_DIR"), "/sm_70.ptx"));
 const SM_80: &str = include_str!(concat!(env!("OUT_DIR"), "/sm_80.ptx"));
 
@@ -19,22 +21,33 @@ const REGISTERS: &[(&str, u32)] = &[
     ("pruned_exact64_1_flat", 128),
 ];
 
+const ENTRY: &str = "\n.visible .entry ";
+/// Only the brace that ends a body stands at the start of a line.
+const END: &str = "\n}\n";
+
+/// Each entry point, with the shared functions and tables that follow it. The header comes first, after an empty entry.
+type Parts = Vec<(&'static str, &'static str)>;
+
+fn parts(ptx: &'static str) -> Parts {
+    let mut parts = ptx.split(ENTRY);
+    let header = parts.next().map(|header| ("", header));
+    header.into_iter().chain(parts.filter_map(|part| part.split_once(END))).collect()
+}
+
 /// The PTX with no entry point but this one.
 pub(super) fn of_kernel(kernel: &str, oldest: bool) -> String {
-    const ENTRY: &str = "\n.visible .entry ";
-    let mut parts = if oldest { SM_70 } else { SM_80 }.split(ENTRY);
-    let mut kept = parts.next().unwrap_or("").to_owned();
-    for part in parts {
-        if part.strip_prefix(kernel).is_some_and(|rest| rest.starts_with('(')) {
+    static PARTS: [LazyLock<Parts>; 2] = [LazyLock::new(|| parts(SM_80)), LazyLock::new(|| parts(SM_70))];
+    let mut kept = String::new();
+    for &(entry, shared) in PARTS[usize::from(oldest)].iter() {
+        if entry.strip_prefix(kernel).is_some_and(|rest| rest.starts_with('(')) {
             kept += ENTRY;
             kept += &match REGISTERS.iter().find(|&&(name, _)| name == kernel) {
-                Some((_, most)) => part.replacen("\n{\n", &format!("\n.maxnreg {most}\n{{\n"), 1),
-                None => part.to_owned(),
+                Some((_, most)) => entry.replacen("\n{\n", &format!("\n.maxnreg {most}\n{{\n"), 1),
+                None => entry.to_owned(),
             };
-        } else {
-            // Only the brace that ends a body stands at the start of a line. Shared functions may follow it.
-            kept += part.split_once("\n}\n").map_or("", |(_, rest)| rest);
+            kept += END;
         }
+        kept += shared;
         kept.push('\n');
     }
     kept
