@@ -73,13 +73,7 @@ impl<'a> Job<'a> {
         let shape = drivers::preflight(&self.runtime.stream, &self.engine.resources, &self.request, self.engine.auto)?;
         let mut labels = host::zeroed_array(&self.runtime.stream.cpu, &shape)?;
         let fresh = host::comes_fresh(labels.len() * size_of::<u32>());
-        // Faulting in the labels of a job by slabs takes about as long as its kernels, so it begins at once.
-        let (stream, all) = (&self.runtime.stream, std::ptr::slice_from_raw_parts(labels.as_ptr(), labels.len()));
-        let summary = if stream.is_host() || labels.len() < 1 << 30 {
-            self.execute((&mut labels).into(), fresh)?
-        } else {
-            host::populating(all, stream.cpu.threads() / 2, || self.execute((&mut labels).into(), fresh))?
-        };
+        let summary = self.execute((&mut labels).into(), fresh)?;
         Ok(Segmentation { labels, summary })
     }
 

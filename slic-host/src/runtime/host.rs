@@ -1,7 +1,6 @@
 //! Large allocations on the host.
 
 use std::alloc::{self, Layout};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use ndarray::ArrayD;
 
@@ -103,30 +102,6 @@ pub(crate) fn zeroed_vec<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     let (start, _) = allocate(len.saturating_mul(size_of::<T>()), align_of::<T>(), true)?;
     // SAFETY: the allocation has the layout of `len` values, for which zeros are valid.
     Ok(unsafe { Vec::from_raw_parts(start.cast(), len, len) })
-}
-
-/// Runs `work` while other threads have the system fault in the pages of a new array, from the first on. Its contents
-/// do not change, so `work` may write to it meanwhile. Only Linux 5.14 and later can do this.
-pub(crate) fn populating<R>(labels: *const [u32], threads: usize, work: impl FnOnce() -> R) -> R {
-    const STRIPE: usize = 8 * HUGE_PAGE;
-    let (start, end) = (labels.addr().next_multiple_of(HUGE_PAGE), labels.addr() + 4 * labels.len());
-    let next = AtomicUsize::new(start);
-    let populate = |_address: usize| {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the advice reads and changes no byte, and fails on an address that is not mapped.
-        return unsafe { libc::madvise(_address as *mut _, STRIPE, libc::MADV_POPULATE_WRITE) } == 0;
-        #[cfg(not(target_os = "linux"))]
-        false
-    };
-    std::thread::scope(|scope| {
-        for _ in 0..threads {
-            let stripes = std::iter::repeat_with(|| next.fetch_add(STRIPE, Relaxed));
-            scope.spawn(move || stripes.take_while(|&address| address + STRIPE <= end).all(populate));
-        }
-        let result = work();
-        next.fetch_max(end, Relaxed);
-        result
-    })
 }
 
 /// Faults in the pages of a slice of zeros. It starts threads of its own, since rayon's may all be waiting for it.
