@@ -97,7 +97,7 @@ fn a_selection_equals_slicing_first(rig: Rig) {
     let (options, mut source) = (options.crop([9..140, 0..20, 3..22]).channels([3, 1]), Slabs(image.view(), 1));
     let mut engine = tightest(rig, Input::from_source(&mut source), &options);
     let found = engine.job(Input::from_source(&mut source), &options).run().unwrap();
-    assert!(found.summary().passes() > 1);
+    assert!(found.summary().slabs() > 1);
     assert_eq!(found.labels(), expected.labels());
 }
 

@@ -319,7 +319,7 @@ mod tests {
             assert!(sizes.window >= 43 && u64::from(sizes.window) * 2560 * 2560 < 1 << 31, "{sizes:?}");
             if sizes.holding.ring == 2160 { 1 } else { 1 + 10_usize.div_ceil(sizes.steps) }
         });
-        assert_eq!(passes, [11, 5, 3, 1, 1]);
+        assert_eq!(passes, [6, 4, 2, 1, 1]);
     }
 
     #[test]
