@@ -34,7 +34,8 @@ SHAPES = [(1, 1), (33, 47), (1, 5, 3), (3, 8, 9), (6, 5, 4), (4, 1, 7), (37, 251
 
 
 def build_converter() -> str:
-    command = ["cargo", "build", "--locked", "-p", "slic-io", "--example", "convert", "--message-format=json"]
+    # With the whole workspace's features, this reuses what the tests built.
+    command = ["cargo", "build", "--locked", "--workspace", "--example", "convert", "--message-format=json"]
     lines = subprocess.run(command, cwd=Path(__file__).parent, check=True, stdout=subprocess.PIPE).stdout.splitlines()
     return next(str(path) for line in lines if (path := json.loads(line).get("executable")))
 

@@ -53,7 +53,7 @@ impl Report {
 }
 
 /// What the inputs share.
-struct Session<'a> {
+struct Measuring<'a> {
     args: &'a Args,
     several: bool,
     /// The bytes that the process may use.
@@ -91,13 +91,13 @@ pub fn run(args: &Args) -> Result<()> {
         args.memory_limit.into_iter().fold(builder, |builder, bytes| builder.memory_limit(bytes)),
     );
     let (engine, tables, commit) = (engine.build()?, Tables::default(), Commit::new());
-    let mut session = Session { args, several, memory, engine, table_places, mean_place, tables, commit };
+    let mut measuring = Measuring { args, several, memory, engine, table_places, mean_place, tables, commit };
     if several {
         // A fault in the last header should not wait for all the work before it.
-        inputs.iter().try_for_each(|input| session.open(input, labels).map(drop))?;
+        inputs.iter().try_for_each(|input| measuring.open(input, labels).map(drop))?;
     }
-    let reports = inputs.iter().map(|input| session.add(input, labels)).collect::<Result<Vec<_>>>()?;
-    let Session { table_places, mut tables, mut commit, .. } = session;
+    let reports = inputs.iter().map(|input| measuring.add(input, labels)).collect::<Result<Vec<_>>>()?;
+    let Measuring { table_places, mut tables, mut commit, .. } = measuring;
     for place in table_places.iter().flatten().rev() {
         tables.finish_with(&place.file_for(&inputs[0]), &mut commit)?;
     }
@@ -105,7 +105,7 @@ pub fn run(args: &Args) -> Result<()> {
     reports.iter().try_for_each(|report| report.print(args))
 }
 
-impl Session<'_> {
+impl Measuring<'_> {
     fn open(&self, input: &Path, labels: &Path) -> Result<Subject> {
         let subject = Subject::open(self.args, input, labels, self.several)?;
         let places = self.table_places.iter().chain([&self.mean_place]).flatten();
