@@ -124,7 +124,7 @@ pub(crate) fn available() -> Option<u64> {
 
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn available() -> Option<u64> {
-    let mut system = sysinfo::System::new();
+    let mut system = sysinfo::System::new().ok()?;
     system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
     // What macOS calls available includes the pages that other programs are using.
     system.total_memory().checked_sub(system.used_memory()).filter(|_| system.total_memory() > 0)
