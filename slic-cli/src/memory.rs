@@ -37,13 +37,30 @@ pub fn threads(asked: Option<usize>, bytes: Option<u64>) -> usize {
     if is_rayons { 0 } else { threads as usize }
 }
 
-/// Gives the system back what has been freed, so that one piece of work leaves nothing to the next.
+/// Gives the system back what is no longer used, so that one piece of work leaves nothing to the next.
 pub fn trim() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: it touches only memory that is free.
     unsafe {
         libc::malloc_trim(0);
     }
+    #[cfg(target_os = "linux")]
+    unmap_code();
+}
+
+/// Takes the program's code out of its resident memory, until it runs again. The system maps much of the code around any
+/// that runs, so parsing the arguments and a file's header leaves megabytes there that no job needs.
+#[cfg(target_os = "linux")]
+fn unmap_code() -> Option<()> {
+    let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
+    let from_files = maps.lines().filter(|line| line.contains(" r-xp ") && line.contains(" /"));
+    let mut ranges = from_files.filter_map(|line| {
+        let mut ends = line.split(['-', ' ']).map(|end| usize::from_str_radix(end, 16).ok());
+        Some(ends.next()??..ends.next()??)
+    });
+    let code = ranges.find(|range| range.contains(&(unmap_code as *const ()).addr()))?;
+    // SAFETY: these pages are the file's own and never written, so they come back as they were.
+    (unsafe { libc::madvise(code.start as *mut libc::c_void, code.len(), libc::MADV_DONTNEED) } == 0).then_some(())
 }
 
 /// A sink that also reports memory that is held beside it, so that a job leaves room for that.

@@ -156,6 +156,9 @@ impl<'a> Opened<'a> {
         if task.seeds.as_ref().is_some_and(|seeds| !seeds.are_read()) {
             task.rehearse(engine, &mut sink).with_context(name)?;
         }
+        if self.args.engine.memory_limit.is_some() {
+            memory::trim();
+        }
         let mut bar = ProgressBar::new(self.args.output.quiet);
         let job = task.job(engine)?.on_progress(move |progress| {
             bar.show(progress.fraction());
