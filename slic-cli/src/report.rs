@@ -98,10 +98,25 @@ impl fmt::Display for Report {
         write!(f, "; compactness {}, ", self.compactness)?;
         match self.range {
             _ if self.channel_ranges.is_some() => f.write_str("a range for each channel")?,
-            Some((low, high)) => write!(f, "range {} to {}", intensity(low), intensity(high))?,
+            Some((low, high)) => write!(f, "range {} to {}", range_end(low), range_end(high))?,
             None => f.write_str("range unscaled")?,
         }
         let written: Vec<_> = [&self.output, &self.overlay, &self.centres].into_iter().flatten().cloned().collect();
         write!(f, "{}\nWrote  {}", if self.lab { ", Lab" } else { "" }, written.join(", "))
+    }
+}
+
+/// A percentile lies between two samples, and its last digits are only rounding.
+fn range_end(value: f64) -> String {
+    let rounded = format!("{value:.11e}").parse().unwrap_or(value);
+    std::cmp::min_by_key(intensity(value), intensity(rounded), String::len)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_range_shows_no_rounding_noise() {
+        let ends = [43000.32400000002, 0.1f32.into(), 4294967295.0].map(super::range_end);
+        assert_eq!(ends, ["43000.324", "0.1", "4294967295"]);
     }
 }

@@ -60,7 +60,7 @@ pub struct EngineArgs {
     #[arg(long, value_name = "SIZE", value_parser = values::size, allow_hyphen_values = true)]
     pub memory_limit: Option<u64>,
 
-    /// Where a job that runs by slabs may keep a scratch file of 4 bytes a voxel [default: the temporary folder]
+    /// Where a job that runs by slabs may keep scratch files, of 4 or more bytes a voxel [default: the temporary folder]
     #[arg(long, value_name = "DIR")]
     pub scratch_dir: Option<PathBuf>,
 }

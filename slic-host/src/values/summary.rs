@@ -54,7 +54,7 @@ impl fmt::Display for Warning {
             Self::LostSeeds { seeded, count, min_size_factor } => write!(
                 f,
                 "most seeds were merged away: {count} of {seeded} are left; {}\
-                 use the similar merge (--merge similar), raise the compactness, or smooth with sigma",
+                 use fast mode's similar merge (--merge similar), raise the compactness, or smooth with sigma",
                 min_size_factor.map_or(String::new(), |factor| format!(
                     "lower min_size_factor from {factor} (--min-size-factor), or else "
                 ))
