@@ -25,7 +25,7 @@ macro_rules! unrolled {
         unrolled!($j => $body; 0 1 2 3 4 5 6 7)
     };
     ($j:ident => $body:block; $($value:literal)*) => {
-        const { assert!([$($value),*].len() == COLUMN) };
+        const { assert!([$($value),*].len() == $crate::assign::COLUMN) };
         $({
             let $j: usize = $value;
             $body

@@ -1,9 +1,11 @@
 //! From samples to the features that are clustered.
 
+use crate::assign::unrolled;
 use crate::geometry::each_axis;
+use crate::kernel::BATCH;
 use crate::real::Real;
 use crate::samples::Samples;
-use crate::{Buf, Map, by_kind, lab};
+use crate::{Buf, Map, Share, by_kind, lab};
 
 /// Fast mode's features are whole numbers from 0 to this, so that their sums do not depend on the order.
 pub const LEVELS: f32 = (1 << 23) as f32;
@@ -192,7 +194,7 @@ pub struct Convert<S: Scaling, const LAB: bool> {
 }
 
 impl<S: Scaling, const LAB: bool> Map for Convert<S, LAB> {
-    const PER_THREAD: usize = if LAB { 2 } else { 8 };
+    const PER_THREAD: usize = if LAB { 2 } else { BATCH };
 
     fn items(&self) -> usize {
         self.features.voxels
@@ -218,5 +220,19 @@ impl<S: Scaling, const LAB: bool> Map for Convert<S, LAB> {
                 samples.of_voxel(voxel).enumerate().for_each(|(c, index)| features.set(c, voxel, feature(index)));
             }
         });
+    }
+
+    #[inline(always)]
+    fn map_share(&self, mut share: Share) {
+        let Self { scaling, features, .. } = *self;
+        if !LAB && self.samples.channels == 1 && self.samples.kind.is_common() {
+            by_kind!(samples = self.samples => if let Some(voxel) = share.batch() {
+                let bits = samples.bits_of(voxel);
+                unrolled!(place => {
+                    features.set(0, voxel(place), scaling.feature(scaling.unit(samples.kind.value(bits[place]))));
+                });
+            });
+        }
+        self.map(share);
     }
 }

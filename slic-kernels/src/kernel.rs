@@ -35,6 +35,46 @@ pub trait Map: Copy + Send + Sync + 'static {
     fn items(&self) -> usize;
 
     fn map(&self, items: impl Iterator<Item = usize>);
+
+    /// The work of one GPU thread. A kernel that does little but wait for memory takes [batches](Share::batch) here.
+    #[inline(always)]
+    fn map_share(&self, share: Share) {
+        self.map(share);
+    }
+}
+
+/// The items in a batch.
+pub const BATCH: usize = crate::assign::COLUMN;
+
+/// The items of a [`Map`] that one GPU thread has yet to take.
+pub struct Share {
+    next: usize,
+    step: usize,
+    end: usize,
+}
+
+impl Share {
+    /// Takes the next [`BATCH`] items, if that many are left, as a function from a place in the batch to its item. A thread
+    /// that loads for all of them before it uses any value waits for memory once, and not for each.
+    #[inline(always)]
+    pub fn batch(&mut self) -> Option<impl Fn(usize) -> usize + Copy + use<>> {
+        let (first, step) = (self.next, self.step);
+        (first + (BATCH - 1) * step < self.end).then(|| {
+            self.next += BATCH * step;
+            move |place| first + place * step
+        })
+    }
+}
+
+impl Iterator for Share {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let item = self.next;
+        self.next += self.step;
+        (item < self.end).then_some(item)
+    }
 }
 
 impl<M: Map> Kernel for M {
@@ -48,11 +88,6 @@ impl<M: Map> Kernel for M {
         let step = gpu.block_size() as usize;
         let first = gpu.block() as usize * step * M::PER_THREAD;
         let end = self.items().min(first + step * M::PER_THREAD);
-        let mut next = first + gpu.thread() as usize;
-        self.map(core::iter::from_fn(|| {
-            let item = next;
-            next += step;
-            (item < end).then_some(item)
-        }));
+        self.map_share(Share { next: first + gpu.thread() as usize, step, end });
     }
 }

@@ -41,7 +41,7 @@ pub mod update;
 
 pub use device::memory::{Buf, Plain};
 pub use entries::{ENTRY_NAMES, entry_name, of_frame};
-pub use kernel::{Grid, Kernel, Map};
+pub use kernel::{Grid, Kernel, Map, Share};
 
 /// No index, no centre, or a voxel outside the mask.
 pub const NONE: u32 = u32::MAX;

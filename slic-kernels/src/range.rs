@@ -1,8 +1,9 @@
 //! What the samples hold: their extremes, their order statistics, and where they are missing.
 
+use crate::assign::unrolled;
 use crate::geometry::{Area, Dims};
 use crate::samples::{Mask, Samples};
-use crate::{Buf, Map, by_kind};
+use crate::{Buf, Map, Share, by_kind};
 
 /// Masks the voxels that have the no-data value in any channel.
 #[repr(C)]
@@ -83,6 +84,22 @@ impl Map for Extremes {
         if count > 0 {
             self.found.fetch_add(2, count);
         }
+    }
+
+    #[inline(always)]
+    fn map_share(&self, mut share: Share) {
+        if self.of.mask.is_all() && self.of.samples.kind.is_common() {
+            let (mut least, mut greatest) = (u64::MAX, 0);
+            by_kind!(samples = self.of.samples => while let Some(index) = share.batch() {
+                let bits = samples.bits_of(index);
+                unrolled!(place => {
+                    let key = samples.kind.key(bits[place]);
+                    (least, greatest) = (least.min(key), greatest.max(key));
+                });
+            });
+            self.record(least, greatest);
+        }
+        self.map(share);
     }
 }
 

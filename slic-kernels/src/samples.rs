@@ -1,6 +1,8 @@
 //! The input's samples, in their own type.
 
 use crate::Buf;
+use crate::assign::unrolled;
+use crate::kernel::BATCH;
 
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +30,12 @@ impl Kind {
             Self::U32 | Self::I32 | Self::F32 => 32,
             Self::U64 | Self::I64 | Self::F64 => 64,
         }
+    }
+
+    /// Whether [`by_kind!`](crate::by_kind) gives it code of its own. Batches of any other would take too many registers.
+    #[inline(always)]
+    pub fn is_common(self) -> bool {
+        matches!(self, Self::Bool | Self::U8 | Self::U16 | Self::F32)
     }
 
     #[inline(always)]
@@ -106,6 +114,14 @@ impl Samples {
             32 => self.bytes.cast::<u32>().get(index).into(),
             _ => self.bytes.cast::<u64>().get(index),
         }
+    }
+
+    /// The bits of a [batch](crate::Share::batch) of samples.
+    #[inline(always)]
+    pub fn bits_of(self, index: impl Fn(usize) -> usize) -> [u64; BATCH] {
+        let mut bits = [0; BATCH];
+        unrolled!(place => { bits[place] = self.bits(index(place)) });
+        bits
     }
 
     #[inline(always)]

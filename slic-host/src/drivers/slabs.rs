@@ -117,13 +117,17 @@ impl Surveyed<'_, '_, '_> {
         let Self { context: context @ Context { task, layout, .. }, resources, survey, sizes, mut feed, writer } = self;
         let mask_seeds = sweep::mask_seeds(context, &mut feed, &survey)?;
         let spare_seeds = if task.options.refine { mask_seeds.clone() } else { Vec::new() };
-        let k_means = seed(context, &survey, sizes, mask_seeds, false)?;
         let (mut windows, folder) = (Windows::new(context, writer, sizes.window)?, resources.scratch_dir());
         if stashes(task) {
             windows.reserve_stash(&folder)?;
         }
-        let features = FeatureFeed::new(context, feed, fast::scaling(&survey))?;
+        let mut features = FeatureFeed::new(context, feed, fast::scaling(&survey))?;
         features.maker.scale_channels(&ranges)?;
+        if sizes.is_whole(&task.geometry) {
+            // A GPU then has work while the seeding's short kernels are launched.
+            features.bring_and_make(task.geometry.planes())?;
+        }
+        let k_means = seed(context, &survey, sizes, mask_seeds, false)?;
         let mut wavefront = Wavefront::new(context, features, k_means)?;
         iterate(context, &mut wavefront, &windows)?;
         let summary = if let Some(refinement) = layout.refinement {

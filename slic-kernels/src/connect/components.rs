@@ -62,17 +62,18 @@ impl Kernel for CountSizes {
     fn run(&self, gpu: &impl Gpu) {
         let (ids, lane) = (self.pieces.ids, gpu.lane());
         let voxel = |step: usize| (gpu.warp() * STEPS as u32 + step as u32) * LANES + lane;
+        // No root changes but for its size, so a word that is out of date leads to the same root.
         let mut words = [NONE; STEPS];
         for step in 0..STEPS {
             if (voxel(step) as usize) < ids.len() {
-                words[step] = ids.load(voxel(step) as usize);
+                words[step] = ids.peek(voxel(step) as usize);
             }
         }
         let (mut roots, mut above): ([u32; STEPS], _) = (core::array::from_fn(voxel), words);
         while above.iter().fold(ROOT, |all, word| all & word) == 0 {
             for step in 0..STEPS {
                 if above[step] & ROOT == 0 {
-                    (roots[step], above[step]) = (above[step], ids.load(above[step] as usize));
+                    (roots[step], above[step]) = (above[step], ids.peek(above[step] as usize));
                 }
             }
         }

@@ -2,8 +2,10 @@
 
 use super::adopt::Adoption;
 use super::{CLAIMED, Pieces, ROOT, WEAK, find};
+use crate::assign::unrolled;
+use crate::kernel::BATCH;
 use crate::rank::Choice;
-use crate::{Buf, Map, NONE};
+use crate::{Buf, Map, NONE, Share};
 
 /// Gives each orphan a weak label of its own, from `first` on.
 #[repr(C)]
@@ -74,18 +76,29 @@ pub struct Paint {
     pub offset: u32,
 }
 
+/// Paths only get shorter while it runs, so a word that is out of date leads to the same label.
 impl Paint {
-    /// The label of a voxel in piece `id`.
+    /// What a piece's first voxel holds, or `NONE` for a piece that is not painted.
     #[inline(always)]
-    pub fn label(&self, id: u32) -> u32 {
-        let ids = self.pieces.ids;
-        let word = ids.load(id as usize);
-        (if word & ROOT != 0 { word } else { ids.load(find(ids, id) as usize) } & !ROOT) + self.offset
+    fn word(&self, id: u32) -> u32 {
+        if id < self.pieces.end { self.pieces.ids.peek(id as usize) } else { NONE }
+    }
+
+    /// Paints a voxel of piece `id`. `word` is that of the piece, or of one further up its chain.
+    #[inline(always)]
+    fn paint(&self, voxel: usize, id: u32, word: u32) {
+        let Pieces { labels, ids, end, .. } = self.pieces;
+        if id < end {
+            let word = if word & ROOT != 0 { word } else { ids.load(find(ids, id) as usize) };
+            labels.set(voxel, (word & !ROOT) + self.offset);
+        } else if self.offset != CLAIMED {
+            labels.set(voxel, NONE.wrapping_add(self.offset));
+        }
     }
 }
 
 impl Map for Paint {
-    const PER_THREAD: usize = 4;
+    const PER_THREAD: usize = BATCH;
 
     fn items(&self) -> usize {
         self.pieces.ids.len()
@@ -95,11 +108,18 @@ impl Map for Paint {
     fn map(&self, voxels: impl Iterator<Item = usize>) {
         for voxel in voxels {
             let id = self.pieces.id_while(true, voxel as u32);
-            if id < self.pieces.end {
-                self.pieces.labels.set(voxel, self.label(id));
-            } else if self.offset != CLAIMED {
-                self.pieces.labels.set(voxel, NONE.wrapping_add(self.offset));
-            }
+            self.paint(voxel, id, self.word(id));
         }
+    }
+
+    #[inline(always)]
+    fn map_share(&self, mut share: Share) {
+        let Some(voxel) = share.batch() else { return self.map(share) };
+        let (mut ids, mut words) = ([0; BATCH], [0; BATCH]);
+        unrolled!(place => { ids[place] = self.pieces.id_while(true, voxel(place) as u32) });
+        unrolled!(place => { words[place] = self.word(ids[place]) });
+        // Most small pieces are adopted by a kept one.
+        unrolled!(place => { words[place] = if words[place] & ROOT == 0 { self.word(words[place]) } else { words[place] } });
+        unrolled!(place => { self.paint(voxel(place), ids[place], words[place]) });
     }
 }

@@ -49,17 +49,18 @@ impl Split {
     fn split(&self, gpu: &impl Gpu, id: u32, queue: Buf<u32>) {
         let Pieces { labels, dims, .. } = self.pieces;
         let (cluster, size) = (labels.load(id as usize), queue.len() as u32);
-        let unmark = || each_voxel(gpu, queue, |voxel| labels.store(voxel as usize, cluster));
+        let unmark = |voxels| each_voxel(gpu, voxels, |voxel| labels.store(voxel as usize, cluster));
+        let rest = |done: u32| queue.part(done as usize, (size - done) as usize);
+        let search = |start, most| Flood { pieces: self.pieces, id, start, most, cutting: true };
         gpu.sync_threads();
-        Flood { pieces: self.pieces, id, start: id, most: size, cutting: true }.together(
-            gpu,
-            queue,
-            cluster,
-            |_, _, _| (),
-        );
-        unmark();
-        let extent = self.extent(gpu, queue);
-        let (mut done, mut scanned, last) = (0, 0, extent.dims().voxels() as u32 - 1);
+        // A search of the whole component begins as the capped one would, so it gives the first piece too.
+        search(id, size).together(gpu, queue, cluster, |_, _, _| ());
+        if gpu.thread() == 0 {
+            self.enrol(id, id, self.max_size);
+        }
+        unmark(rest(self.max_size));
+        let extent = self.extent(gpu, rest(self.max_size));
+        let (mut done, mut scanned, last) = (self.max_size, 0, extent.dims().voxels() as u32 - 1);
         while done < size {
             let mut free = NONE;
             for step in 0..AHEAD {
@@ -71,13 +72,11 @@ impl Split {
                 scanned += AHEAD * gpu.block_size();
                 continue;
             }
-            let rest = queue.part(done as usize, (size - done) as usize);
-            let flood = Flood { pieces: self.pieces, id, start, most: self.max_size, cutting: true };
-            let count = flood.together(gpu, rest, cluster, |_, _, _| ());
-            each_voxel(gpu, rest.part(0, count as usize), |voxel| self.enrol(voxel, start, count));
+            let count = search(start, self.max_size).together(gpu, rest(done), cluster, |_, _, _| ());
+            each_voxel(gpu, rest(done).part(0, count as usize), |voxel| self.enrol(voxel, start, count));
             done += count;
         }
-        unmark();
+        unmark(queue);
     }
 }
 

@@ -20,6 +20,9 @@ use crate::runtime::Strided;
 /// Bytes in a piece, at most.
 const PIECE: usize = 1 << 20;
 const MOST_THREADS: usize = 12;
+/// A download is cut into at least this many runs of pieces if it can be, and a run has at most that many pieces.
+const LEAST_RUNS: usize = 256;
+const LONGEST_RUN: usize = 8;
 /// Up to this size, the driver's own staging is as fast.
 const SMALL: usize = 1 << 18;
 
@@ -132,7 +135,11 @@ impl Stream {
             self.sync()?;
         }
         let size = piece_size(target.len());
-        self.share(cpu, target.chunks_mut(size).enumerate(), |staging, pieces| {
+        // Threads that fault in the same huge page of a new array would each clear one. So in a long copy, where it does
+        // not matter who ends last, a thread takes a run of pieces.
+        let run = (target.len() / size / LEAST_RUNS).clamp(1, LONGEST_RUN);
+        self.share(cpu, target.chunks_mut(run * size).enumerate(), |staging, runs| {
+            let pieces = runs.flat_map(|(place, bytes)| (place * run..).zip(bytes.chunks_mut(size)));
             let mut crossing: Option<&mut [u8]> = None;
             for (turn, next) in pieces.map(Some).chain([None]).enumerate() {
                 if let Some((place, piece)) = &next {
