@@ -9,12 +9,20 @@ command -v compute-sanitizer >/dev/null || { echo "compute-sanitizer is not inst
 
 # Some tests ask the driver for the impossible on purpose, so its refusals are no fault.
 sanitize() {
-    SLIC_TEST_QUICK=1 compute-sanitizer --report-api-errors no --error-exitcode 1 "$@" "$suite" --ignored --test-threads 1
+    local tool=$1
+    shift
+    SLIC_TEST_QUICK=1 compute-sanitizer --tool "$tool" --report-api-errors no --error-exitcode 1 "$@" \
+        "$suite" --ignored --test-threads 1 2>&1 | sed -u "s/^/$tool: /"
 }
-sanitize --tool memcheck
-# racecheck looks at shared memory only, so it gets the kernels that have any. It loses track of launches that overlap,
-# and stalls when 16 threads have an engine each. It takes relaxed atomic loads and stores for races, and `unite_tiles` has
-# no other accesses.
+sanitize memcheck &
+
+# racecheck looks at shared memory only, so it gets the kernels that have any. It takes relaxed atomic loads and stores for
+# races, and `unite_tiles` has no other accesses.
 sharing=$(awk -F '[ (]' '/^.visible .entry/ { name = $3 } /, slic_shared;/ && name != "unite_tiles" { print name }' \
     "$(dirname "$0")/../slic-host/ptx/sm_80.ptx" | uniq | paste -sd '|')
-RAYON_NUM_THREADS=4 sanitize --tool racecheck --force-blocking-launches --kernel-name "regex=^($sharing)\$"
+# When many threads launch at once, racecheck loses track of a launch and may then wait for ever. It does the same to a
+# plain CUDA program with one small kernel. Blocking launches make that rare, and fewer threads avoid it.
+status=0
+RAYON_NUM_THREADS=1 sanitize racecheck --force-blocking-launches --kernel-name "regex=^($sharing)\$" || status=1
+wait $!
+exit $status

@@ -84,11 +84,11 @@ fn job(case: &Case, options: &Options, chunks: &[Vec<usize>], rounds: u32) -> Bl
 
 fn blocks_give_the_whole_runs_labels(rig: Rig) {
     let (mut whole, mut engine, mut with_distant_blocks) = (Rig::Cpu.engine(), rig.engine(), 0);
-    let seeds = rig.seeds(if rig == Rig::Pretend { 40 } else { 150 });
+    let seeds = rig.seeds(if rig.is_slow() { 40 } else { 150 });
     for seed in seeds.clone() {
         let rng = &mut Rng::with_seed(seed);
         // Segments are small beside the image, or every block would be a neighbour of all.
-        let (shape, largest_segment) = match if rig == Rig::Pretend { 0 } else { rng.u8(..8) } {
+        let (shape, largest_segment) = match if rig.is_slow() { 0 } else { rng.u8(..8) } {
             0 => (vec![rng.usize(40..80), rng.usize(50..90)], 10),
             1 => (vec![rng.usize(30..50), rng.usize(40..60), rng.usize(40..60)], 15),
             2 => (Vec::from_iter((0..3).map(|axis| if axis == seed % 3 { rng.usize(1..4) } else { 90 })), 15),

@@ -136,7 +136,7 @@ fn a_ramp_does_not_run_together(rig: Rig) {
 
 /// Every speck picks the background, which can return only one pick a round.
 fn specks_in_a_background_all_merge(rig: Rig) {
-    let (side, rng) = (if rig == Rig::Pretend { 60 } else { 1000 }, &mut Rng::with_seed(1));
+    let (side, rng) = (if rig.is_slow() { 60 } else { 1000 }, &mut Rng::with_seed(1));
     let labels = Array2::from_shape_fn((side, side), |(y, x)| 1 + (y % 2 * (x % 2) * (y * side + x)) as u32);
     let (mut engine, image) = (rig.engine(), labels.mapv(|id| if id == 1 { 0 } else { rng.u8(..) }));
     let mut regions = engine.regions(&labels, &RegionOptions::new()).unwrap();

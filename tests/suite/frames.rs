@@ -156,7 +156,7 @@ fn pan(frames: usize, [height, width]: [usize; 2]) -> ArrayD<u8> {
 }
 
 fn tracked_segments_keep_their_ids_in_a_pan(rig: Rig) {
-    let (frames, shape, segments) = if rig == Rig::Pretend { (3, [64, 96], 12) } else { (30, [280, 320], 150) };
+    let (frames, shape, segments) = if rig.is_slow() { (3, [64, 96], 12) } else { (30, [280, 320], 150) };
     let (video, options) = (pan(frames, shape), Options::new().n_segments(segments));
     for options in [options.clone(), options.merge(Merge::Similar)] {
         let result = rig.engine().job(&video, &options.clone().frames(0).track(true)).run().unwrap();

@@ -25,7 +25,7 @@ fn sizes(result: &Segmentation) -> Vec<usize> {
 
 fn the_count_is_exact_or_the_nearest_and_each_device_agrees(rig: Rig) {
     let (mut judge, mut engine) = (Rig::Cpu.builder().threads(1).build().unwrap(), rig.engine());
-    for seed in rig.seeds(if rig == Rig::Pretend { 100 } else { 300 }) {
+    for seed in rig.seeds(if rig.is_slow() { 100 } else { 300 }) {
         let mut case = Case::random(seed);
         // Some ask for nearly as many segments as there are voxels, or for more.
         case.n_segments *= [1, 1, 1, 3, 40][seed as usize % 5];
@@ -44,7 +44,7 @@ fn the_count_is_exact_or_the_nearest_and_each_device_agrees(rig: Rig) {
 
 fn slabs_give_the_whole_runs_labels(rig: Rig) {
     let mut by_slabs = 0;
-    for seed in rig.seeds(if rig == Rig::Pretend { 15 } else { 40 }) {
+    for seed in rig.seeds(if rig.is_slow() { 15 } else { 40 }) {
         let rng = &mut Rng::with_seed(seed);
         let shape = if seed % 2 == 0 { vec![rng.usize(300..400), 21] } else { vec![rng.usize(100..140), 9, 10] };
         let mut case = Case::of_shape(rng, &shape, 200);

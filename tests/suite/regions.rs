@@ -427,7 +427,7 @@ fn fingerprint(mut engine: Engine, labels: &ArrayD<u64>, images: [Input<'_>; 6])
 
 fn results_have_the_same_bits_everywhere(rig: Rig) {
     let rng = &mut Rng::with_seed(3);
-    let shape = if rig == Rig::Pretend { [5, 20, 30] } else { [40, 70, 90] };
+    let shape = if rig.is_slow() { [5, 20, 30] } else { [40, 70, 90] };
     // Off the pretend GPU, there are more regions than a worker's caches hold.
     let mut labels = labels_of_shape(rng, &shape);
     labels.indexed_iter_mut().for_each(|(at, id)| *id *= 1 + (at[0] * shape[1] + at[1]) as u64 / 8);

@@ -173,7 +173,7 @@ fn failures_leave_the_engine_usable(rig: Rig) {
 /// Ten iterations of a long image, from a source to a sink. Each limit is the least, and room for some strides of samples.
 fn iterations_share_passes(rig: Rig) {
     const STRIDE: usize = 4;
-    let shape = [if rig == Rig::Pretend { 400 } else { 1200 }, 16, 1];
+    let shape = [if rig.is_slow() { 400 } else { 1200 }, 16, 1];
     let image = crate::support::patches(&mut Rng::with_seed(2), &shape, 90);
     let plain = Options::new().channel_axis(-1).segment_size(STRIDE as f64).compactness(0.05);
     let slico = plain.clone().slic_zero(true).sigma(0.7).max_num_iter(5);

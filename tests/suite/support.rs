@@ -32,14 +32,14 @@ impl Rig {
         self.builder().build().unwrap()
     }
 
-    /// The seeds of a property test. The pretend GPU, which is slow, takes a share, and so does any device when
-    /// `SLIC_TEST_QUICK` is set, as under a sanitizer.
+    /// Whether tests should do less: on the pretend GPU, and wherever `SLIC_TEST_QUICK` is set, as under a sanitizer.
+    pub fn is_slow(self) -> bool {
+        self == Self::Pretend || std::env::var_os("SLIC_TEST_QUICK").is_some()
+    }
+
+    /// The seeds of a property test, of which a slow device takes a share.
     pub fn seeds(self, count: u64) -> std::ops::Range<u64> {
-        0..if self == Self::Pretend || std::env::var_os("SLIC_TEST_QUICK").is_some() {
-            count.div_ceil(5)
-        } else {
-            count
-        }
+        0..if self.is_slow() { count.div_ceil(5) } else { count }
     }
 }
 
