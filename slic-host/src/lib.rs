@@ -87,10 +87,13 @@ pub use api::internals;
 pub use api::{DeviceArray, Engine, EngineBuilder, Job, PinnedArray, gpus, memory, regions};
 #[cfg(feature = "image")]
 pub use image;
+pub use plan::Completed;
 pub use transfer::{Input, Output};
 pub use values::{
-    Centres, DType, Device, Element, Error, ErrorKind, GpuInfo, IntensityRange, LabelSink, Merge, Mode, Options,
-    PerAxis, Progress, Result, Segmentation, SlabSource, Stage, Summary, Warning,
+    AxisChoice, AxisDescription, AxisRole, Centres, ColourSpace, Crop, DType, Description, Device, Element, Error,
+    ErrorKind, GpuInfo, IntensityRange, JobPlan, LabelSink, Labelling, LengthUnit, Merge, Message, Mode, Nodata,
+    Options, PerAxis, Progress, Remedy, Result, SegmentSize, Segmentation, SlabSource, Spacing, Stage, Summary,
+    Warning,
 };
 pub use {half, ndarray};
 

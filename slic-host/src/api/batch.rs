@@ -10,10 +10,20 @@ use crate::drivers::{Request, frames};
 use crate::plan::Stack;
 use crate::runtime::{Cpu, Runtime, Strided, host};
 use crate::transfer::{Origin, Target};
-use crate::{DType, Engine, Input, Job, LabelSink, Options, Output, Result, Segmentation, SlabSource, Summary};
+use crate::{
+    AxisChoice, Completed, DType, Engine, Input, Job, LabelSink, Options, Output, Result, Segmentation, SlabSource,
+    Summary,
+};
 
 /// An image of more samples than this fills a GPU by itself.
 const MOST_SHARED_SAMPLES: usize = 1 << 21;
+
+/// Host arrays of one shape, type and description.
+struct Alike {
+    completed: Completed,
+    /// Their places in the batch.
+    places: Vec<usize>,
+}
 
 /// Separate arrays of one shape and type, as a stack.
 struct Stacked<'a> {
@@ -67,14 +77,14 @@ impl Engine {
     {
         let (mut images, cpu) = (Vec::from_iter(frames.into_iter().map(Into::into)), &self.stream().cpu);
         let mut results = Vec::from_iter(images.iter().map(|_| None));
-        for (shape, places) in self.stacks(&images, options, |_, _| true) {
-            let new = |_| host::zeroed_array::<u32>(cpu, &shape);
-            let Ok(mut labels) = cpu.install(|| places.par_iter().map(new).collect::<Result<Vec<_>>>()) else {
+        for alike in self.stacks(&images, options, |_, _| true) {
+            let new = |_| host::zeroed_array::<u32>(cpu, &alike.completed.label_shape);
+            let Ok(mut labels) = cpu.install(|| alike.places.par_iter().map(new).collect::<Result<Vec<_>>>()) else {
                 continue;
             };
             let mut arrays = Vec::from_iter(labels.iter_mut().filter_map(|labels| labels.as_slice_mut()));
-            let summaries = self.run_stack(&images, &places, &mut arrays, options);
-            for ((place, labels), summary) in places.into_iter().zip(labels).zip(summaries) {
+            let summaries = self.run_stack(&images, &alike, &mut arrays);
+            for ((place, labels), summary) in alike.places.into_iter().zip(labels).zip(summaries) {
                 results[place] = Some(summary.map(|summary| Segmentation { labels, summary }));
             }
         }
@@ -96,12 +106,13 @@ impl Engine {
             frames.into_iter().map(|(image, labels)| (image.into(), labels.into())).unzip();
         let mut results = Vec::from_iter(images.iter().map(|_| None));
         let fits = |place: usize, shape: &[usize]| matches!(&outputs[place], Output { shape: Some(given), target: Target::Host(Some(_)) } if given == shape);
-        for (_, places) in self.stacks(&images, options, fits) {
+        for alike in self.stacks(&images, options, fits) {
+            let places = &alike.places;
             let mut arrays = Vec::from_iter(places.iter().filter_map(|&place| match &mut outputs[place].target {
                 Target::Host(labels) => labels.take(),
                 _ => None,
             }));
-            let summaries = self.run_stack(&images, &places, &mut arrays, options);
+            let summaries = self.run_stack(&images, &alike, &mut arrays);
             places.iter().zip(summaries).for_each(|(&place, summary)| results[place] = Some(summary));
             places.iter().zip(arrays).for_each(|(&place, labels)| outputs[place].target = Target::Host(Some(labels)));
         }
@@ -111,54 +122,49 @@ impl Engine {
         })
     }
 
-    /// The images that can share launches: for each stack of them, the shape of one's labels and their places.
-    fn stacks(
-        &self,
-        images: &[Input<'_>],
-        options: &Options,
-        fits: impl Fn(usize, &[usize]) -> bool,
-    ) -> Vec<(Vec<usize>, Vec<usize>)> {
-        let mut alike: HashMap<_, Vec<usize>> = HashMap::new();
-        if options.frames.is_none() && frames::shares_launches(self.stream(), options) {
-            for (place, image) in images.iter().enumerate().filter(|(_, image)| matches!(image.origin, Origin::Host(_)))
+    /// The images that can share launches. `fits` says whether an image's output takes labels of a shape.
+    fn stacks(&self, images: &[Input<'_>], options: &Options, fits: impl Fn(usize, &[usize]) -> bool) -> Vec<Alike> {
+        let mut by_header: HashMap<_, Vec<usize>> = HashMap::new();
+        for (place, image) in images.iter().enumerate() {
+            if matches!(image.origin, Origin::Host(_)) && image.shape().iter().product::<usize>() <= MOST_SHARED_SAMPLES
             {
-                alike.entry((image.shape(), image.dtype)).or_default().push(place);
+                by_header.entry((image.shape(), image.dtype)).or_default().push(place);
             }
         }
-        let stacks = alike.into_iter().filter_map(|((shape, _), mut places)| {
-            let labels =
-                options.label_shape(shape).ok().filter(|_| shape.iter().product::<usize>() <= MOST_SHARED_SAMPLES)?;
-            places.retain(|&place| fits(place, &labels));
-            (places.len() > 1).then_some((labels, places))
-        });
-        stacks.collect()
+        let stack = |mut places: Vec<usize>| {
+            let first = &images[places[0]];
+            let completed = options.complete(first.shape(), first.description()).ok()?;
+            if completed.frame_axis.is_some() || !frames::shares_launches(self.stream(), &completed.options) {
+                return None;
+            }
+            places
+                .retain(|&place| images[place].description == first.description && fits(place, &completed.label_shape));
+            (places.len() > 1).then_some(Alike { completed, places })
+        };
+        by_header.into_values().filter_map(stack).collect()
     }
 
-    /// The results of the images at these places. If the whole stack fails there are none, and each image's own job says
-    /// why.
-    fn run_stack(
-        &self,
-        images: &[Input<'_>],
-        places: &[usize],
-        arrays: &mut [&mut [u32]],
-        options: &Options,
-    ) -> Vec<Result<Summary>> {
-        let (first, cpu) = (&images[places[0]], &self.stream().cpu);
+    /// The results of some images. If the whole stack fails there are none, and each image's own job says why.
+    fn run_stack(&self, images: &[Input<'_>], alike: &Alike, arrays: &mut [&mut [u32]]) -> Vec<Result<Summary>> {
+        let Alike { completed, places } = alike;
+        let first = &images[places[0]];
+        let cpu = &self.stream().cpu;
         let host =
             |&place: &usize| if let Origin::Host(array) = &images[place].origin { Some(array.clone()) } else { None };
         let shape = [&[places.len()], first.shape()].concat();
         let mut source = Stacked { cpu, shape, dtype: first.dtype, arrays: places.iter().filter_map(host).collect() };
-        let mut run = || {
-            let options = options
-                .clone()
-                .frames(0)
-                .channel_axis(options.channel_axis_of(first.shape())?.map(|axis| axis as isize + 1));
-            let mut request = Request::new(Input::from_source(&mut source), &options);
-            let Some(stack) = Stack::of(&options, request.image.shape())? else { return Ok(Vec::new()) };
-            let mut sink = Unstacked { cpu, arrays };
-            frames::each(self.runtime(), &self.resources, (&mut request, &stack), &mut Output::from_sink(&mut sink))
-        };
-        run().unwrap_or_default()
+        let channel_axis = AxisChoice::of(completed.channel_axis.map(|axis| axis + 1));
+        let options = completed.options.clone().frames(0).channel_axis(channel_axis);
+        let mut request = Request::new(Input::from_source(&mut source), &options);
+        let Ok(Some(stack)) = Stack::of(&options, request.image.shape()) else { return Vec::new() };
+        let mut sink = Unstacked { cpu, arrays };
+        let output = &mut Output::from_sink(&mut sink);
+        let mut results =
+            frames::each(self.runtime(), &self.resources, (&mut request, &stack), output).unwrap_or_default();
+        for summary in results.iter_mut().flatten() {
+            summary.take_notes_of(completed);
+        }
+        results
     }
 
     /// Runs the items that have no result yet, side by side.

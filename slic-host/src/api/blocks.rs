@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use crate::drivers::blocks::{self, Graph, RegionJob};
 pub use crate::drivers::blocks::{Given, Measure, Measured, Needs, Outcome, Part, PassInfo};
-use crate::plan::{Selection, Stack};
+use crate::plan::Selection;
 use crate::regions::RegionOptions;
 use crate::{DType, Engine, Error, Options, Result};
 
@@ -37,6 +37,7 @@ impl BlockJob {
         chunks: &[Vec<usize>],
         rounds: u32,
     ) -> Result<Self> {
+        let options = &options.complete(image.0, None)?.options;
         Ok(Self { graph: blocks::segmentation(options, image, mask, chunks, rounds)?, regions: None })
     }
 
@@ -86,16 +87,18 @@ pub struct Arrangement {
     pub channel_axis: Option<usize>,
     /// The axis of frames.
     pub frame_axis: Option<usize>,
+    /// The options of [`BlockJob::segment`] for one frame of the part.
+    pub options: Options,
 }
 
 impl Arrangement {
-    /// That of an image and a mask of these shapes.
+    /// That of an image and a mask of these shapes. For an image that has a description, [complete](Options::complete)
+    /// the options first.
     pub fn new(options: &Options, image: &[usize], mask: Option<&[usize]>) -> Result<Self> {
-        options.validate()?;
-        let selection = Selection::of(options, image)?.map_or_else(|| Selection::whole(options, image), Ok)?;
-        let frame_axis = Stack::of(&selection.options, &selection.shape())?.map(|stack| stack.axis);
+        let selection = Selection::new(&options.complete(image, None)?.options, image)?;
         let mask_ranges = mask.map(|mask| selection.of_mask(mask)).transpose()?;
-        let Selection { ranges, picks, channel_axis, .. } = selection;
-        Ok(Self { ranges, picks, mask_ranges, channel_axis, frame_axis })
+        let Selection { ranges, picks, channel_axis, frame_axis, options, .. } = selection;
+        let options = options.frames(None).channel_axis(channel_axis.map(|_| -1));
+        Ok(Self { ranges, picks, mask_ranges, channel_axis, frame_axis, options })
     }
 }

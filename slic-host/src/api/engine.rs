@@ -1,6 +1,6 @@
 //! The reusable engine.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::drivers::Resources;
 use crate::runtime::{Runtime, Stream, Tuning};
@@ -111,6 +111,22 @@ impl Engine {
     /// Why [`Device::Auto`] chose the CPU, if it did.
     pub fn fallback_reason(&self) -> Option<&str> {
         self.fallback.as_deref()
+    }
+
+    /// The limit that [`EngineBuilder::memory_limit`] set.
+    pub fn memory_limit(&self) -> Option<u64> {
+        self.resources.memory_limit
+    }
+
+    /// The folder that [`EngineBuilder::scratch_dir`] set.
+    pub fn scratch_dir(&self) -> Option<&Path> {
+        self.resources.scratch_dir.as_deref()
+    }
+
+    /// Says how many bytes of the host's memory the caller holds beside the engine. Later jobs and regions leave that
+    /// much of the memory limit free, and count it in the least limit that they name. The default is 0.
+    pub fn set_memory_beside(&mut self, bytes: u64) {
+        self.resources.reserved = bytes;
     }
 
     /// The bytes of working memory that the engine holds on its device.

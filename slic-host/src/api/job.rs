@@ -7,7 +7,10 @@ use crate::drivers::{self, Request};
 use crate::plan::Selection;
 use crate::runtime::{Runtime, host};
 use crate::transfer::{Origin, Target};
-use crate::{Centres, Device, Engine, ErrorKind, Input, Options, Output, Progress, Result, Segmentation, Summary};
+use crate::{
+    Centres, Completed, Device, Engine, ErrorKind, Input, JobPlan, Options, Output, Progress, Result, Segmentation,
+    Summary,
+};
 
 /// A segmentation that is being described. It comes from [`Engine::job`].
 #[must_use = "a job does nothing until `run` or `run_into` is called"]
@@ -16,14 +19,16 @@ pub struct Job<'a> {
     pub(super) runtime: &'a Runtime,
     pub(super) request: Request<'a>,
     stream: Option<*mut c_void>,
+    may_fall_back: bool,
 }
 
 impl<'a> Job<'a> {
     pub(crate) fn new(engine: &'a Engine, runtime: &'a Runtime, image: Input<'a>, options: &'a Options) -> Self {
-        Self { engine, runtime, request: Request::new(image, options), stream: None }
+        Self { engine, runtime, request: Request::new(image, options), stream: None, may_fall_back: engine.auto }
     }
 
-    /// Segments only the voxels where the mask is not zero. It has the image's shape without the channel axis.
+    /// Segments only the voxels where the mask is not zero. It has the image's shape without the channel axis, and
+    /// may have more axes of length 1.
     pub fn mask(mut self, mask: impl Into<Input<'a>>) -> Self {
         self.request.mask = Some(mask.into());
         self
@@ -64,33 +69,92 @@ impl<'a> Job<'a> {
         self
     }
 
-    /// Runs the job, and returns new labels.
-    pub fn run(self) -> Result<Segmentation> {
-        self.on_selection(|job| job.run_new())
+    /// Whether an engine for [`Device::Auto`] runs the job again on the CPU if the GPU has too little memory. The
+    /// default is true.
+    pub fn may_fall_back(mut self, may: bool) -> Self {
+        self.may_fall_back = may && self.engine.auto;
+        self
     }
 
-    fn run_new(self) -> Result<Segmentation> {
-        let shape = drivers::preflight(&self.runtime.stream, &self.engine.resources, &self.request, self.engine.auto)?;
-        let mut labels = host::zeroed_array(&self.runtime.stream.cpu, &shape)?;
-        let fresh = host::comes_fresh(labels.len() * size_of::<u32>());
-        let summary = self.execute((&mut labels).into(), fresh)?;
-        Ok(Segmentation { labels, summary })
+    /// Says how [`run`](Self::run), or [`run_into`](Self::run_into) a host array, would go. It reads no sample.
+    ///
+    /// ```
+    /// use slic_host::{Device, Engine, Options, ndarray::Array3};
+    ///
+    /// let scan = Array3::<u16>::zeros((200, 32, 32));
+    /// let options = Options::new().segment_size(4.0);
+    /// let least = Engine::new(Device::Cpu)?.job(&scan, &options).plan()?.least_limit();
+    /// let mut engine = Engine::builder().device(Device::Cpu).memory_limit(least).build()?;
+    /// let plan = engine.job(&scan, &options).plan()?;
+    /// assert!(plan.fits() && plan.slabs() > 1);
+    /// # Ok::<(), slic_host::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// For all that the options and the headers decide, but for too little memory, which the plan tells of.
+    pub fn plan(&self) -> Result<JobPlan> {
+        self.forecast(None)
+    }
+
+    /// Does what [`plan`](Self::plan) does, for a [sink](crate::LabelSink) that has this working memory.
+    pub fn plan_for_sink(&self, working_memory: u64) -> Result<JobPlan> {
+        self.forecast(Some(working_memory))
+    }
+
+    fn forecast(&self, sink_memory: Option<u64>) -> Result<JobPlan> {
+        let request = Request {
+            mask: self.request.mask.as_ref().map(Input::stand_in),
+            seeds: self.request.seeds,
+            keep_centres: self.request.keep_centres,
+            ..Request::new(self.request.image.stand_in(), self.request.options)
+        };
+        let job = Job { request, ..*self };
+        job.completed(|job, _| drivers::forecast(job.runtime, &job.engine.resources, &job.request, sink_memory))
+    }
+
+    /// Runs the job, and returns new labels.
+    pub fn run(self) -> Result<Segmentation> {
+        self.completed(|job, completed| {
+            let stream = &job.runtime.stream;
+            let shape = drivers::preflight(stream, &job.engine.resources, &job.request, job.may_fall_back)?;
+            let mut labels = host::zeroed_array(&stream.cpu, &shape)?;
+            let fresh = host::comes_fresh(labels.len() * size_of::<u32>());
+            let mut summary = job.execute((&mut labels).into(), fresh)?;
+            summary.take_notes_of(completed);
+            Ok(Segmentation { labels, summary })
+        })
     }
 
     /// Runs the job, and writes the labels to `output`.
     pub fn run_into<'b>(self, output: impl Into<Output<'b>>) -> Result<Summary> {
-        self.on_selection(|job| job.execute(output.into(), false))
+        self.completed(|job, completed| {
+            let mut summary = job.execute(output.into(), false)?;
+            summary.take_notes_of(completed);
+            Ok(summary)
+        })
     }
 
-    /// Gives `run` the job on the part of the image that the options select, which knows nothing of the rest.
-    fn on_selection<R>(self, run: impl FnOnce(Job<'_>) -> Result<R>) -> Result<R> {
-        let Some(selection) = Selection::of(self.request.options, self.request.image.shape())? else {
-            return run(self);
-        };
-        let mask =
-            self.request.mask.map(|mask| selection.of_mask(mask.shape()).map(|ranges| mask.cropped(&ranges, None)));
-        let (image, mask) = (self.request.image.selected(&self.runtime.stream.cpu, &selection), mask.transpose()?);
-        run(Job { request: Request { image, mask, options: &selection.options, ..self.request }, ..self })
+    /// Completes the options, and gives `run` the job on the part of the image that they select, which knows nothing
+    /// of the rest.
+    fn completed<R>(self, run: impl FnOnce(Job<'_>, &Completed) -> Result<R>) -> Result<R> {
+        let Request { mut image, mut mask, options, seeds, keep_centres, watch, ids } = self.request;
+        let completed = options.complete(image.shape(), image.description())?;
+        if let Some(given) = mask {
+            let shapes = completed.mask_shapes(image.shape());
+            mask = Some(given.squeezed_to(&shapes.each_ref().map(Vec::as_slice)));
+        }
+        let selection = Selection::of(&completed.options, image.shape())?;
+        let mut options = &completed.options;
+        if let Some(selection) = &selection {
+            if let Some(whole) = mask {
+                let ranges = selection.of_mask(whole.shape())?;
+                mask = Some(whole.cropped(&ranges, None));
+            }
+            image = image.selected(&self.runtime.stream.cpu, selection);
+            options = &selection.options;
+        }
+        let request = Request { image, mask, options, seeds, keep_centres, watch, ids };
+        run(Job { request, ..self }, &completed)
     }
 
     /// `fresh` says that the output's pages have never been touched.
@@ -100,29 +164,23 @@ impl<'a> Job<'a> {
             // SAFETY: the caller of `on_stream` vouched for it.
             unsafe { runtime.stream.wait_for(stream)? };
         }
-        let mut run = |runtime| drivers::segment(runtime, &engine.resources, &mut self.request, &mut output, fresh);
-        let error = match run(runtime) {
+        let error = match drivers::segment(runtime, &engine.resources, &mut self.request, &mut output, fresh) {
             Ok(summary) => return Ok(Summary { fallback: engine.fallback.clone(), ..summary }),
             Err(error) => error,
         };
-        let mut inputs = std::iter::once(&self.request.image).chain(&self.request.mask);
-        let repeatable = matches!(output.target, Target::Host(_) | Target::Sink { written: false, .. })
-            && !inputs.any(|input| matches!(input.origin, Origin::Device(..)));
-        if !(engine.auto
-            && repeatable
-            && error.kind() == ErrorKind::OutOfMemory
-            && runtime.stream.device() != Device::Cpu)
-        {
+        let gpu_is_full = error.kind() == ErrorKind::OutOfMemory && runtime.stream.device() != Device::Cpu;
+        if !(gpu_is_full && self.may_fall_back && self.can_start_again_on_the_cpu(&output)) {
             return Err(error);
         }
         runtime.release();
-        let summary = drivers::segment(
-            &Runtime::new(runtime.stream.cpu_sibling()),
-            &engine.resources,
-            &mut self.request,
-            &mut output,
-            fresh,
-        )?;
+        let cpu = Runtime::new(runtime.stream.cpu_sibling());
+        let summary = drivers::segment(&cpu, &engine.resources, &mut self.request, &mut output, fresh)?;
         Ok(Summary { fallback: Some(error.to_string()), ..summary })
+    }
+
+    fn can_start_again_on_the_cpu(&self, output: &Output<'_>) -> bool {
+        let mut inputs = std::iter::once(&self.request.image).chain(&self.request.mask);
+        let has_device_input = inputs.any(|input| matches!(input.origin, Origin::Device(..)));
+        matches!(output.target, Target::Host(_) | Target::Sink { written: false, .. }) && !has_device_input
     }
 }

@@ -64,7 +64,7 @@ impl<'a> Feed<'a> {
     }
 
     fn needs_samples(&self, wanted: Wanted) -> bool {
-        wanted == Wanted::Samples || self.task.options.nodata.is_some()
+        wanted == Wanted::Samples || self.task.options.nodata_value().is_some()
     }
 
     fn bring(&mut self, context: Context<'_>, planes: Range<u32>, wanted: Wanted) -> Result<()> {

@@ -6,6 +6,7 @@
 pub(crate) mod blocks;
 mod connect;
 mod feed;
+mod forecast;
 pub(crate) mod frames;
 mod refine;
 pub(crate) mod regions;
@@ -18,6 +19,7 @@ mod sweep;
 mod wavefront;
 mod windows;
 
+pub(crate) use forecast::forecast;
 pub(crate) use request::{Request, Resources};
 
 use crate::plan::Stack;

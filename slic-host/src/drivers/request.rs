@@ -11,18 +11,23 @@ use crate::stages::survey::Survey;
 use crate::stages::track::Ids;
 use crate::stages::{Callback, Context, Monitor};
 use crate::values::MIN_SIZE_FACTOR;
-use crate::{Centres, Input, Merge, Options, Result, Stage, Summary, Warning};
+use crate::{Centres, Input, Labelling, Merge, Options, Result, Stage, Summary, Warning};
 
 /// What a job may use.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Resources {
     pub memory_limit: Option<u64>,
     pub scratch_dir: Option<PathBuf>,
-    /// The bytes of the limit that are held on the host for other frames.
+    /// The bytes of the limit that are held on the host beside the job: by the caller, or for other frames.
     pub reserved: u64,
 }
 
 impl Resources {
+    /// The same, with this many more bytes held beside the job.
+    pub fn beside(&self, bytes: u64) -> Self {
+        Self { reserved: self.reserved.saturating_add(bytes), ..self.clone() }
+    }
+
     pub fn scratch_dir(&self) -> PathBuf {
         self.scratch_dir.clone().unwrap_or_else(std::env::temp_dir)
     }
@@ -100,7 +105,7 @@ pub(super) fn outline(
 ) -> Summary {
     let (seeded, compactness, (least, greatest)) = (layout.centres as u32, task.compactness, survey.extremes);
     let adopts = task.options.enforce_connectivity && task.options.merge_rule() == Merge::Skimage;
-    let min_size_factor = Some(task.options.min_size_factor).filter(|&factor| adopts && factor > MIN_SIZE_FACTOR);
+    let min_size_factor = Some(task.options.size_factors()[0]).filter(|&factor| adopts && factor > MIN_SIZE_FACTOR);
     let lost_seeds = layout.refinement.is_none() && count < seeded.div_ceil(2);
     let warnings = [
         (least == greatest).then_some(Warning::ConstantInput { value: least }),
@@ -127,6 +132,8 @@ pub(super) fn outline(
         passes: 1,
         peak_memory: 0,
         warnings: warnings.into_iter().flatten().collect(),
+        notes: Vec::new(),
+        labelling: Labelling { frame_axis: None, start_label: task.options.start_label },
         centres: None,
         stage_times: Vec::new(),
         frames: Vec::new(),

@@ -25,7 +25,8 @@ pub(super) fn preflight(
     may_fall_back: bool,
 ) -> Result<Vec<usize>> {
     let task = request.task()?;
-    let (layout, supplies) = (task.layout(None)?, Supplies::new(stream, &task, request, Delivery::to_host(stream)));
+    let layout = task.layout(None)?;
+    let supplies = Supplies::new(stream, &task, request, Delivery::to_host(stream).beside(resources.reserved));
     let budget = resources.memory_limit.map_or(Budget::Free(u64::MAX), Budget::Limit);
     match Sizer::new(stream, &task, &layout, supplies).check(budget) {
         Err(error) if !(may_fall_back && error.kind() == ErrorKind::OutOfMemory && !stream.is_host()) => Err(error),
@@ -157,7 +158,7 @@ impl Surveyed<'_, '_, '_> {
             Summary { passes, ..summarise(context, &survey, &k_means.finish()?, connected.finish(windows)?)? }
         };
         let slabs = if sizes.is_whole(&task.geometry) { 1 } else { task.geometry.shape[0].div_ceil(sizes.slab).max(2) };
-        let channel_ranges = if task.options.range_per_channel { ranges } else { Vec::new() };
+        let channel_ranges = if task.options.has_range_per_channel() { ranges } else { Vec::new() };
         Ok(Summary { slabs, channel_ranges, ..summary })
     }
 

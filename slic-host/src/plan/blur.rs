@@ -15,9 +15,10 @@ impl Blur {
     pub fn new(geometry: &Geometry, options: &Options, dtype: DType) -> Result<Self> {
         let exact = options.mode == Mode::Exact;
         let round = |value: f64| if exact && dtype.is_single() { f64::from(value as f32) } else { value };
-        let sigma = geometry.per_axis("sigma", &options.sigma, 0.0)?;
-        let mut spacing = match &options.spacing {
-            Some(spacing) if options.sigma.0.len() == 1 => geometry.per_axis("spacing", spacing, 1.0)?,
+        let widths = options.blur_sigma();
+        let sigma = geometry.per_axis("sigma", &widths, 0.0)?;
+        let mut spacing = match options.given_spacing() {
+            Some(spacing) if widths.0.len() == 1 => geometry.per_axis("spacing", spacing, 1.0)?,
             _ => [1.0; 3],
         };
         // Exact mode also filters axes of length 1, which changes last bits.

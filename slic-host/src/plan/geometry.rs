@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use slic_kernels::geometry::{Area, Dims, each_axis};
 
+use crate::values::{axis_index, has_channels_last};
 use crate::{Error, PerAxis, Result};
 
 const MAX_CHANNELS: usize = 4096;
@@ -28,8 +29,8 @@ pub(crate) struct Geometry {
 impl Geometry {
     /// `channel_axis` is `None` to infer it from the shape.
     pub fn new(shape: &[usize], channel_axis: Option<Option<isize>>) -> Result<Self> {
-        let rank = shape.len() as isize;
-        let inferred = (rank == 4 || matches!(shape, [_, _, 3])).then_some(-1);
+        let rank = shape.len();
+        let inferred = has_channels_last(shape).then_some(-1);
         if !(2..=4).contains(&rank) {
             return Err(Error::input(format!(
                 "the image has shape {shape:?}, but must have 2 or 3 spatial axes and at most one of channels"
@@ -50,14 +51,7 @@ impl Geometry {
                     format_args!("none, since shape {shape:?} has only two axes"),
                 ));
             }
-            Some(axis) if !(-rank..rank).contains(&axis) => {
-                return Err(Error::option(
-                    "channel_axis",
-                    axis,
-                    format_args!("from -{rank} to {} for shape {shape:?}", rank - 1),
-                ));
-            }
-            axis => axis.map(|axis| axis.rem_euclid(rank) as usize),
+            axis => axis.map(|axis| axis_index("channel_axis", axis, shape)).transpose()?,
         };
         let mut spatial = shape.to_vec();
         let channels = channel_axis.map_or(1, |axis| spatial.remove(axis));

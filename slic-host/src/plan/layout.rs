@@ -37,11 +37,10 @@ impl Layout {
     /// `inside` counts the voxels in the mask, if there is one.
     pub fn new(geometry: &Geometry, options: &Options, seeds: Option<&Centres>, inside: Option<u64>) -> Result<Self> {
         let (shape, voxels) = (geometry.shape, inside.unwrap_or(geometry.voxels()));
-        let size =
-            options.segment_size.as_ref().map(|size| geometry.per_axis("segment_size", size, 1.0)).transpose()?;
+        let size = options.size_in_voxels().map(|size| geometry.per_axis("segment_size", size, 1.0)).transpose()?;
         let wanted = options.n_segments.unwrap_or(100) as u64;
         let spacing =
-            options.spacing.as_ref().map_or(Ok([1.0; 3]), |spacing| geometry.per_axis("spacing", spacing, 1.0))?;
+            options.given_spacing().map_or(Ok([1.0; 3]), |spacing| geometry.per_axis("spacing", spacing, 1.0))?;
         let refinement = options.refine.then(|| Refinement::new(shape, wanted, size, spacing, inside)).transpose()?;
         let (seeding, scale) = match (seeds, refinement.map(|refinement| refinement.first_size).or(size), inside) {
             (Some(_), ..) if options.refine => {
@@ -74,11 +73,10 @@ impl Layout {
             return Err(too_many(centres as u64));
         }
         let mean_size = voxels as f64 / f64::from(scale.seeded);
-        let [min_size, max_size] =
-            [options.min_size_factor, options.max_size_factor].map(|factor| (factor * mean_size) as u32);
+        let [min_size, max_size] = options.size_factors().map(|factor| (factor * mean_size) as u32);
         if max_size == 0 && options.enforce_connectivity {
             let allowed = format_args!("at least {}, or no segment could hold a voxel", 1.0 / mean_size);
-            return Err(Error::option("max_size_factor", options.max_size_factor, allowed));
+            return Err(Error::option("max_size_factor", options.size_factors()[1], allowed));
         }
         let (spacing, step) = scale.size.map_or((spacing, scale.step), |size| unitless(shape, size, spacing));
         Ok(Self { seeding, centres, scale: Scale { step, ..scale }, cells, spacing, min_size, max_size, refinement })

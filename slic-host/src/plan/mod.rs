@@ -2,6 +2,7 @@
 
 mod block;
 mod blur;
+mod completion;
 mod geometry;
 mod grid;
 mod layout;
@@ -12,6 +13,7 @@ mod stack;
 mod task;
 
 pub(crate) use block::{Block, overlap, row_starts};
+pub use completion::Completed;
 pub(crate) use geometry::Geometry;
 pub(crate) use grid::{Grid, Neighbour};
 pub(crate) use layout::{Layout, Seeding, largest, more_labels};

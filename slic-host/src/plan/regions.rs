@@ -7,6 +7,7 @@ use slic_kernels::regions::index::KeyFormat;
 use slic_kernels::samples::Kind;
 
 use super::{Block, Geometry};
+use crate::values::axis_index;
 use crate::values::regions::RegionOptions;
 use crate::{DType, Error, Result};
 
@@ -33,18 +34,9 @@ pub(crate) struct RegionTask {
     pub blocks: Vec<Area>,
 }
 
-/// An axis that may be counted from the end.
-fn resolve(name: &str, axis: isize, shape: &[usize]) -> Result<usize> {
-    let rank = shape.len() as isize;
-    if !(-rank..rank).contains(&axis) {
-        return Err(Error::option(name, axis, format_args!("from -{rank} to {} for shape {shape:?}", rank - 1)));
-    }
-    Ok(axis.rem_euclid(rank) as usize)
-}
-
 impl RegionTask {
     pub fn new(shape: &[usize], dtype: DType, options: &RegionOptions) -> Result<Self> {
-        let frame_axis = options.frames.map(|axis| resolve("frames", axis, shape)).transpose()?;
+        let frame_axis = options.frames.map(|axis| axis_index("frames", axis, shape)).transpose()?;
         let mut spatial = shape.to_vec();
         let frames = frame_axis.map_or(1, |axis| spatial.remove(axis));
         if !(2..=3).contains(&spatial.len()) || shape.contains(&0) {
@@ -90,7 +82,7 @@ impl RegionTask {
         } else if image.len() != self.shape.len() + 1 {
             return Err(mismatch(""));
         }
-        let (axis, mut spatial) = (resolve("channel_axis", self.channel_axis, image)?, image.to_vec());
+        let (axis, mut spatial) = (axis_index("channel_axis", self.channel_axis, image)?, image.to_vec());
         let channels = spatial.remove(axis);
         if spatial != self.shape {
             return Err(mismatch(&format!(" and channel_axis is {}", self.channel_axis)));

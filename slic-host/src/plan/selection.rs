@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Stack;
-use crate::{Error, Options, Result};
+use crate::{Crop, Error, Options, Remedy, Result, message};
 
 pub(crate) struct Selection {
     /// What is kept along each of the array's axes. Along that of the channels, it is the span of the chosen ones.
@@ -11,7 +11,7 @@ pub(crate) struct Selection {
     pub channel_axis: Option<usize>,
     /// The chosen channels, counted within their span, unless they are all of it in order.
     pub picks: Option<Vec<usize>>,
-    frame_axis: Option<usize>,
+    pub frame_axis: Option<usize>,
     whole: Vec<usize>,
     /// The options of a job on the part alone.
     pub options: Options,
@@ -20,18 +20,24 @@ pub(crate) struct Selection {
 impl Selection {
     /// The part of an array of this shape that the options ask for, if they ask for one.
     pub fn of(options: &Options, shape: &[usize]) -> Result<Option<Self>> {
-        if !options.selects() {
-            return Ok(None);
-        }
+        options.selects().then(|| Self::new(options, shape)).transpose()
+    }
+
+    /// The part that the options ask for, which may be the whole array.
+    pub fn new(options: &Options, shape: &[usize]) -> Result<Self> {
         options.validate()?;
         let mut selection = Self::whole(options, shape)?;
-        options.crop.iter().try_for_each(|crop| selection.crop(crop))?;
-        options.channels.iter().try_for_each(|channels| selection.choose(channels))?;
-        Ok(Some(selection))
+        if let Some(crop) = &options.crop {
+            selection.crop(crop)?;
+        }
+        if let Some(channels) = &options.channels {
+            selection.choose(channels)?;
+        }
+        Ok(selection)
     }
 
     /// All of the array.
-    pub fn whole(options: &Options, shape: &[usize]) -> Result<Self> {
+    fn whole(options: &Options, shape: &[usize]) -> Result<Self> {
         // Limits apply to the part. Lengths above 3 tell nothing of the axes, so a small array has the same ones.
         let small = Vec::from_iter(shape.iter().map(|&len| len.min(4)));
         let channel_axis = options.channel_axis_of(&small).or_else(|_| options.channel_axis_of(shape))?;
@@ -49,28 +55,28 @@ impl Selection {
     }
 
     /// The axes of the labels, or of one frame's.
-    fn label_axes(&self, with_frames: bool) -> Vec<usize> {
+    pub fn label_axes(&self, with_frames: bool) -> Vec<usize> {
         let is_left_out = |axis| axis == self.channel_axis || (axis == self.frame_axis && !with_frames);
         (0..self.whole.len()).filter(|&axis| !is_left_out(Some(axis))).collect()
     }
 
-    fn crop(&mut self, crop: &[(usize, Option<usize>)]) -> Result<()> {
-        let (axes, shape) = (self.label_axes(crop.len() > self.label_axes(false).len()), &self.whole);
-        let wrong = |allowed: String| {
-            let ranges =
-                crop.iter().map(|(start, end)| format!("{start}:{}", end.map_or(String::new(), |end| end.to_string())));
-            Err(Error::option("crop", Vec::from_iter(ranges).join(","), allowed))
-        };
-        if crop.len() != axes.len() {
-            return wrong(format!(
-                "a range for each of the {} spatial axes of shape {shape:?}",
-                self.label_axes(false).len()
-            ));
+    fn crop(&mut self, crop: &Crop) -> Result<()> {
+        let shape = &self.whole;
+        let spatial = self.label_axes(false).len();
+        let axes = self.label_axes(crop.0.len() > spatial);
+        if crop.0.len() != axes.len() {
+            let allowed = format!("a range for each of the {spatial} spatial axes of shape {shape:?}");
+            return Err(Error::option("crop", crop, allowed));
         }
-        for (&(start, end), axis) in crop.iter().zip(axes) {
-            self.ranges[axis] = start..end.unwrap_or(shape[axis]);
-            if self.ranges[axis].is_empty() || self.ranges[axis].end > shape[axis] {
-                return wrong(format!("within 0:{} and not empty along axis {axis} of shape {shape:?}", shape[axis]));
+        for (&[start, end], axis) in crop.0.iter().zip(axes) {
+            let len = shape[axis];
+            let index = |at: isize| if at < 0 { len.checked_add_signed(at) } else { Some(at.cast_unsigned()) };
+            match (start.map_or(Some(0), index), end.map_or(Some(len), index)) {
+                (Some(start), Some(end)) if start < end && end <= len => self.ranges[axis] = start..end,
+                _ => {
+                    let allowed = format!("within 0:{len} and not empty along axis {axis} of shape {shape:?}");
+                    return Err(Error::option("crop", crop, allowed));
+                }
             }
         }
         Ok(())
@@ -81,8 +87,11 @@ impl Selection {
         let count = self.channel_axis.map_or(1, |axis| shape[axis]);
         if span.end > count {
             let allowed = match self.channel_axis {
-                Some(axis) => format!("from 0 to {}, along axis {axis} of shape {shape:?}", count - 1),
-                None => format!("left out, since shape {shape:?} has no channel axis; see channel_axis"),
+                Some(axis) => format!("from 0 to {}, along axis {axis} of shape {shape:?}", count - 1).into(),
+                None => message!(
+                    format!("left out, since shape {shape:?} has no channel axis; see "),
+                    Remedy::option("channel_axis"),
+                ),
             };
             return Err(Error::option("channels", format_args!("{channels:?}"), allowed));
         }

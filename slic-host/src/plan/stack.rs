@@ -2,7 +2,8 @@
 
 use super::geometry::MAX_VOXELS;
 use super::{Geometry, Selection};
-use crate::{Error, Options, Result};
+use crate::values::axis_index;
+use crate::{Error, Options, Remedy, Result, message};
 
 /// Each has a summary.
 const MAX_FRAMES: usize = 1 << 24;
@@ -20,25 +21,23 @@ pub(crate) struct Stack {
 impl Stack {
     /// The stack that the options make of an array of this shape, if they ask for frames.
     pub fn of(options: &Options, shape: &[usize]) -> Result<Option<Self>> {
-        let Some(asked) = options.frames else {
-            return if options.track { Err(Error::option("track", true, "false without frames")) } else { Ok(None) };
+        let Some(asked) = options.frame_index()? else {
+            if options.track {
+                return Err(Error::option("track", true, message!("false without ", Remedy::option("frames"))));
+            }
+            return Ok(None);
         };
-        let rank = shape.len() as isize;
-        if !(3..=5).contains(&rank) {
+        if !(3..=5).contains(&shape.len()) {
             return Err(Error::input(format!(
                 "the image has shape {shape:?}, but must have an axis of frames, 2 or 3 spatial axes and at most one of channels"
             )));
         }
-        let index = |name, axis: isize| match (-rank..rank).contains(&axis) {
-            true => Ok(axis.rem_euclid(rank) as usize),
-            false => Err(Error::option(name, axis, format_args!("from -{rank} to {} for shape {shape:?}", rank - 1))),
-        };
-        let axis = index("frames", asked)?;
-        let in_frame = |given: isize| match index("channel_axis", given)? {
+        let axis = axis_index("frames", asked, shape)?;
+        let in_frame = |given: isize| match axis_index("channel_axis", given, shape)? {
             same if same == axis => Err(Error::option("channel_axis", given, "another axis than that of the frames")),
             other => Ok((other - usize::from(other > axis)) as isize),
         };
-        let channel_axis = options.channel_axis.map(|given| given.map(in_frame).transpose()).transpose()?;
+        let channel_axis = options.channel_index()?.map(|given| given.map(in_frame).transpose()).transpose()?;
         let mut frame = shape.to_vec();
         let frames = frame.remove(axis);
         let geometry = Geometry::new(&frame, channel_axis)
@@ -72,7 +71,7 @@ impl Options {
         }
         match Stack::of(self, image_shape)? {
             Some(stack) => Ok(stack.label_shape()),
-            None => Ok(Geometry::new(image_shape, self.channel_axis)?.spatial),
+            None => Ok(Geometry::new(image_shape, self.channel_index()?)?.spatial),
         }
     }
 
@@ -80,7 +79,7 @@ impl Options {
     pub fn channel_axis_of(&self, image_shape: &[usize]) -> Result<Option<usize>> {
         match Stack::of(self, image_shape)? {
             Some(stack) => Ok(stack.channel_axis),
-            None => Ok(Geometry::new(image_shape, self.channel_axis)?.channel_axis),
+            None => Ok(Geometry::new(image_shape, self.channel_index()?)?.channel_axis),
         }
     }
 }

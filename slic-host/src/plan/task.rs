@@ -23,7 +23,7 @@ impl<'a> Task<'a> {
     /// The image and the mask are each a shape and a type. The task has no given seeds, and keeps no centres.
     pub fn new(options: &'a Options, image: (&[usize], DType), mask: Option<(&[usize], DType)>) -> Result<Self> {
         options.validate()?;
-        let (geometry, dtype) = (Geometry::new(image.0, options.channel_axis)?, image.1);
+        let (geometry, dtype) = (Geometry::new(image.0, options.channel_index()?)?, image.1);
         if let Some((mask, _)) = mask.filter(|&(shape, _)| shape != geometry.spatial) {
             let image = &geometry.spatial;
             return Err(Error::input(format!(
@@ -50,7 +50,7 @@ impl<'a> Task<'a> {
             keep_centres: false,
             dtype,
             mask_dtype: mask.map(|(_, dtype)| dtype),
-            masked: mask.is_some() || options.nodata.is_some(),
+            masked: mask.is_some() || options.nodata_value().is_some(),
             lab,
             compactness: options.compactness.unwrap_or(if lab { 10.0 } else { 0.1 }),
         })
@@ -68,7 +68,7 @@ impl<'a> Task<'a> {
 
     /// How many ranges the samples are scaled by: one for all channels, or one for each.
     pub fn ranges(&self) -> usize {
-        if self.options.range_per_channel { self.channels() } else { 1 }
+        if self.options.has_range_per_channel() { self.channels() } else { 1 }
     }
 
     pub fn channels(&self) -> usize {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Allocation, Arena, Footprint, Stream, host};
 use crate::values::Bytes;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Below this, a job does not ask how much memory is free: it would take longer to ask than to run.
 const SMALL_GPU_JOB_BYTES: u64 = 64 << 20;
@@ -34,16 +34,17 @@ impl Budget {
 
     /// The error for a job that needs `least` bytes.
     pub fn refusal(self, least: u64, remark: &str) -> Error {
-        let (least, bytes) = (Bytes(least), Bytes(self.bytes()));
+        let needed = Bytes(least);
+        let bytes = Bytes(self.bytes());
         let message = match self {
             Self::Limit(_) => {
-                format!("the memory limit of {bytes} is too small: the smallest that would do is {least} ({remark})")
+                format!("the memory limit of {bytes} is too small: the smallest that would do is {needed} ({remark})")
             }
             Self::Free(_) => format!(
-                "the job needs {least} of memory, but {bytes} is free; free some or use another device ({remark})"
+                "the job needs {needed} of memory, but {bytes} is free; free some or use another device ({remark})"
             ),
         };
-        Error::new(ErrorKind::OutOfMemory, message)
+        Error::too_little_memory(least, message)
     }
 }
 
@@ -168,6 +169,11 @@ impl Pool {
     /// The budget that [`Pool::prepare`] was given.
     pub fn current_budget(&self) -> Budget {
         self.ledger().budget
+    }
+
+    /// The bytes that [`Pool::prepare`] was told of.
+    pub fn planned(&self) -> u64 {
+        self.ledger().planned
     }
 
     /// What the leases have asked for.

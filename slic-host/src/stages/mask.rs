@@ -14,7 +14,7 @@ pub(crate) struct MaskScratch(Buf<u8>);
 impl MaskScratch {
     pub fn new(arena: &mut Arena, task: &Task<'_>, voxels: usize) -> Self {
         let is_wide = task.mask_dtype.is_some_and(|dtype| dtype.size() > 1);
-        Self(arena.buffer_if(is_wide || task.options.nodata.is_some(), voxels))
+        Self(arena.buffer_if(is_wide || task.options.nodata_value().is_some(), voxels))
     }
 
     /// The mask of some voxels. Their samples are read only if there is a no-data value.
@@ -34,6 +34,6 @@ impl MaskScratch {
             Some(given) if given.kind.bits() == 8 => Mask(given.bytes),
             Some(given) => without(given, 0.0, Mask::ALL)?,
         };
-        task.options.nodata.map_or(Ok(mask), |value| without(samples, task.dtype.nearest(value), mask))
+        task.options.nodata_value().map_or(Ok(mask), |value| without(samples, task.dtype.nearest(value), mask))
     }
 }

@@ -41,7 +41,7 @@ pub(crate) struct SurveyScratch {
 impl SurveyScratch {
     /// One for each of the task's ranges.
     pub fn each(arena: &mut Arena, task: &Task<'_>) -> Vec<Self> {
-        let percentiles = matches!(task.options.range, IntensityRange::Percentiles(..));
+        let percentiles = matches!(task.options.range_rule(), IntensityRange::Percentiles(..));
         let bins = usize::from(percentiles) * (RANKS << digit_bits(task));
         arena.count_host((bins * size_of::<u64>()) as u64);
         let channels = (0..task.ranges() as u32).map(|channel| (task.ranges() > 1).then_some(channel));
@@ -151,11 +151,7 @@ impl Pass {
                     None => survey.with_percentiles(task, prefixes, scratch.channel).map(Next::Done),
                 }
             }
-            Self::NonFinite => Err(Error::input(format!(
-                "the image has NaN or infinite samples, the first at {:?}; \
-                 leave them out with a mask (--mask) or a nodata value (--nodata nan)",
-                task.geometry.position(stream.bus().read(scratch.found)?[0])
-            ))),
+            Self::NonFinite => Err(Error::not_finite(task.geometry.position(stream.bus().read(scratch.found)?[0]))),
         }
     }
 }
@@ -179,20 +175,22 @@ impl Survey {
     fn of(task: &Task<'_>, found: &[u64]) -> Result<Option<Self>> {
         let inside = if task.masked { found[2] } else { task.geometry.voxels() };
         if inside == 0 {
-            let nodata =
-                task.options.nodata.map_or(String::new(), |value| format!(" once samples of {value} are left out"));
+            let nodata = task
+                .options
+                .nodata_value()
+                .map_or(String::new(), |value| format!(" once samples of {value} are left out"));
             return Err(Error::input(format!("the mask is empty{nodata}, so there is nothing to segment")));
         }
         let (kind, full_scale) = (task.dtype.kind(), task.dtype.full_scale());
         let extremes = (kind.value_of_key(!found[0]), kind.value_of_key(found[1]));
-        let range = match task.options.range {
+        let range = match task.options.range_rule() {
             IntensityRange::Unscaled if task.lab => (0.0, full_scale),
             // scikit-image takes a signed type's least value for the one above it.
             IntensityRange::MinMax if kind.is_signed() => (extremes.0.max(-full_scale), extremes.1.max(-full_scale)),
             IntensityRange::Values(low, high) => (low, high),
             _ => extremes,
         };
-        let survey = Self { inside, extremes, range, unscaled: task.options.range == IntensityRange::Unscaled };
+        let survey = Self { inside, extremes, range, unscaled: task.options.range_rule() == IntensityRange::Unscaled };
         Ok((extremes.0.is_finite() && extremes.1.is_finite()).then_some(survey))
     }
 
@@ -212,7 +210,7 @@ impl Survey {
 
     /// Where the two percentiles lie among the sorted samples, if they are wanted.
     fn percentile_places(&self, task: &Task<'_>) -> Option<[f64; 2]> {
-        let IntensityRange::Percentiles(low, high) = task.options.range else { return None };
+        let IntensityRange::Percentiles(low, high) = task.options.range_rule() else { return None };
         Some([low, high].map(|percent| percent / 100.0 * (self.samples(task) - 1) as f64))
     }
 
@@ -222,7 +220,7 @@ impl Survey {
         let fraction = |i: usize| places.map_or(0.0, |places| places[i].fract());
         let between = |i: usize| values[2 * i] + (values[2 * i + 1] / 2.0 - values[2 * i] / 2.0) * (2.0 * fraction(i));
         let range = (between(0), between(1));
-        match task.options.range {
+        match task.options.range_rule() {
             IntensityRange::Percentiles(low, high) if range.0 == range.1 && self.extremes.0 != self.extremes.1 => {
                 let of = channel.map_or(String::new(), |channel| format!(" of channel {channel}"));
                 let allowed = format_args!("wider, since both percentiles{of} are {}", range.0);

@@ -40,14 +40,14 @@ impl SlabSource for FrameSource<'_> {
 }
 
 impl Input<'_> {
-    /// The same input, for a shorter time.
+    /// The same samples, for a shorter time.
     pub(crate) fn reborrow(&mut self) -> Input<'_> {
         let origin = match &mut self.origin {
             Origin::Host(array) => Origin::Host(array.clone()),
             Origin::Device(span, strides) => Origin::Device(*span, strides.clone()),
             Origin::Source(source) => Origin::Source(Box::new(&mut **source)),
         };
-        Input { shape: self.shape.clone(), dtype: self.dtype, origin }
+        Input::bare(self.shape.clone(), self.dtype, origin)
     }
 
     /// The part that has index `frame` along an axis, without that axis.
@@ -64,7 +64,7 @@ impl Input<'_> {
                 Origin::Source(Box::new(FrameSource { stack: &mut **stack, axis, frame, shape: shape.clone() }))
             }
         };
-        Input { shape, dtype: self.dtype, origin }
+        Input::bare(shape, self.dtype, origin)
     }
 }
 

@@ -4,14 +4,15 @@ use ndarray::{ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Data, DataMut, Dimen
 
 use crate::runtime::DeviceSpan;
 use crate::runtime::{Strided, Strides};
-use crate::{DType, Element, LabelSink, SlabSource};
+use crate::{DType, Description, Element, LabelSink, Segmentation, SlabSource};
 
-/// An image or a mask. It converts from an `ndarray` array or view of any layout, a [`PinnedArray`](crate::PinnedArray) or a
-/// [`DeviceArray`](crate::DeviceArray).
+/// An image or a mask. It converts from an `ndarray` array or view of any layout, a [`PinnedArray`](crate::PinnedArray), a
+/// [`DeviceArray`](crate::DeviceArray), a mutable [`SlabSource`] or a [`Segmentation`].
 pub struct Input<'a> {
     pub(crate) shape: Vec<usize>,
     pub(crate) dtype: DType,
     pub(crate) origin: Origin<'a>,
+    pub(crate) description: Option<Description>,
 }
 
 pub(crate) enum Origin<'a> {
@@ -23,9 +24,14 @@ pub(crate) enum Origin<'a> {
 }
 
 impl<'a> Input<'a> {
-    /// An image that is read by slabs.
+    pub(crate) fn bare(shape: Vec<usize>, dtype: DType, origin: Origin<'a>) -> Self {
+        Self { shape, dtype, origin, description: None }
+    }
+
+    /// An image that is read by slabs, with the source's description.
     pub fn from_source(source: &'a mut dyn SlabSource) -> Self {
-        Self { shape: source.shape().to_vec(), dtype: source.dtype(), origin: Origin::Source(Box::new(source)) }
+        let description = source.description();
+        Self { description, ..Self::bare(source.shape().to_vec(), source.dtype(), Origin::Source(Box::new(source))) }
     }
 
     /// An image in CUDA device memory, in C order.
@@ -43,11 +49,22 @@ impl<'a> Input<'a> {
     /// As for [`from_device_ptr`](Self::from_device_ptr), of every sample that the strides reach from `address`.
     pub unsafe fn from_strided_device_ptr(address: u64, dtype: DType, axes: &[(usize, usize)]) -> Self {
         let origin = Origin::Device(DeviceSpan::foreign(address), Strides::of(axes, dtype.size()));
-        Self { shape: axes.iter().map(|&(len, _)| len).collect(), dtype, origin }
+        Self::bare(axes.iter().map(|&(len, _)| len).collect(), dtype, origin)
     }
 
     pub(crate) fn on_device(span: DeviceSpan, dtype: DType, shape: &[usize]) -> Self {
-        Self { shape: shape.to_vec(), dtype, origin: Origin::Device(span, Strides::packed(shape, dtype.size())) }
+        Self::bare(shape.to_vec(), dtype, Origin::Device(span, Strides::packed(shape, dtype.size())))
+    }
+
+    /// The same samples, which say this of themselves. It replaces any description that a source brought.
+    #[must_use]
+    pub fn described(self, description: Description) -> Self {
+        Self { description: Some(description), ..self }
+    }
+
+    /// What the image says of itself, or `None` for a bare array.
+    pub fn description(&self) -> Option<&Description> {
+        self.description.as_ref()
     }
 
     /// The length of each axis.
@@ -63,7 +80,7 @@ impl<'a> Input<'a> {
 
 impl<'a, A: Element, D: Dimension> From<ArrayView<'a, A, D>> for Input<'a> {
     fn from(view: ArrayView<'a, A, D>) -> Self {
-        Self { shape: view.shape().to_vec(), dtype: A::DTYPE, origin: Origin::Host(Strided::of(view)) }
+        Self::bare(view.shape().to_vec(), A::DTYPE, Origin::Host(Strided::of(view)))
     }
 }
 
@@ -76,6 +93,20 @@ impl<'a, A: Element, S: Data<Elem = A>, D: Dimension> From<&'a ArrayBase<S, D, A
 impl<'a, A: Element, D: Dimension> From<&'a ArrayRef<A, D>> for Input<'a> {
     fn from(array: &'a ArrayRef<A, D>) -> Self {
         array.view().into()
+    }
+}
+
+impl<'a, S: SlabSource> From<&'a mut S> for Input<'a> {
+    fn from(source: &'a mut S) -> Self {
+        Self::from_source(source)
+    }
+}
+
+impl<'a> From<&'a Segmentation> for Input<'a> {
+    /// The labels, described by their first value and their frames.
+    fn from(segmentation: &'a Segmentation) -> Self {
+        let labelling = Some(segmentation.summary().labelling());
+        Self::from(segmentation.labels()).described(Description { labelling, ..Description::default() })
     }
 }
 

@@ -6,6 +6,8 @@ mod paged;
 mod part;
 mod reader;
 mod scratch_file;
+mod squeeze;
+mod stand_in;
 mod writer;
 
 pub use input::{Input, Output};
@@ -13,4 +15,5 @@ pub(crate) use input::{Origin, Target};
 pub(crate) use paged::Paged;
 pub(crate) use reader::{Holding, Reader, Supply};
 pub(crate) use scratch_file::ScratchFile;
+pub(crate) use stand_in::SinkStandIn;
 pub(crate) use writer::{Delivery, Store, Writer};

@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use crate::{Message, Remedy, message};
+
 /// The result of this crate's fallible functions.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -29,25 +31,54 @@ pub enum ErrorKind {
 #[derive(Debug)]
 pub struct Error {
     kind: ErrorKind,
-    message: String,
-    io: Option<io::Error>,
+    message: Message,
+    detail: Detail,
+}
+
+/// What a caller may want of an error besides its text.
+#[derive(Debug)]
+enum Detail {
+    None,
+    Io(io::Error),
+    LeastLimit(u64),
+    FirstNotFinite(Vec<u64>),
 }
 
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), io: None }
+    /// An error of this kind.
+    pub fn new(kind: ErrorKind, message: impl Into<Message>) -> Self {
+        Self { kind, message: message.into(), detail: Detail::None }
     }
 
-    pub(crate) fn input(message: impl Into<String>) -> Self {
+    pub(crate) fn input(message: impl Into<Message>) -> Self {
         Self::new(ErrorKind::InvalidInput, message)
     }
 
-    pub(crate) fn option(name: &str, value: impl fmt::Display, allowed: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::InvalidOption, format!("{name} is {value}, but must be {allowed}"))
+    pub(crate) fn option(name: &str, value: impl fmt::Display, allowed: impl Into<Message>) -> Self {
+        let name = Remedy::option(name.to_owned());
+        Self::new(ErrorKind::InvalidOption, message!(name, format!(" is {value}, but must be "), allowed))
     }
 
     pub(crate) fn io(doing: impl fmt::Display, error: io::Error) -> Self {
-        Self { kind: ErrorKind::Io, message: format!("cannot {doing}: {error}"), io: Some(error) }
+        let message = message!(format!("cannot {doing}: "), Message::of_io(&error));
+        Self { detail: Detail::Io(error), ..Self::new(ErrorKind::Io, message) }
+    }
+
+    /// The error of a job that needs `least` bytes, and has fewer.
+    pub(crate) fn too_little_memory(least: u64, message: impl Into<Message>) -> Self {
+        Self { detail: Detail::LeastLimit(least), ..Self::new(ErrorKind::OutOfMemory, message) }
+    }
+
+    /// The error of an image whose first NaN or infinite sample is at `position`.
+    pub(crate) fn not_finite(position: Vec<u64>) -> Self {
+        let message = message!(
+            format!("the image has NaN or infinite samples, the first at {position:?}; leave them out with a mask ("),
+            Remedy::option("mask"),
+            ") or a nodata value (",
+            Remedy::set("nodata", "nan"),
+            ")",
+        );
+        Self { detail: Detail::FirstNotFinite(position), ..Self::input(message) }
     }
 
     /// The same error, of one frame of a stack.
@@ -55,8 +86,25 @@ impl Error {
         if self.kind == ErrorKind::Cancelled { self } else { self.in_context(format_args!("frame {frame}")) }
     }
 
-    pub(crate) fn in_context(self, context: impl fmt::Display) -> Self {
-        Self { message: format!("{context}: {}", self.message), ..self }
+    /// The same error, whose message begins with `context` and a colon.
+    #[must_use]
+    pub fn in_context(self, context: impl fmt::Display) -> Self {
+        Self { message: message!(format!("{context}: "), self.message), ..self }
+    }
+
+    /// What went wrong, with the options that would mend it as values.
+    pub fn message(&self) -> &Message {
+        &self.message
+    }
+
+    /// The least memory limit that would do, in bytes, if the work was refused for needing more than it had.
+    pub fn least_limit(&self) -> Option<u64> {
+        if let Detail::LeastLimit(bytes) = self.detail { Some(bytes) } else { None }
+    }
+
+    /// Where the first NaN or infinite sample lies along the spatial axes, if the job was refused for having one.
+    pub fn first_not_finite(&self) -> Option<&[u64]> {
+        if let Detail::FirstNotFinite(position) = &self.detail { Some(position) } else { None }
     }
 
     /// The kind of error.
@@ -66,13 +114,13 @@ impl Error {
 
     /// The error that a source, a sink or a scratch file gave. The message includes it.
     pub fn io_error(&self) -> Option<&io::Error> {
-        self.io.as_ref()
+        if let Detail::Io(error) = &self.detail { Some(error) } else { None }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        self.message.fmt(f)
     }
 }
 

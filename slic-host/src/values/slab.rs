@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayViewD, ArrayViewMutD, Axis};
 
-use crate::DType;
+use crate::{DType, Description};
 
 /// An image that is read a slab at a time, so that it never has to fit in memory.
 ///
@@ -56,6 +56,11 @@ pub trait SlabSource: Send {
     fn working_memory(&self) -> u64 {
         0
     }
+
+    /// What the image says of itself. The default is `None`, for a bare array.
+    fn description(&self) -> Option<Description> {
+        None
+    }
 }
 
 impl<S: SlabSource + ?Sized> SlabSource for &mut S {
@@ -77,6 +82,10 @@ impl<S: SlabSource + ?Sized> SlabSource for &mut S {
 
     fn working_memory(&self) -> u64 {
         (**self).working_memory()
+    }
+
+    fn description(&self) -> Option<Description> {
+        (**self).description()
     }
 }
 

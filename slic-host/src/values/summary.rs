@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ndarray::{ArrayD, ArrayViewD};
 
-use crate::{Centres, Device, Stage};
+use crate::{Centres, Device, Labelling, Merge, Message, Remedy, Stage, message};
 
 /// A sign that the labels are not what was wanted. Its text names the cure.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,35 +43,51 @@ pub enum Warning {
     },
 }
 
-impl fmt::Display for Warning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::SeedGrid { compactness } => write!(
-                f,
-                "the result is only the seed grid, because the contrast is too low for compactness {compactness}; \
-                 lower the compactness or, if outliers crush the contrast, give a range (--range p0.1,p99.9)"
+impl Warning {
+    /// Its text, with the options that would mend it as values.
+    pub fn message(&self) -> Message {
+        match *self {
+            Self::SeedGrid { compactness } => message!(
+                format!(
+                    "the result is only the seed grid, because the contrast is too low for compactness {compactness}; "
+                ),
+                "lower the compactness or, if outliers crush the contrast, give a range (",
+                Remedy::set("range", "p0.1,p99.9"),
+                ")",
             ),
-            Self::LostSeeds { seeded, count, min_size_factor } => write!(
-                f,
-                "most seeds were merged away: {count} of {seeded} are left; {}\
-                 use fast mode's similar merge (--merge similar), raise the compactness, or smooth with sigma",
-                min_size_factor.map_or(String::new(), |factor| format!(
-                    "lower min_size_factor from {factor} (--min-size-factor), or else "
-                ))
+            Self::LostSeeds { seeded, count, min_size_factor } => {
+                let lower_the_factor = match min_size_factor {
+                    Some(factor) => {
+                        message!("lower ", Remedy::option("min_size_factor"), format!(" from {factor}, or else "))
+                    }
+                    None => Message::default(),
+                };
+                message!(
+                    format!("most seeds were merged away: {count} of {seeded} are left; "),
+                    lower_the_factor,
+                    "use fast mode's similar merge (",
+                    Remedy::set("merge", Merge::Similar),
+                    "), raise the compactness, or smooth with sigma",
+                )
+            }
+            Self::ConstantInput { value } => message!(
+                format!("the input is constant ({value} everywhere), so the result is only the seed grid; "),
+                "check that it was read whole",
             ),
-            Self::ConstantInput { value } => write!(
-                f,
-                "the input is constant ({value} everywhere), so the result is only the seed grid; check that it was read whole"
-            ),
-            &Self::OtherCount { wanted, count } if wanted < count.into() => write!(
-                f,
-                "there are {count} segments and not {wanted}, because the mask has {count} islands; \
-                 ask for more segments or smaller ones, or take the specks out of the mask"
+            Self::OtherCount { wanted, count } if wanted < count.into() => message!(
+                format!("there are {count} segments and not {wanted}, because the mask has {count} islands; "),
+                "ask for more segments or smaller ones, or take the specks out of the mask",
             ),
             Self::OtherCount { wanted, count } => {
-                write!(f, "the count is {count} and not {wanted}, because there are no more voxels to segment")
+                format!("the count is {count} and not {wanted}, because there are no more voxels to segment").into()
             }
         }
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.message().fmt(f)
     }
 }
 
@@ -92,6 +108,8 @@ pub struct Summary {
     pub(crate) passes: u32,
     pub(crate) peak_memory: u64,
     pub(crate) warnings: Vec<Warning>,
+    pub(crate) notes: Vec<Message>,
+    pub(crate) labelling: Labelling,
     pub(crate) stage_times: Vec<(Stage, Duration)>,
     pub(crate) centres: Option<Centres>,
     pub(crate) frames: Vec<Summary>,
@@ -169,6 +187,16 @@ impl Summary {
     /// Signs that the labels are not what was wanted.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
+    }
+
+    /// What the job took from the input's [`Description`](crate::Description), and the options that decide otherwise.
+    pub fn notes(&self) -> &[Message] {
+        &self.notes
+    }
+
+    /// The labels' first value and their axis of frames.
+    pub fn labelling(&self) -> Labelling {
+        self.labelling
     }
 
     /// The time spent in each stage, if [`Job::time_stages`](crate::Job::time_stages) asked for it.

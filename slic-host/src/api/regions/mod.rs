@@ -89,7 +89,7 @@ impl Engine {
     pub fn regions<'b>(&mut self, labels: impl Into<Input<'b>>, options: &RegionOptions) -> Result<Regions<'_>> {
         let mut labels = labels.into();
         let task = RegionTask::new(labels.shape(), labels.dtype, options)?;
-        let state = State::new(self.runtime(), self.resources.memory_limit, task, &mut labels, None)?;
+        let state = State::new(self.runtime(), &self.resources, task, &mut labels, None)?;
         Ok(Regions { state, labels: Unshared(None), engine: Holder::Borrowed(self) })
     }
 
@@ -128,7 +128,7 @@ impl<'a> Regions<'a> {
         steps: &[Step<'_>],
     ) -> Result<Self> {
         let plan = step::demands(engine.stream(), &task, steps)?;
-        let state = State::new(engine.runtime(), engine.resources.memory_limit, task, &mut labels, Some(plan))?;
+        let state = State::new(engine.runtime(), &engine.resources, task, &mut labels, Some(plan))?;
         Ok(Self { state, labels: Unshared(Some(labels)), engine: Holder::Borrowed(engine) })
     }
 

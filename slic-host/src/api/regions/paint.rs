@@ -116,7 +116,7 @@ impl Regions<'_> {
         let regions = counts.clone().max().unwrap_or(0);
         let most = u32::MAX - regions.saturating_sub(1) as u32;
         if first > most {
-            return Err(Error::option("the first label", first, format_args!("at most {most} for {regions} regions")));
+            return Err(Error::option("first", first, format_args!("at most {most} for {regions} regions")));
         }
         Ok(counts.flat_map(|count| (first..=u32::MAX).take(count)).collect())
     }

@@ -11,6 +11,7 @@ use slic_kernels::regions::shape::Moments;
 
 use super::graph::{Graph, Pass};
 use super::work::{Outcome, Work, decode};
+use crate::drivers::Resources;
 use crate::drivers::regions::State;
 use crate::plan::{Geometry, Grid, RegionTask};
 use crate::runtime::Runtime;
@@ -101,7 +102,7 @@ impl RegionJob {
             if labels.dtype() != self.dtype || task.axes != self.task.axes {
                 return Err(Error::input("a chunk's type or axes are not those that its array declares"));
             }
-            State::new(work.runtime, None, task, labels, None)?
+            State::new(work.runtime, &Resources::default(), task, labels, None)?
         };
         // Regions have the array's own axes, with 2D's padding first.
         let [core, held] = [work.core(), work.held()].map(|area| {

@@ -186,8 +186,7 @@ pub(crate) fn segmentation(
         return Err(Error::option("mode", "exact", "fast on a cluster: exact mode sums the whole image in order"));
     } else if options.track {
         return Err(Error::option("track", true, "false on a cluster, where frames do not wait for each other"));
-    } else if options.selects() || options.frames.is_some() || !task.geometry.spatial.iter().eq(&shape[..chunks.len()])
-    {
+    } else if options.selects() || options.has_frames() || !task.geometry.spatial.iter().eq(&shape[..chunks.len()]) {
         return Err(Error::input("blocks are cut from one frame, already cropped, with its chosen channels last"));
     }
     let layout = &task.layout(None)?;

@@ -30,6 +30,33 @@ impl LabelSink for Collected {
     }
 }
 
+fn follow_each_other(stack: &Stack) -> bool {
+    stack.frames == 1 || stack.label_shape()[..stack.label_axis()].iter().all(|&len| len == 1)
+}
+
+/// The labels that the output takes at a time: one step along its first axis that is longer than 1.
+fn step_labels(stack: &Stack) -> u64 {
+    let steps = stack.label_shape().into_iter().find(|&len| len > 1).unwrap_or(1);
+    stack.geometry.voxels() * stack.frames as u64 / steps as u64
+}
+
+/// Under a limit there is room for a few pages of each frame, which are read side by side in the end.
+fn cache_bytes(resources: &Resources, stack: &Stack) -> u64 {
+    match resources.memory_limit {
+        Some(_) => (4096 * stack.frames as u64).min(MOST_CACHED_BYTES),
+        None => host::available().map_or(u64::MAX, |free| free / 4),
+    }
+}
+
+/// The working memory of the sink that the frames are written to, given that of the real one. `None` is an array.
+pub(super) fn sink_memory(resources: &Resources, stack: &Stack, real_sink: Option<u64>) -> Option<u64> {
+    if follow_each_other(stack) {
+        return real_sink;
+    }
+    let all_bytes = 4 * stack.geometry.voxels() * stack.frames as u64;
+    Some(cache_bytes(resources, stack).min(all_bytes) + 4 * step_labels(stack) + real_sink.unwrap_or(0))
+}
+
 /// Gives `work` an output whose frames follow each other.
 pub(super) fn frame_by_frame<R>(
     runtime: &Runtime,
@@ -38,18 +65,14 @@ pub(super) fn frame_by_frame<R>(
     output: &mut Output<'_>,
     work: impl FnOnce(&mut Output<'_>) -> Result<R>,
 ) -> Result<R> {
-    let (shape, axis, voxels) = (stack.label_shape(), stack.label_axis(), stack.geometry.voxels());
-    if stack.frames == 1 || shape[..axis].iter().all(|&len| len == 1) {
+    if follow_each_other(stack) {
         return work(output);
     }
-    // The output takes whole steps along its first axis that is longer than 1.
-    let (all, steps) = (voxels * stack.frames as u64, shape.iter().find(|&&len| len > 1).map_or(1, |&len| len as u64));
-    // Under a limit there is room for a few pages of each frame, which are read side by side in the end.
-    let pages = (4096 * stack.frames as u64).min(MOST_CACHED_BYTES);
-    let room =
-        if resources.memory_limit.is_some() { pages } else { host::available().map_or(u64::MAX, |free| free / 4) };
-    let sink_memory = if let Target::Sink { sink, .. } = &output.target { sink.working_memory() } else { 0 };
-    let memory = room.min(4 * all) + 4 * all / steps + sink_memory;
+    let (shape, axis, voxels) = (stack.label_shape(), stack.label_axis(), stack.geometry.voxels());
+    let all = voxels * stack.frames as u64;
+    let room = cache_bytes(resources, stack);
+    let real_sink = if let Target::Sink { sink, .. } = &output.target { Some(sink.working_memory()) } else { None };
+    let memory = sink_memory(resources, stack, real_sink).unwrap_or(0);
     let mut collected = Collected { labels: Paged::new(all, room, &resources.scratch_dir())?, len: 0, memory };
     let result = work(&mut Output::from_sink(&mut collected))?;
 
@@ -57,7 +80,7 @@ pub(super) fn frame_by_frame<R>(
     let places = (0..voxels).step_by(run as usize).flat_map(|start| {
         (0..stack.frames as u64).flat_map(move |frame| frame * voxels + start..frame * voxels + start + run)
     });
-    let (mut labels, len) = (places.map(|place| collected.labels.get(place)), (all / steps) as usize);
+    let (mut labels, len) = (places.map(|place| collected.labels.get(place)), step_labels(stack) as usize);
     for first in (0..all as usize).step_by(len) {
         let step = labels.by_ref().take(len).collect::<Result<Vec<_>>>()?;
         match &mut output.target {

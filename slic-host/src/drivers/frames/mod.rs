@@ -15,14 +15,15 @@ use std::time::Duration;
 
 pub(crate) use together::shares_launches;
 
+use super::forecast::of_one_image;
 use super::request::Watch;
 use super::{Request, Resources, slabs};
 use crate::plan::{Stack, Task};
 use crate::runtime::Runtime;
 use crate::stages::Monitor;
 use crate::stages::survey::both;
-use crate::transfer::Delivery;
-use crate::{Centres, Error, Input, Options, Output, Result, Stage, Summary};
+use crate::transfer::{Delivery, SinkStandIn, Target};
+use crate::{Centres, Error, Input, JobPlan, Options, Output, Result, Stage, Summary};
 use groups::Grouping;
 use tracker::Tracker;
 
@@ -134,6 +135,53 @@ pub(crate) fn preflight(request: &Request<'_>, stack: &Stack) -> Result<Vec<usiz
     check(request, stack).map(|_| stack.label_shape())
 }
 
+/// Says how a job would run.
+pub(super) fn forecast(
+    runtime: &Runtime,
+    resources: &Resources,
+    (request, stack): (&Request<'_>, &Stack),
+    sink_memory: Option<u64>,
+) -> Result<JobPlan> {
+    let (is_stack, kept) = check(request, stack)?;
+    let resources = &resources.beside(kept);
+    let sink_memory = interleave::sink_memory(resources, stack, sink_memory);
+    let (mut image, mut mask) = (request.image.stand_in(), request.mask.as_ref().map(Input::stand_in));
+
+    // Frames that run one by one need the least.
+    let options = frame_options(request.options, stack.geometry.channel_axis);
+    let first = Request {
+        mask: mask.as_mut().map(|mask| if is_stack { mask.frame(stack.label_axis(), 0) } else { mask.reborrow() }),
+        seeds: request.seeds,
+        keep_centres: request.keep_centres || options.track,
+        ..Request::new(image.frame(stack.axis, 0), &options)
+    };
+    let one_by_one = of_one_image(runtime, resources, &first, sink_memory)?;
+    drop(first);
+
+    let mut watch = Watch::default();
+    let frames = Frames {
+        runtime,
+        resources,
+        stack,
+        seeds: request.seeds,
+        keep_centres: request.keep_centres,
+        monitor: &watch.monitor_of(&runtime.stream, 1),
+        keep_going: false,
+        tracker: None,
+        results: Vec::new(),
+    };
+    let mut sink = sink_memory.map(SinkStandIn);
+    let output = match &mut sink {
+        Some(sink) => Output::from_sink(sink),
+        None => Output { shape: None, target: Target::Host(Some(&mut [])) },
+    };
+    let mask = mask.as_mut().map(|input| FrameMask { input, is_stack });
+    Ok(match Grouping::plan(&frames, request.options, &image, mask.as_ref(), &output)? {
+        Some(_) => JobPlan { bytes: runtime.pool.planned(), passes: 1, slabs: 1, refusal: None, ..one_by_one },
+        None => one_by_one,
+    })
+}
+
 /// Returns each frame's result and, for the summary of them all, the stages' times. Unless it is to `keep_going`, the
 /// first bad frame is the error of the whole job.
 fn run(
@@ -143,8 +191,11 @@ fn run(
     output: &mut Output<'_>,
     keep_going: bool,
 ) -> Result<(Vec<Result<Summary>>, StageTimes)> {
-    let (stream, (is_stack, reserved), voxels) = (&runtime.stream, check(request, stack)?, stack.geometry.voxels());
-    let (_synced, resources) = (stream.sync_on_drop(), &Resources { reserved, ..resources.clone() });
+    let stream = &runtime.stream;
+    let voxels = stack.geometry.voxels();
+    let (is_stack, kept) = check(request, stack)?;
+    let resources = &resources.beside(kept);
+    let _synced = stream.sync_on_drop();
     Delivery::of_planes(stream, output, &stack.label_shape(), voxels)?;
     let Request { image, options, mask, seeds, keep_centres, watch, .. } = request;
     let monitor = watch.monitor_of(stream, voxels * stack.frames as u64);

@@ -23,9 +23,9 @@ use crate::{IntensityRange, Merge, Options, Result, Stage, Summary};
 /// decides nothing from a frame's samples but their scaling.
 pub(crate) fn shares_launches(stream: &Stream, options: &Options) -> bool {
     let connects = options.enforce_connectivity && options.merge_rule() == Merge::Skimage && !options.track;
-    let scales = matches!(options.range, IntensityRange::MinMax | IntensityRange::Values(..));
+    let scales = matches!(options.range_rule(), IntensityRange::MinMax | IntensityRange::Values(..));
     let is_plain = !options.selects() && !options.scales_channels_apart();
-    stream.has_grid() && connects && scales && is_plain && options.nodata.is_none()
+    stream.has_grid() && connects && scales && is_plain && options.nodata_value().is_none()
 }
 
 /// Each frame's [`Scaling::range`].

@@ -16,6 +16,7 @@ use slic_kernels::Buf;
 use self::sizing::Counts;
 pub(crate) use self::sizing::{Demand, Header, Painting};
 use self::sweep::{RowSource, Sweep};
+use super::Resources;
 use crate::plan::RegionTask;
 use crate::runtime::{Budget, Lease, Runtime};
 use crate::stages::regions::index::{IdScratch, IdSet, Ids, KeptRows, RowFinder, VOXELS_PER_SLOT};
@@ -34,7 +35,7 @@ pub(crate) struct State {
     /// What the caller will ask for, if it has said so. Then the results count too.
     planned: Vec<Demand>,
     budget: Budget,
-    /// The bytes of the labels' source, which holds them for good.
+    /// The bytes that the labels' source and the caller hold for good.
     source_memory: u64,
     counts: Counts,
     rows: Option<Lease<KeptRows>>,
@@ -48,7 +49,7 @@ impl State {
     /// Finds the regions. With a plan, even an empty one, the labels must be given again to each step.
     pub fn new(
         runtime: &Runtime,
-        limit: Option<u64>,
+        resources: &Resources,
         task: RegionTask,
         labels: &mut Input<'_>,
         plan: Option<Vec<Demand>>,
@@ -59,11 +60,11 @@ impl State {
         let mut state = Self {
             task,
             ids: Ids::default(),
-            source_memory: if by_slabs { supply.take_source_memory() } else { 0 },
+            source_memory: resources.reserved.saturating_add(if by_slabs { supply.take_source_memory() } else { 0 }),
             labels: supply,
             by_slabs,
             planned: plan.unwrap_or_default(),
-            budget: pool.budget(stream, limit, row_bytes)?,
+            budget: pool.budget(stream, resources.memory_limit, row_bytes)?,
             counts: Counts::default(),
             rows: None,
             finder: None,

@@ -20,7 +20,7 @@ const MAX_BINS: usize = 4096;
 pub(crate) fn check_bins(bins: usize) -> Result<usize> {
     match bins {
         1..=MAX_BINS => Ok(bins),
-        _ => Err(Error::option("the number of bins", bins, format_args!("from 1 to {MAX_BINS}"))),
+        _ => Err(Error::option("bins", bins, format_args!("from 1 to {MAX_BINS}"))),
     }
 }
 

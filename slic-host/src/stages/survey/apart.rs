@@ -19,7 +19,7 @@ const DIGITS: u64 = 3;
 impl Pass {
     /// The passes that a task's survey takes.
     pub fn count(task: &Task<'_>) -> u32 {
-        let percentiles = matches!(task.options.range, IntensityRange::Percentiles(..));
+        let percentiles = matches!(task.options.range_rule(), IntensityRange::Percentiles(..));
         1 + u32::from(percentiles) * first_shift(task) / digit_bits(task)
     }
 

@@ -1,0 +1,268 @@
+//! The one rule that completes a job's options from its image's shape and description. Given options win.
+
+use std::ops::Range;
+
+use super::Selection;
+use crate::values::Missing;
+use crate::{
+    AxisChoice, AxisRole, ColourSpace, Crop, Description, Error, IntensityRange, Labelling, Message, Mode, Nodata,
+    Options, PerAxis, Remedy, Result, SegmentSize, Spacing, Summary, message,
+};
+
+/// The compactness that suits Lab's own units.
+const LAB_COMPACTNESS: f64 = 10.0;
+
+/// Options that have been completed for one image. It comes from [`Options::complete`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Completed {
+    /// The options, with axes as numbers and lengths in voxels. Completing them again changes nothing.
+    pub options: Options,
+    /// What was taken from the description, and the options that decide otherwise.
+    pub notes: Vec<Message>,
+    /// The image's axis of channels.
+    pub channel_axis: Option<usize>,
+    /// The image's axis of frames.
+    pub frame_axis: Option<usize>,
+    /// The labels' axis of frames.
+    pub label_frame_axis: Option<usize>,
+    /// The shape of the labels.
+    pub label_shape: Vec<usize>,
+    /// The part of the image that is segmented, along each axis of the labels, if a crop was given.
+    pub crop: Option<Vec<Range<usize>>>,
+}
+
+impl Options {
+    /// Fills in the options that were not given from what an image of this shape says of itself: its axes, its colour
+    /// space, its nodata value and its voxel size. Every job does this first, so call it only to learn the outcome.
+    ///
+    /// ```
+    /// use slic_host::{Description, Options};
+    ///
+    /// let description = Description::named(["t", "z", "c", "y", "x"]);
+    /// let completed = Options::new().complete(&[5, 20, 2, 64, 48], Some(&description))?;
+    /// assert_eq!((completed.frame_axis, completed.channel_axis), (Some(0), Some(2)));
+    /// assert_eq!(completed.label_shape, [5, 20, 64, 48]);
+    /// # Ok::<(), slic_host::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If an option is out of range or does not suit the image, or the image has too few or too many axes.
+    pub fn complete(&self, shape: &[usize], description: Option<&Description>) -> Result<Completed> {
+        self.validate()?;
+        let mut options = self.clone();
+        if let Some(description) = description {
+            take_axes(&mut options, shape, description)?;
+        }
+        let selection = Selection::new(&options, shape)?;
+        let label_axes = selection.label_axes(true);
+        let kept = || label_axes.iter().map(|&axis| selection.ranges[axis].clone()).collect::<Vec<_>>();
+        let mut completed = Completed {
+            notes: Vec::new(),
+            channel_axis: selection.channel_axis,
+            frame_axis: selection.frame_axis,
+            label_frame_axis: label_axes.iter().position(|&axis| Some(axis) == selection.frame_axis),
+            label_shape: selection.options.label_shape(&selection.shape())?,
+            crop: options.crop.is_some().then(kept),
+            options,
+        };
+        completed.fix_the_part();
+        let spatial_axes = selection.label_axes(false);
+        if let Some(description) = description {
+            let channels = selection.channel_axis.map_or(1, |axis| selection.shape()[axis]);
+            completed.take_colour_space(description, channels);
+            completed.take_nodata(description);
+            if self.frames.is_none() {
+                completed.note_time_as_depth(description, &spatial_axes);
+            }
+        }
+        completed.take_voxel_size(description, &spatial_axes)?;
+        completed.options.validate()?;
+        Ok(completed)
+    }
+}
+
+/// Settles the axes of frames and of channels, and checks that 2 or 3 are left.
+fn take_axes(options: &mut Options, shape: &[usize], description: &Description) -> Result<()> {
+    let frame_axis = description.frame_axis(shape, options.frames.as_ref(), options.channel_axis.as_ref())?;
+    let channel_axis = description.channel_axis(shape, options.channel_axis.as_ref(), frame_axis)?;
+    options.frames = Some(AxisChoice::of(frame_axis));
+    options.channel_axis = Some(AxisChoice::of(channel_axis));
+
+    let spatial = shape.len() - usize::from(frame_axis.is_some()) - usize::from(channel_axis.is_some());
+    if (2..=3).contains(&spatial) {
+        return Ok(());
+    }
+    let frames = Remedy::option("frames");
+    let channels = Remedy::option("channel_axis");
+    let leaves_a_role_open = description.axes.is_empty() || description.axis_of(AxisRole::Other).is_some();
+    let cure = if frame_axis.is_some() {
+        message!(" in each frame; see ", frames, " and ", channels)
+    } else if description.axes.first().is_some_and(|first| first.name == "volume") {
+        let each = Remedy::set("frames", 0);
+        message!(
+            "; it is a stack of volumes, of which ",
+            Remedy::option("series"),
+            " chooses one, and ",
+            each,
+            " takes each"
+        )
+    } else if shape.len() == 4 && leaves_a_role_open {
+        message!("; if one of them holds channels, give it with ", channels, ", or if it counts frames, with ", frames)
+    } else if spatial < 2 {
+        message!("; see ", channels)
+    } else {
+        message!("; ", frames, " segments each index along an axis by itself")
+    };
+    let names = description.names().map_or(String::new(), |names| format!(" ({names})"));
+    let cause = format!("SLIC needs 2 or 3 spatial axes, and the shape {shape:?}{names} has {spatial}");
+    Err(Error::input(message!(cause, cure)))
+}
+
+impl Completed {
+    /// The options as they are stored with the labels. Those that a job takes by default are filled in, `None` stands
+    /// for `none`, and the axis of frames is counted among the labels' axes.
+    pub fn recorded(&self) -> Options {
+        let options = &self.options;
+        let [min_size_factor, max_size_factor] = options.size_factors();
+        let index = |axis: Option<usize>| axis.map(|axis| AxisChoice::Index(axis.cast_signed()));
+        Options {
+            sigma: Some(options.blur_sigma()),
+            spacing: options.given_spacing().cloned().map(Spacing::Lengths),
+            min_size_factor: Some(min_size_factor),
+            max_size_factor: Some(max_size_factor),
+            channel_axis: index(self.channel_axis),
+            frames: index(self.label_frame_axis),
+            merge: Some(options.merge.unwrap_or_default()),
+            range: Some(options.range_rule()),
+            nodata: options.nodata_value().map(Nodata::Value),
+            range_per_channel: options.has_range_per_channel().then_some(true),
+            ..options.clone()
+        }
+    }
+
+    /// How the labels will be numbered.
+    pub fn labelling(&self) -> Labelling {
+        Labelling { frame_axis: self.label_frame_axis, start_label: self.options.start_label }
+    }
+
+    /// The shapes that a mask may have: that of the whole image or of its crop, with all frames or with one.
+    pub(crate) fn mask_shapes(&self, image: &[usize]) -> [Vec<usize>; 4] {
+        let without = |shape: &[usize], left_out: Option<usize>| {
+            let kept = (0..shape.len()).filter(|&axis| Some(axis) != left_out);
+            kept.map(|axis| shape[axis]).collect::<Vec<_>>()
+        };
+        let whole = without(image, self.channel_axis);
+        let whole_frame = without(&whole, self.label_frame_axis);
+        let cropped_frame = without(&self.label_shape, self.label_frame_axis);
+        [whole, self.label_shape.clone(), whole_frame, cropped_frame]
+    }
+
+    /// Puts the axes and the crop into the options as plain numbers.
+    fn fix_the_part(&mut self) {
+        self.options.channel_axis = Some(AxisChoice::of(self.channel_axis));
+        self.options.frames = Some(AxisChoice::of(self.frame_axis));
+        let bounds = |range: &Range<usize>| [range.start, range.end].map(|at| Some(at.cast_signed()));
+        self.options.crop = self.crop.as_ref().map(|ranges| Crop(ranges.iter().map(bounds).collect()));
+    }
+
+    /// Decides what three channels are, and says so unless they are plainly RGB.
+    fn take_colour_space(&mut self, description: &Description, channels: usize) {
+        let options = &mut self.options;
+        if options.convert2lab.is_some() || channels != 3 || options.weights().is_some() {
+            return;
+        }
+        let note = match description.colour_space_along(self.channel_axis) {
+            Some(ColourSpace::Rgb) => return,
+            None => {
+                let otherwise = Remedy::set("convert2lab", false);
+                message!("three channels were taken for RGB; ", otherwise, " takes them for measurements")
+            }
+            Some(ColourSpace::Cmyk | ColourSpace::Separate) => {
+                options.convert2lab = Some(false);
+                let otherwise = Remedy::set("convert2lab", true);
+                message!(
+                    "the three channels are not marked as RGB, so they are not converted; ",
+                    otherwise,
+                    " does that"
+                )
+            }
+            Some(ColourSpace::Lab) => {
+                options.convert2lab = Some(false);
+                // Exact mode always scales to 0 and 1, as scikit-image does.
+                if options.given_range().is_some() || options.has_range_per_channel() || options.mode == Mode::Exact {
+                    "the samples are Lab already, and are scaled to 0 and 1, where a compactness of 0.1 is usual".into()
+                } else {
+                    options.range = Some(IntensityRange::Unscaled);
+                    options.compactness.get_or_insert(LAB_COMPACTNESS);
+                    "the samples are Lab already, and are used as they are".into()
+                }
+            }
+        };
+        self.notes.push(note);
+    }
+
+    /// Tells the job which samples are missing. Its first pass finds whether there are any.
+    fn take_nodata(&mut self, description: &Description) {
+        let described = description.nodata.filter(|_| self.options.nodata.is_none());
+        self.options.missing = Missing { described, nan: false, all_channels: false };
+    }
+
+    fn note_time_as_depth(&mut self, description: &Description, spatial_axes: &[usize]) {
+        let time = description.axis_of(AxisRole::Time);
+        if spatial_axes.len() == 3 && time.is_some_and(|time| spatial_axes.contains(&time)) {
+            let otherwise = Remedy::set("frames", "t");
+            self.notes.push(message!("time was taken as depth; ", otherwise, " segments each frame by itself"));
+        }
+    }
+
+    /// Turns the file's spacing, and a segment size that has a unit, into numbers.
+    fn take_voxel_size(&mut self, description: Option<&Description>, spatial_axes: &[usize]) -> Result<()> {
+        let voxel = description.and_then(|description| description.voxel_size(spatial_axes));
+        let options = &mut self.options;
+        if options.spacing == Some(Spacing::File) {
+            let Some(voxel) = &voxel else {
+                let cause =
+                    message!("the image has no voxel size for ", Remedy::set("spacing", "file"), "; give numbers");
+                return Err(Error::input(cause));
+            };
+            options.spacing = Some(voxel.lengths.clone().into());
+        }
+        let Some(size @ SegmentSize { lengths: PerAxis(lengths), unit: Some(unit) }) = &options.segment_size else {
+            return Ok(());
+        };
+        let Some((voxel, voxel_unit)) = voxel.as_ref().and_then(|voxel| Some((&voxel.lengths, voxel.unit?))) else {
+            let allowed = "in voxels, since the image has no voxel size in a unit of length";
+            return Err(Error::option("segment_size", size, allowed));
+        };
+        if ![1, voxel.len()].contains(&lengths.len()) {
+            let allowed = format!("one value, or one for each of the {} spatial axes", voxel.len());
+            return Err(Error::option("segment_size", size, allowed));
+        }
+        let to_voxel_unit = unit.micrometres() / voxel_unit.micrometres();
+        let voxels =
+            voxel.iter().zip(lengths.iter().cycle()).map(|(step, length)| rounded(length * to_voxel_unit / step));
+        let voxels: Vec<_> = voxels.collect();
+        if voxels.iter().all(|&voxels| voxels < 1.0) {
+            let allowed = format!("at least one voxel, whose size is {}{voxel_unit}", PerAxis(voxel.clone()));
+            return Err(Error::option("segment_size", size, allowed));
+        }
+        // A slice may be thicker than a segment is long.
+        options.segment_size = Some(Vec::from_iter(voxels.iter().map(|voxels| voxels.max(1.0))).into());
+        Ok(())
+    }
+}
+
+/// A ratio of lengths to six digits. Files hold voxel sizes as `f32`, as text or as fractions, and in any unit, so
+/// further digits would only make one image's labels differ from format to format.
+fn rounded(ratio: f64) -> f64 {
+    format!("{ratio:.5e}").parse().unwrap_or(ratio)
+}
+
+impl Summary {
+    /// Adds what the driver of a job with these options does not know.
+    pub(crate) fn take_notes_of(&mut self, completed: &Completed) {
+        self.notes.splice(..0, completed.notes.iter().cloned());
+        self.labelling = completed.labelling();
+    }
+}
