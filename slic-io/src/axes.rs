@@ -1,5 +1,7 @@
 //! The name, role and step of each axis.
 
+use serde::{Deserialize, Serialize};
+
 use crate::VoxelSize;
 use crate::metadata::conversion;
 
@@ -18,16 +20,35 @@ pub enum AxisRole {
     Other,
 }
 
+/// The roles as records spell them.
+const ROLES: [(AxisRole, &str); 3] =
+    [(AxisRole::Space, "space"), (AxisRole::Time, "time"), (AxisRole::Channel, "channel")];
+
+fn write_role<S: serde::Serializer>(role: &AxisRole, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(ROLES.iter().find(|(known, _)| known == role).map_or("other", |(_, word)| word))
+}
+
+fn read_role<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<AxisRole, D::Error> {
+    let word = String::deserialize(deserializer)?;
+    Ok(ROLES.iter().find(|(_, known)| *known == word).map_or(AxisRole::Other, |(role, _)| *role))
+}
+
 /// What a file says of one axis. The default is an axis of which it says nothing.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct NamedAxis {
     name: String,
+    #[serde(serialize_with = "write_role", deserialize_with = "read_role")]
     role: AxisRole,
     step: Option<f64>,
     unit: Option<String>,
     /// The coordinate of the first sample, in the step's unit.
-    pub(crate) origin: f64,
+    origin: Option<f64>,
+    /// Whether the coordinates fall as the index rises.
+    is_reversed: bool,
 }
+
+/// How far a gap may be from the mean gap, as a share of it, for coordinates to count as evenly spaced.
+const EVENNESS: f64 = 0.01;
 
 /// Each letter, and the names that files give to its axis.
 const NAMES: [(char, &str); 5] = [
@@ -76,6 +97,30 @@ impl NamedAxis {
         Self { step: size.map(|_| step), unit, ..self }
     }
 
+    /// Sets the coordinate of the first sample, and what each further one adds to it, which may be negative.
+    #[must_use]
+    pub fn with_coordinates(self, origin: f64, step: f64, unit: Option<&str>) -> Self {
+        let axis = self.with_step(step.abs(), unit);
+        let has_step = axis.step.is_some();
+        Self {
+            origin: Some(origin).filter(|origin| has_step && origin.is_finite()),
+            is_reversed: has_step && step < 0.0,
+            ..axis
+        }
+    }
+
+    /// Takes the origin and the step from the coordinate of each sample, if those are evenly spaced. Whatever it is
+    /// called, an axis that is measured in a length is in space.
+    #[must_use]
+    pub fn measured(self, values: &[f64], unit: Option<&str>) -> Self {
+        let is_length = self.role == AxisRole::Other && unit.is_some_and(|unit| conversion(unit, "m").is_some());
+        let axis = if is_length { self.with_role(AxisRole::Space) } else { self };
+        let &[first, .., last] = values else { return axis };
+        let step = (last - first) / (values.len() - 1) as f64;
+        let is_even = values.windows(2).all(|pair| (pair[1] - pair[0] - step).abs() <= EVENNESS * step.abs());
+        if is_even { axis.with_coordinates(first, step, unit) } else { axis }
+    }
+
     /// The name, which is empty if the file gives none.
     pub fn name(&self) -> &str {
         &self.name
@@ -91,6 +136,17 @@ impl NamedAxis {
         self.step
     }
 
+    /// The step, which is negative where the coordinates fall as the index rises.
+    pub fn signed_step(&self) -> Option<f64> {
+        self.step.map(|step| if self.is_reversed { -step } else { step })
+    }
+
+    /// The coordinate of the first sample, if the file gives one for this axis by itself. That of a map or of a NIfTI
+    /// file is in its [`Placement`](crate::Placement).
+    pub fn origin(&self) -> Option<f64> {
+        self.origin
+    }
+
     /// The unit of the step.
     pub fn unit(&self) -> Option<&str> {
         self.unit.as_deref()
@@ -102,15 +158,38 @@ impl NamedAxis {
         Self { name, role, ..self.clone() }
     }
 
-    /// The axis of samples that are `factor` times as far apart.
-    pub(crate) fn scaled(self, factor: f64) -> Self {
-        Self { step: self.step.map(|step| step * factor), ..self }
+    pub(crate) fn with_origin(self, origin: f64) -> Self {
+        Self { origin: Some(origin).filter(|origin| origin.is_finite()), ..self }
+    }
+
+    /// Sets the step, and its direction by its sign.
+    pub(crate) fn with_signed_step(self, step: f64, unit: Option<&str>) -> Self {
+        Self { origin: self.origin, ..self.with_coordinates(0.0, step, unit) }
+    }
+
+    /// The axis whose samples lie at the indices `start + stride * i` of this one.
+    pub(crate) fn sampled(&self, start: f64, stride: f64) -> Self {
+        Self {
+            origin: self.origin.map(|origin| origin + start * self.signed_step().unwrap_or(1.0)),
+            step: self.step.map(|step| step * stride.abs()),
+            is_reversed: self.step.is_some() && self.is_reversed != (stride < 0.0),
+            ..self.clone()
+        }
+    }
+
+    /// Whether the two have one letter or, without one, one name.
+    pub(crate) fn is_named_like(&self, other: &Self) -> bool {
+        match (self.letter(), other.letter()) {
+            ('Q', 'Q') => !self.name.is_empty() && self.name.eq_ignore_ascii_case(&other.name),
+            (own, other) => own == other,
+        }
     }
 
     /// The step and the origin in another unit, if they will convert.
     pub(crate) fn in_unit(self, unit: &str) -> Self {
         let Some(factor) = self.unit().and_then(|own| conversion(own, unit)) else { return self };
-        Self { origin: self.origin * factor, unit: Some(unit.to_owned()), ..self.scaled(factor) }
+        let converted = |length: f64| length * factor;
+        Self { origin: self.origin.map(converted), step: self.step.map(converted), unit: Some(unit.to_owned()), ..self }
     }
 
     /// `X`, `Y`, `Z`, `T`, `C`, or `Q` for any other axis.
@@ -148,8 +227,10 @@ pub(crate) fn set_voxel_size(axes: &mut [NamedAxis], size: &VoxelSize) -> bool {
     let Some(roles) = MEASURED.iter().find(|roles| count(roles) == size.lengths().len()) else { return false };
     for (axis, &step) in axes.iter_mut().filter(|axis| roles.contains(&axis.role)).zip(size.lengths()) {
         // The origin stays as many steps from zero as it was.
-        axis.origin *= axis.step.map_or(step, |earlier| step / earlier);
-        (axis.step, axis.unit) = (Some(step), size.unit().map(str::to_owned));
+        let factor = axis.step.map_or(step, |earlier| step / earlier);
+        axis.origin = axis.origin.map(|origin| origin * factor);
+        axis.step = Some(step);
+        axis.unit = size.unit().map(str::to_owned);
     }
     true
 }

@@ -6,9 +6,12 @@ use std::{fmt, io};
 
 use slic_host::{DType, SlabSource};
 
-use crate::error::{Result, about, invalid};
-use crate::read::{Opened, Window};
-use crate::{AxisRole, Channels, ColourSpace, Format, NamedAxis, OpenOptions, Pixels, Placement, VoxelSize};
+use crate::error::{Error, Result, about, invalid};
+use crate::grid::{Along, IndexMap, crop_map};
+use crate::read::{Nearest, Opened, Window};
+use crate::{
+    AxisRole, Channels, ColourSpace, Fit, Format, Grid, NamedAxis, OpenOptions, Pixels, Placement, VoxelSize, record,
+};
 
 const DEFAULT_BUDGET: u64 = 32 << 20;
 
@@ -25,6 +28,11 @@ pub fn open(path: impl AsRef<Path>) -> Result<Image> {
 pub struct Image {
     path: PathBuf,
     opened: Opened,
+    /// How the image follows from `opened`, if it is read at another resolution.
+    nearest: Option<Nearest>,
+    grid: Grid,
+    /// The grid's placement, without the channel axis.
+    placement: Option<Placement>,
     letters: String,
     voxel_size: Option<VoxelSize>,
     window: Window,
@@ -32,9 +40,17 @@ pub struct Image {
 
 impl Image {
     pub(crate) fn new(path: &Path, opened: Opened) -> Self {
-        let letters = crate::axes::letters(&opened.axes);
-        let voxel_size = VoxelSize::of(opened.axes.iter().filter(|axis| axis.role() != AxisRole::Channel));
-        Self { path: path.to_owned(), opened, letters, voxel_size, window: Window::new(DEFAULT_BUDGET) }
+        Self::of_parts(path.to_owned(), opened, None, Window::new(DEFAULT_BUDGET))
+    }
+
+    /// `resampled` is the grid at another resolution, with the map to it.
+    fn of_parts(path: PathBuf, opened: Opened, resampled: Option<(Nearest, Grid)>, window: Window) -> Self {
+        let (nearest, grid) = resampled.unzip();
+        let grid = grid.unwrap_or_else(|| opened.grid());
+        let letters = crate::axes::letters(grid.axes());
+        let voxel_size = VoxelSize::of(grid.axes().iter().filter(|axis| axis.role() != AxisRole::Channel));
+        let placement = grid.without_channels().placement;
+        Self { path, opened, nearest, grid, placement, letters, voxel_size, window }
     }
 
     /// The container's format.
@@ -44,7 +60,7 @@ impl Image {
 
     /// The length of each axis, the channel axis included, in the file's order.
     pub fn shape(&self) -> &[usize] {
-        &self.opened.shape
+        self.grid.shape()
     }
 
     /// The type of the samples.
@@ -59,12 +75,12 @@ impl Image {
 
     /// The name, role and step of each axis.
     pub fn named_axes(&self) -> &[NamedAxis] {
-        &self.opened.axes
+        self.grid.axes()
     }
 
     /// The text that the file records under `key`, as [`WriteOptions::attribute`](crate::WriteOptions::attribute) does.
     pub fn attribute(&self, key: &str) -> Option<&str> {
-        self.opened.facts.attributes.iter().find(|(known, _)| known == key).map(|(_, text)| text.as_str())
+        record::attribute(&self.opened.facts.attributes, key)
     }
 
     /// What the metadata says of the channel axis.
@@ -92,9 +108,76 @@ impl Image {
         self.opened.facts.nodata
     }
 
-    /// Where the image lies on a map, in a scanner or in a cell.
+    /// Whether the file marks its missing samples in a mask apart from its channels, as a TIFF may.
+    /// [`Alpha::Only`](crate::Alpha::Only) reads that mask.
+    pub fn has_mask(&self) -> bool {
+        self.opened.facts.has_mask
+    }
+
+    /// The shape, the axes and the place together, the channel axis included.
+    pub fn grid(&self) -> &Grid {
+        &self.grid
+    }
+
+    /// Where the image lies, if the file says. Its affine has a step for each axis but the channel axis.
     pub fn placement(&self) -> Option<&Placement> {
-        self.opened.facts.placement.as_ref()
+        self.placement.as_ref()
+    }
+
+    /// A box of the image, as an image of its own. There is a range for each axis, and none is empty.
+    pub fn cropped(self, ranges: &[Range<usize>]) -> Result<Self> {
+        let shape = self.shape();
+        let is_within = |(range, &len): (&Range<usize>, &usize)| range.start < range.end && range.end <= len;
+        if ranges.len() != shape.len() || !ranges.iter().zip(shape).all(is_within) {
+            return Err(Error::new(&self.path, invalid(format!("{ranges:?} is no box of the shape {shape:?}"))));
+        }
+        let grid = self.grid.cropped(ranges);
+        Ok(self.mapped(&crop_map(ranges), grid))
+    }
+
+    /// The image as it lies on `target`: turned, cropped or at the nearest voxels, as [`Grid::fit`] finds. It is an error
+    /// if the image does not cover `target`, which has no channels.
+    ///
+    /// The result has the shape of `target`, and besides that the image's `channel_axis`, which
+    /// [`channels`](Self::channels) then gives. That axis keeps its index, or stays the last.
+    pub fn aligned(self, target: &Grid, channel_axis: Option<usize>) -> Result<Self> {
+        let (map, grid) = about(&self.path, || self.locate(target, channel_axis))?;
+        Ok(self.mapped(&map, grid))
+    }
+
+    /// The map to what [`aligned`](Self::aligned) gives, and its grid.
+    fn locate(&self, target: &Grid, channel_axis: Option<usize>) -> io::Result<(IndexMap, Grid)> {
+        let rank = self.shape().len();
+        let own = match channel_axis {
+            Some(axis) if axis >= rank => return Err(invalid(format!("it has no axis {axis}"))),
+            Some(axis) => self.grid.without_axis(axis),
+            None => self.grid.clone(),
+        };
+        let (mut map, fit) = own.locate(target).map_err(invalid)?;
+        let mut grid = own;
+        if fit == Fit::Same {
+            map = IndexMap::identity(grid.shape.len());
+        } else {
+            grid = grid.mapped(target.shape(), &map);
+        }
+        let Some(axis) = channel_axis else { return Ok((map, grid)) };
+        let last = target.shape().len();
+        let index = if axis == rank - 1 { last } else { axis.min(last) };
+        map = map.then(&IndexMap::without(index, last + 1).inverse(last));
+        map.0.insert(axis, Along::same(index));
+        for other in grid.axes.iter_mut().filter(|other| other.role() == AxisRole::Channel) {
+            *other = other.renamed("");
+        }
+        Ok((map, grid.with_axis(index, self.grid.axes[axis].clone().with_role(AxisRole::Channel), self.shape()[axis])))
+    }
+
+    /// The new array of `map`, which has `grid`.
+    fn mapped(self, map: &IndexMap, grid: Grid) -> Self {
+        let Self { path, mut opened, nearest, window, .. } = self;
+        record::move_frames(&mut opened.facts.attributes, |axis| map.0.get(axis)?.axis);
+        let map = nearest.map_or_else(|| map.clone(), |Nearest(earlier)| earlier.then(map));
+        let nearest = Nearest::arrange(&mut opened, &map, &grid);
+        Self::of_parts(path, opened, nearest.map(|nearest| (nearest, grid)), Window::new(window.budget()))
     }
 
     /// The code, from 2 to 8, by which TIFF or Exif asks viewers to turn or mirror the image. It is never applied.
@@ -153,7 +236,13 @@ impl Image {
 
     /// Reads all the samples, on all the threads of the current rayon pool.
     pub fn read_all(&self) -> Result<Pixels> {
-        about(&self.path, || Pixels::read(&self.opened))
+        about(&self.path, || match &self.nearest {
+            None => Pixels::read(&self.opened),
+            Some(nearest) => Pixels::filled(self.shape(), self.dtype(), |out| {
+                let all: Vec<_> = self.shape().iter().map(|&len| 0..len).collect();
+                nearest.read(&self.opened, &mut Window::new(self.window.budget()), &all, out)
+            }),
+        })
     }
 
     fn check_box(&self, axis: usize, ranges: &[Range<usize>], bytes: usize) -> io::Result<()> {
@@ -184,11 +273,14 @@ impl SlabSource for Image {
 
     fn read_box(&mut self, axis: usize, ranges: &[Range<usize>], out: &mut [u8]) -> io::Result<()> {
         about(&self.path, || self.check_box(axis, ranges, out.len()))?;
-        Ok(about(&self.path, || self.window.read(&self.opened, axis, ranges, out))?)
+        Ok(about(&self.path, || match &self.nearest {
+            None => self.window.read(&self.opened, axis, ranges, out),
+            Some(nearest) => nearest.read(&self.opened, &mut self.window, ranges, out),
+        })?)
     }
 
     fn working_memory(&self) -> u64 {
-        self.window.memory(&self.opened)
+        self.window.memory(&self.opened) + self.nearest.as_ref().map_or(0, Nearest::memory)
     }
 }
 

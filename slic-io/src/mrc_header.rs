@@ -28,6 +28,11 @@ pub(crate) const LINE_COUNT: usize = 55;
 pub(crate) const LINES: usize = 56;
 pub(crate) const LINE_BYTES: usize = 80;
 
+pub(crate) const IMOD: u32 = u32::from_le_bytes(*b"IMOD");
+/// IMOD's flags for bytes that are signed, and for an origin that has the standard's sign.
+pub(crate) const IMOD_SIGNED_BYTES: u32 = 1;
+pub(crate) const IMOD_STANDARD_ORIGIN: u32 = 4;
+
 /// The first of the space groups that mark a stack of volumes.
 pub(crate) const VOLUME_STACK: u32 = 401;
 /// The first line of a file of labels. It marks floats as whole numbers that no integer mode could hold.

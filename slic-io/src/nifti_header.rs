@@ -30,12 +30,21 @@ const VERSIONS: [(usize, usize, &[u8]); 2] = [(348, 344, b"n+1\0"), (540, 4, b"n
 
 pub(crate) const TYPES: [(u16, DType); 10] =
     [(2, U8), (4, I16), (8, I32), (16, F32), (64, F64), (256, I8), (512, U16), (768, U32), (1024, I64), (1280, U64)];
-pub(crate) const UNIT_CODES: [(u8, &str); 9] =
+const UNIT_CODES: [(u8, &str); 9] =
     [(1, "m"), (2, "mm"), (3, "µm"), (8, "s"), (16, "ms"), (24, "µs"), (32, "Hz"), (40, "ppm"), (48, "rad/s")];
 /// The bits of the units that are for length.
 pub(crate) const LENGTH_BITS: u8 = 7;
 /// The code of an extension that is plain text.
 pub(crate) const COMMENT: i32 = 6;
+
+/// The code of a unit, or 0 if there is none.
+pub(crate) fn unit_code(unit: Option<&str>) -> u8 {
+    UNIT_CODES.iter().find(|(_, known)| Some(*known) == unit).map_or(0, |(code, _)| *code)
+}
+
+pub(crate) fn unit_symbol(code: u8) -> Option<&'static str> {
+    UNIT_CODES.iter().find(|(known, _)| *known == code).map(|(_, unit)| *unit)
+}
 
 pub(crate) struct Header {
     pub bytes: Vec<u8>,

@@ -20,9 +20,19 @@ pub struct Pixels {
 
 impl Pixels {
     pub(crate) fn read(image: &Opened) -> io::Result<Self> {
-        let (len, mut words) = (image.bytes(), zeroed(image.bytes().div_ceil(8))?);
-        image.read_all(&mut bytemuck::cast_slice_mut(&mut words)[..len], rayon::current_num_threads())?;
-        Ok(Self { shape: image.shape.clone(), dtype: image.dtype, words, len })
+        Self::filled(&image.shape, image.dtype, |out| image.read_all(out, rayon::current_num_threads()))
+    }
+
+    /// Samples that `fill` gives, of which every `bool` must be 0 or 1.
+    pub(crate) fn filled(
+        shape: &[usize],
+        dtype: DType,
+        fill: impl FnOnce(&mut [u8]) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let len = shape.iter().product::<usize>() * dtype.size();
+        let mut words = zeroed(len.div_ceil(8))?;
+        fill(&mut bytemuck::cast_slice_mut(&mut words)[..len])?;
+        Ok(Self { shape: shape.to_vec(), dtype, words, len })
     }
 
     /// The length of each axis.

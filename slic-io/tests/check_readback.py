@@ -8,6 +8,7 @@ Run it from anywhere in the repository: python slic-io/tests/check_readback.py
 
 import io
 import json
+import os
 import subprocess
 import tempfile
 import unittest
@@ -34,6 +35,9 @@ SHAPES = [(1, 1), (33, 47), (1, 5, 3), (3, 8, 9), (6, 5, 4), (4, 1, 7), (37, 251
 
 
 def build_converter() -> str:
+    """The example `convert`, unless SLIC_IO_CONVERT names one that is built."""
+    if built := os.environ.get("SLIC_IO_CONVERT"):
+        return built
     # With the whole workspace's features, this reuses what the tests built.
     command = ["cargo", "build", "--locked", "--workspace", "--example", "convert", "--message-format=json"]
     lines = subprocess.run(command, cwd=Path(__file__).parent, check=True, stdout=subprocess.PIPE).stdout.splitlines()

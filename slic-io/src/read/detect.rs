@@ -6,6 +6,7 @@ use std::{fs, io};
 use super::file::SharedFile;
 use super::{Opened, foreign, jpeg, mrc, nifti, npy, png, slices, tiff};
 use crate::error::{corrupt, invalid, left_out, unsupported};
+use crate::format::one_of;
 use crate::nifti_header::Header;
 use crate::{Dataset, Format, OpenOptions};
 
@@ -31,6 +32,7 @@ pub(crate) fn open(given: &Path, options: &OpenOptions) -> io::Result<Opened> {
     // Readers of formats that have no series or levels do not look at these options.
     options.series_index(opened.facts.series.count)?;
     options.level_index(opened.facts.level.count)?;
+    opened.take_record(path)?;
     opened.facts.sources.insert(0, path.to_owned());
     Ok(opened)
 }
@@ -38,7 +40,7 @@ pub(crate) fn open(given: &Path, options: &OpenOptions) -> io::Result<Opened> {
 pub(super) fn open_file(path: &Path, dataset: Option<&str>, options: &OpenOptions) -> io::Result<Opened> {
     let (start, file) = SharedFile::open(path)?.unpacked(options.scratch_dir.as_deref())?;
     let opened = match format(path, &start)? {
-        format if file.is_gzipped() && !matches!(format, Format::Mrc | Format::Nifti) => {
+        format if file.is_gzipped() && !format.may_be_gzipped() => {
             Err(unsupported(format!("gzipped {format}"), "unpack it first"))
         }
         Format::Hdf5 => return open_container(Format::Hdf5, path, dataset, options),
@@ -114,7 +116,7 @@ fn format(path: &Path, start: &[u8]) -> io::Result<Format> {
             (Some(Format::Hdf5), _) => Format::Hdf5,
             (Some(format), _) => return Err(corrupt(format!("not a {format} file, whatever its name says"))),
             (None, _) => {
-                let unknown = "not a TIFF, HDF5, NIfTI, MRC, NPY, PNG or JPEG file";
+                let unknown = format!("not a {} file", one_of(Format::of_files()));
                 return Err(foreign::by_extension(path).unwrap_or(io::Error::new(io::ErrorKind::Unsupported, unknown)));
             }
         },

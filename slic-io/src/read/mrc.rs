@@ -10,8 +10,8 @@ use super::raw::Raw;
 use super::{Choice, Facts, Opened};
 use crate::error::{corrupt, unsupported};
 use crate::mrc_header::*;
-use crate::placement::{Cell, Terms};
-use crate::{ColourSpace, Format, NamedAxis, OpenOptions};
+use crate::placement::{Cell, Imod, Terms};
+use crate::{ColourSpace, Format, NamedAxis, OpenOptions, Placement};
 
 struct Header {
     bytes: Vec<u8>,
@@ -20,11 +20,14 @@ struct Header {
 
 pub(crate) fn open(file: SharedFile, options: &OpenOptions) -> io::Result<Opened> {
     let header = Header::new(file.bytes(0, HEADER_BYTES)?);
-    let (dtype, cell, group) = (header.dtype()?, header.cell(), header.word(SPACE_GROUP));
+    let dtype = header.dtype()?;
+    let group = header.word(SPACE_GROUP);
     let [columns, rows, sections] = header.triple(LENGTHS).map(|len| len as usize);
-    let (mut shape, mut axes) = (vec![sections, rows, columns], header.axes(&cell));
-    let depth = cell.sampling[2] as usize;
+    let depth = header.word(SAMPLING + 2) as usize;
     let is_stack = (VOLUME_STACK..=630).contains(&group) && sections > depth && sections.is_multiple_of(depth);
+    let cell = header.cell([columns, rows, if is_stack { depth } else { sections }]);
+    let mut shape = vec![sections, rows, columns];
+    let mut axes = header.axes(&cell);
     if is_stack {
         shape.splice(..1, [sections / depth, depth]);
         axes.insert(0, NamedAxis::new("volume"));
@@ -40,9 +43,10 @@ pub(crate) fn open(file: SharedFile, options: &OpenOptions) -> io::Result<Opened
     let offset = HEADER_BYTES + u64::from(header.word(EXTENDED_BYTES));
     let raw = Raw::new(Arc::new(file), offset, &shape, dtype.size(), header.big_endian)?;
     let lines = header.lines();
+    let in_space = ['X', 'Y', 'Z'].map(|letter| axes.iter().position(|axis| axis.letter() == letter));
     let facts = Facts {
         colour: Some(ColourSpace::Rgb),
-        placement: Some(Terms::Cell(cell).into()),
+        placement: Some(Placement::new(Terms::Cell(cell), &in_space, shape.len())),
         attributes: lines
             .iter()
             .filter_map(|line| line.split_once('='))
@@ -88,34 +92,53 @@ impl Header {
         lines.map(|line| String::from_utf8_lossy(line).trim_end_matches([' ', '\0']).to_owned()).collect()
     }
 
-    fn cell(&self) -> Cell {
+    fn imod_flags(&self) -> Option<u32> {
+        (self.word(IMOD_STAMP) == IMOD).then(|| self.word(IMOD_FLAGS))
+    }
+
+    /// The cell's axes that the columns, the rows and the sections run along.
+    fn axes_in_cell(&self) -> [usize; 3] {
+        let in_cell = self.triple(AXES).map(|axis| (axis as usize).wrapping_sub(1));
+        if (0..3).all(|axis| in_cell.contains(&axis)) { in_cell } else { [0, 1, 2] }
+    }
+
+    /// `lengths` are the columns, the rows and the sections of one volume.
+    fn cell(&self, lengths: [usize; 3]) -> Cell {
+        let real = |first| self.triple(first).map(f32::from_bits).map(|real| if real.is_finite() { real } else { 0.0 });
+        let stored = [0, 1, 2].map(|axis| self.axes_in_cell().iter().position(|&along| along == axis).unwrap_or(axis));
+        let sampling = self.triple(SAMPLING);
+        let step = |axis: usize| f64::from(real(CELL)[axis]) / f64::from(sampling[axis]);
+        let imod = self
+            .imod_flags()
+            .map(|flags| if flags & IMOD_STANDARD_ORIGIN == 0 { Imod::Negated } else { Imod::Standard });
+        let group = self.word(SPACE_GROUP);
         Cell {
-            start: self.triple(START).map(u32::cast_signed),
-            sampling: self.triple(SAMPLING),
-            angles: self.triple(ANGLES).map(f32::from_bits),
-            origin: self.triple(ORIGIN).map(f32::from_bits),
+            start: stored.map(|stored| self.word(START + stored).cast_signed()),
+            sampling: [0, 1, 2]
+                .map(|axis| Some(sampling[axis]).filter(|&count| count > 0 && count as usize != lengths[stored[axis]])),
+            steps: [0, 1, 2].map(|axis| Some(step(axis)).filter(|step| step.is_finite() && *step > 0.0).unwrap_or(0.0)),
+            angles: real(ANGLES),
+            origin: real(ORIGIN).map(|origin| if imod == Some(Imod::Negated) { 0.0 - origin } else { origin }),
+            space_group: if group >= VOLUME_STACK { group - (VOLUME_STACK - 1) } else { group },
+            imod,
         }
     }
 
     /// The axes of sections, rows and columns.
     fn axes(&self, cell: &Cell) -> Vec<NamedAxis> {
-        let mut in_cell = self.triple(AXES).map(|axis| (axis as usize).wrapping_sub(1));
-        if !(0..3).all(|axis| in_cell.contains(&axis)) {
-            in_cell = [0, 1, 2];
-        }
-        let named = |(axis, start): (usize, i32)| {
-            let step = f64::from(f32::from_bits(self.word(CELL + axis))) / f64::from(cell.sampling[axis]);
-            let mut named = NamedAxis::new(["x", "y", "z"][axis]).with_step(step, Some("Å"));
-            let by_start = f64::from(start) * named.step().unwrap_or(1.0);
-            named.origin = if cell.origin == [0.0; 3] { by_start } else { cell.origin[axis].into() };
-            named
+        let named = |axis: usize| {
+            let named = NamedAxis::new(["x", "y", "z"][axis]).with_step(cell.steps[axis], Some("Å"));
+            match cell.distance(axis) {
+                Some(origin) => named.with_origin(origin),
+                None => named,
+            }
         };
-        in_cell.into_iter().zip(cell.start).rev().map(named).collect()
+        self.axes_in_cell().into_iter().rev().map(named).collect()
     }
 
     fn dtype(&self) -> io::Result<DType> {
         // Bytes are signed, unless IMOD wrote the file and did not set its flag for that.
-        let unsigned = self.word(IMOD_STAMP) == u32::from_le_bytes(*b"IMOD") && self.word(IMOD_FLAGS) & 1 == 0;
+        let unsigned = self.imod_flags().is_some_and(|flags| flags & IMOD_SIGNED_BYTES == 0);
         Ok(match self.word(MODE) {
             0 if unsigned => DType::U8,
             0 => DType::I8,

@@ -12,9 +12,10 @@ use super::{Facts, Opened, to_native};
 use crate::axes::lettered;
 use crate::error::{corrupt, unsupported};
 use crate::metadata::text_entries;
-use crate::nifti_header::{self as field, COMMENT, Header, LENGTH_BITS, TYPES, UNIT_CODES};
+use crate::nifti_header::{self as field, COMMENT, Header, LENGTH_BITS, TYPES, unit_symbol};
 use crate::placement::{Scanner, Terms};
-use crate::{AxisRole, ColourSpace, Format, NamedAxis};
+use crate::record::{self, PLACE_KEY};
+use crate::{Affine, AxisRole, ColourSpace, Format, NamedAxis, Placement};
 
 /// The longest comment that is searched for attributes.
 const MAX_COMMENT: u64 = 1 << 20;
@@ -29,13 +30,19 @@ pub(crate) fn open(file: SharedFile, start: &[u8]) -> io::Result<Opened> {
     let mut axes = axes(&header, rank);
     // An offset of 0, which old programs leave, means that the samples follow the header.
     let offset = (header.get::<1>(field::VOX_OFFSET)[0] as u64).max(header.bytes.len() as u64 + 4);
+    let terms = Terms::Scanner(scanner(&header, &shape));
+    let in_space = [0, 1, 2].map(|axis| Some(axis).filter(|&axis| axis < rank));
     let mut facts = Facts {
         colour: Some(if colours > 1 { ColourSpace::Rgb } else { ColourSpace::Separate }),
         alpha: (colours == 4).then_some((rank, 3..4)),
-        placement: Some(Terms::Scanner(scanner(&header, &shape)).into()),
+        placement: Some(Placement::new(terms, &in_space, rank + usize::from(colours > 1))),
         ..Facts::default()
     };
     facts.attributes = attributes(&file, &header, offset)?;
+    if header.get::<1>(field::DIM) == [4.0] && record::attribute(&facts.attributes, PLACE_KEY).is_none() {
+        // Labels without a recorded place are from a release that moved their frames to the end and did not say so.
+        record::move_frames(&mut facts.attributes, |axis| Some(if axis == 0 { 3 } else { axis }));
+    }
 
     let mut order: Vec<_> = (0..rank).rev().collect();
     if colours > 1 {
@@ -82,15 +89,17 @@ fn sample_type(header: &Header) -> io::Result<(DType, usize)> {
 
 fn axes(header: &Header, rank: usize) -> Vec<NamedAxis> {
     let ([_, steps @ ..], units) = (header.get::<5>(field::PIXDIM), header.get::<1>(field::UNITS)[0] as u8);
-    let unit = |code| UNIT_CODES.iter().find(|(known, _)| *known == code).map(|(_, unit)| *unit);
     let mut axes = lettered("XYZTCQQ");
     for (axis, step) in axes.iter_mut().zip(steps) {
         let code = units & if axis.role() == AxisRole::Time { 0b11_1000 } else { LENGTH_BITS };
         // From this code on, the units are those of a spectrum.
         let named = if code >= 32 { NamedAxis::new("frequency") } else { axis.clone() };
-        *axis = named.with_step(step.abs(), unit(code));
+        *axis = named.with_step(step.abs(), unit_symbol(code));
     }
-    axes[3].origin = header.get::<1>(field::TIME_OFFSET)[0];
+    let [first_time] = header.get(field::TIME_OFFSET);
+    if first_time != 0.0 {
+        axes[3] = axes[3].clone().with_origin(first_time);
+    }
     axes.truncate(rank);
     axes
 }
@@ -104,7 +113,7 @@ fn scanner(header: &Header, shape: &[usize]) -> Scanner {
         codes,
         quaternion: header.get(field::QUATERNION),
         scales,
-        matrix: if codes == [0.0; 2] { Scanner::diagonal(steps, centred) } else { header.get(field::MATRIX) },
+        matrix: if codes == [0.0; 2] { Affine::diagonal(steps, centred).rows() } else { header.get(field::MATRIX) },
         unit: header.get::<1>(field::UNITS)[0] as u8 & LENGTH_BITS,
         is_wide: header.is_wide,
     }

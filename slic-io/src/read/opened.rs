@@ -11,7 +11,8 @@ use super::gather::{gather, permuted, view};
 use super::store::{Region, Store, whole};
 use crate::axes::lettered;
 use crate::error::invalid;
-use crate::{Alpha, AxisRole, ColourSpace, Format, NamedAxis};
+use crate::grid::{Grid, IndexMap};
+use crate::{Alpha, AxisRole, ColourSpace, Format, NamedAxis, record};
 
 /// An image as its user sees it, and the store behind it.
 pub(crate) struct Opened {
@@ -23,16 +24,38 @@ pub(crate) struct Opened {
     pub facts: Facts,
     pub store: Box<dyn Store>,
     /// For each axis of the store, the axis of `shape` that it is, or `None` if it is hidden and read at one index.
+    /// An axis of `shape` that is none of the store's has the length 1.
     pub order: Vec<Option<usize>>,
+    /// For each axis of the store, where the image starts along it.
+    pub starts: Vec<Start>,
     /// An axis of the store, and indices along it that reads pass over, such as those of alpha.
     pub skipped: (usize, Range<usize>),
+}
+
+/// The stored index of an image's first sample, and whether the stored indices fall from there.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Start {
+    index: usize,
+    is_reversed: bool,
+}
+
+impl Start {
+    /// The stored indices of a range of the image's.
+    fn stored(self, range: &Range<usize>) -> Range<usize> {
+        match self.is_reversed {
+            true => self.index + 1 - range.end..self.index + 1 - range.start,
+            false => self.index + range.start..self.index + range.end,
+        }
+    }
 }
 
 impl Opened {
     /// A bare array in C order. `shape` has passed `checked_bytes`.
     pub(crate) fn new(format: Format, shape: Vec<usize>, dtype: DType, store: Box<dyn Store>) -> Self {
-        let (axes, order) = (vec![NamedAxis::default(); shape.len()], (0..shape.len()).map(Some).collect());
-        Self { format, shape, dtype, axes, facts: Facts::default(), store, order, skipped: (0, 0..0) }
+        let axes = vec![NamedAxis::default(); shape.len()];
+        let order = (0..shape.len()).map(Some).collect();
+        let starts = vec![Start::default(); shape.len()];
+        Self { format, shape, dtype, axes, facts: Facts::default(), store, order, starts, skipped: (0, 0..0) }
     }
 
     /// A picture that is one block with the axes Y, X and samples: grey or RGB, and perhaps alpha.
@@ -66,7 +89,8 @@ impl Opened {
         }
         for axis in (0..self.shape.len()).rev() {
             let is_spare = matches!(self.axes[axis].role(), AxisRole::Time | AxisRole::Channel);
-            if is_spare && self.shape[axis] == 1 && self.shape.len() > 2 {
+            let is_frames = record::frame_axis(&self.facts.attributes) == Some(axis);
+            if is_spare && !is_frames && self.shape[axis] == 1 && self.shape.len() > 2 {
                 self.hide(axis);
             }
         }
@@ -91,24 +115,50 @@ impl Opened {
         };
     }
 
+    pub(crate) fn grid(&self) -> Grid {
+        let grid = Grid::new(&self.shape, self.axes.clone());
+        Grid {
+            placement: self.facts.placement.clone().or(grid.placement),
+            whole: self.facts.whole.clone().unwrap_or(grid.whole),
+            has_chosen_names: self.facts.has_chosen_names && grid.has_chosen_names,
+            ..grid
+        }
+    }
+
+    /// Takes the shape, the axes and the place of `grid`.
+    pub(super) fn set_grid(&mut self, grid: Grid) {
+        self.shape = grid.shape;
+        self.axes = grid.axes;
+        self.facts.placement = grid.placement;
+        self.facts.whole = Some(grid.whole);
+        self.facts.has_chosen_names = grid.has_chosen_names;
+    }
+
+    /// Becomes the new array of `map`, which has `grid`. The starts must be whole, and the strides 1 or -1.
+    pub(crate) fn rearrange(&mut self, map: &IndexMap, grid: Grid) {
+        for (shown, start) in self.order.iter_mut().zip(&mut self.starts) {
+            let Some(along) = shown.map(|axis| map.0[axis]) else { continue };
+            let first = along.start as usize;
+            start.index = start.stored(&(first..first + 1)).start;
+            start.is_reversed ^= along.stride < 0.0;
+            *shown = along.axis;
+        }
+        self.facts.alpha = self.facts.alpha.take().and_then(|(axis, indices)| Some((map.0[axis].axis?, indices)));
+        self.set_grid(grid);
+    }
+
     /// Takes an axis out of the shape. Reads get its first index.
     pub(super) fn hide(&mut self, axis: usize) {
-        self.shape.remove(axis);
-        self.axes.remove(axis);
-        for shown in &mut self.order {
-            *shown = shown.filter(|&shown| shown != axis).map(|shown| shown - usize::from(shown > axis));
-        }
-        self.facts.alpha.iter_mut().for_each(|(alpha, _)| *alpha -= usize::from(*alpha > axis));
+        self.rearrange(&IndexMap::without(axis, self.shape.len()), self.grid().without_axis(axis));
     }
 
     /// Makes an axis the last of the shape.
     pub(super) fn move_to_end(&mut self, axis: usize) {
-        self.shape[axis..].rotate_left(1);
-        self.axes[axis..].rotate_left(1);
         let last = self.shape.len() - 1;
-        for shown in self.order.iter_mut().flatten() {
-            *shown = if *shown == axis { last } else { *shown - usize::from(*shown > axis) };
-        }
+        let mut order: Vec<_> = (0..=last).map(Some).collect();
+        order[axis..].rotate_left(1);
+        let grid = self.grid().without_axis(axis).with_axis(last, self.axes[axis].clone(), self.shape[axis]);
+        self.rearrange(&IndexMap::reordering(&order, last + 1), grid);
     }
 
     pub(crate) fn channel_axis(&self) -> Option<usize> {
@@ -144,6 +194,14 @@ impl Opened {
         self.stored_axis(axis).map_or(1, |stored| self.store.grain(stored))
     }
 
+    /// How far into a [`grain`](Self::grain) the first index along `axis` lies.
+    pub(crate) fn phase(&self, axis: usize) -> usize {
+        let Some(stored) = self.stored_axis(axis) else { return 0 };
+        let Start { index, is_reversed } = self.starts[stored];
+        let grain = self.store.grain(stored);
+        if is_reversed { grain - 1 - index % grain } else { index % grain }
+    }
+
     pub(crate) fn read_all(&self, out: &mut [u8], workers: usize) -> io::Result<()> {
         self.read(&whole(&self.shape), view(out, &self.shape, self.dtype.size()), workers)
     }
@@ -151,10 +209,21 @@ impl Opened {
     /// Fills `out`, a [`view`], with a box of the image. Each `bool` becomes
     /// 0 or 1, whatever byte the file has.
     pub(crate) fn read(&self, shown: &Region, mut out: ArrayViewMutD<'_, u8>, workers: usize) -> io::Result<()> {
-        let region = self.order.iter().map(|axis| axis.map_or(0..1, |axis| shown[axis].clone())).collect();
-        let mut stored = permuted(out.view_mut(), &self.order.iter().flatten().copied().collect::<Vec<_>>());
-        for hidden in (0..self.order.len()).filter(|&axis| self.order[axis].is_none()) {
-            stored.insert_axis_inplace(Axis(hidden));
+        let range = |(axis, start): (&Option<usize>, &Start)| start.stored(axis.map_or(&(0..1), |axis| &shown[axis]));
+        let region = self.order.iter().zip(&self.starts).map(range).collect();
+        // The axes that the store lacks go first, and are then left out.
+        let added: Vec<_> = (0..shown.len()).filter(|&axis| self.stored_axis(axis).is_none()).collect();
+        let order: Vec<_> = added.iter().chain(self.order.iter().flatten()).copied().collect();
+        let mut stored = permuted(out.view_mut(), &order);
+        for _ in added {
+            stored.index_axis_inplace(Axis(0), 0);
+        }
+        for (axis, start) in self.starts.iter().enumerate() {
+            if self.order[axis].is_none() {
+                stored.insert_axis_inplace(Axis(axis));
+            } else if start.is_reversed {
+                stored.invert_axis(Axis(axis));
+            }
         }
         self.gather_around_the_skipped(region, stored, workers)?;
         if self.dtype == DType::Bool {

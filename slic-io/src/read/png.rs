@@ -33,10 +33,20 @@ pub(crate) fn open(path: &Path, file_len: u64, options: &OpenOptions) -> io::Res
     }
     let mut image = Opened::picture(Format::Png, png.dtype, png);
     image.facts.orientation = reader.info().exif_metadata.as_deref().and_then(tiff::exif_orientation);
+    image.facts.attributes = attributes(path).unwrap_or_default();
     if let Some(frames) = reader.info().animation_control.map(|control| control.num_frames).filter(|&count| count > 1) {
         image.facts.notes.push(format!("only the first of this animation's {frames} frames was read"));
     }
     Ok(image)
+}
+
+/// The international texts before the samples. They are read apart, so that a damaged one leaves the image readable.
+fn attributes(path: &Path) -> Option<Vec<(String, String)>> {
+    let mut decoder = Decoder::new(BufReader::new(File::open(path).ok()?));
+    decoder.set_ignore_iccp_chunk(true);
+    let reader = decoder.read_info().ok()?;
+    let plain = reader.info().utf8_text.iter().filter(|chunk| !chunk.compressed);
+    Some(plain.filter_map(|chunk| Some((chunk.keyword.clone(), chunk.get_text().ok()?))).collect())
 }
 
 fn start(path: &Path, indexed: bool) -> io::Result<(Reader<BufReader<File>>, Png)> {

@@ -77,6 +77,10 @@ impl Window {
         Self { budget, bytes: Vec::new(), held: None, last: Region::new() }
     }
 
+    pub(crate) fn budget(&self) -> u64 {
+        self.budget
+    }
+
     /// The most bytes that reads of `image` hold or use.
     pub(crate) fn memory(&self, image: &Opened) -> u64 {
         let Shares { workers, window } = Shares::new(image, self.budget);
@@ -102,9 +106,13 @@ impl Window {
         let capacity = if grain == 1 { 0 } else { shares.window as usize / bytes_in(image, &with(wanted, axis, 0..1)) };
         // Only a sweep over whole planes is read ahead by more than a layer.
         let sweeps = (swept.is_some() || start == 0) && with(wanted, axis, 0..len) == whole(&image.shape);
-        let furthest = if sweeps { len } else { len.min(end.next_multiple_of(grain)) };
+        let phase = image.phase(axis);
+        let furthest = if sweeps { len } else { len.min((end + phase).next_multiple_of(grain) - phase) };
         // The last edge of a layer after `start` and up to `end`, or else `end`.
-        let edge = |start, end| if end < len && end / grain * grain > start { end / grain * grain } else { end };
+        let edge = |start: usize, end: usize| {
+            let last = end.saturating_sub((end + phase) % grain);
+            if end < len && last > start { last } else { end }
+        };
 
         let mut out = view(out, &lengths(wanted), image.dtype.size());
         while start < end {

@@ -4,8 +4,8 @@ use serde_json::Value;
 use slic_host::DType;
 
 use super::Budget;
-use crate::placement::Terms;
-use crate::{NamedAxis, VoxelSize};
+use crate::record::Attributes;
+use crate::{Grid, NamedAxis, VoxelSize};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Layout {
@@ -14,13 +14,14 @@ pub(crate) struct Layout {
     /// Whether the last axis holds channels.
     pub has_channels: bool,
     pub is_labels: bool,
-    /// Each axis but the channel axis.
+    /// The array's place, without the channel axis.
+    pub grid: Grid,
+    /// Each axis of the grid, with the coordinates that place it best by itself.
     pub axes: Vec<NamedAxis>,
-    /// Where a crop starts along each of those. The axes' origins have been shifted by it, and the placement has not.
-    pub offset: Vec<f64>,
-    pub placement: Option<Terms>,
     pub nodata: Option<f64>,
-    pub attributes: Vec<(String, String)>,
+    pub attributes: Attributes,
+    /// Whether the attributes go beside the file.
+    pub needs_sidecar: bool,
     pub budget: Budget,
 }
 

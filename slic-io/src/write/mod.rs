@@ -18,6 +18,7 @@ mod npy;
 mod ome_zarr;
 mod options;
 mod png;
+mod record;
 mod reverser;
 mod stream;
 #[cfg(feature = "zarr")]

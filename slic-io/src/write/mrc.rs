@@ -11,9 +11,9 @@ use slic_host::DType;
 use super::{Encoder, Layout};
 use crate::error::invalid;
 use crate::mrc_header::*;
-use crate::placement::{Cell, Terms};
+use crate::placement::{Cell, Imod};
 use crate::read::read_at;
-use crate::{AxisRole, NamedAxis, scalar};
+use crate::{AxisRole, NamedAxis, Placement, record, scalar};
 
 /// The samples that are converted at a time.
 const PIECE: usize = 1 << 18;
@@ -44,49 +44,73 @@ pub(crate) fn create(mut file: File, layout: &Layout) -> io::Result<Box<dyn Enco
     Ok(Box::new(Mrc { file, header, dtype: layout.dtype, count, totals }))
 }
 
-/// The header, but for what depends on the samples.
+/// The header, but for what depends on the samples. It follows the conventions of the MRC file that the place is from.
 fn header(layout: &Layout, sections: usize) -> [u32; HEADER_BYTES as usize / 4] {
-    // Columns, rows and sections, each with its length and the start of the crop.
-    let stored = [1, 2, 3].map(|back| match layout.axes.len().checked_sub(back) {
-        Some(axis) => (layout.axes[axis].clone().in_unit("Å"), layout.shape[axis], layout.offset[axis]),
-        None => (NamedAxis::new("z"), 1, 0.0),
+    let rank = layout.axes.len();
+    // Columns, rows and sections, each with its length.
+    let stored = [1, 2, 3].map(|back| match rank.checked_sub(back) {
+        Some(axis) => (layout.axes[axis].clone().in_unit("Å"), layout.shape[axis]),
+        None => (NamedAxis::new("z"), 1),
     });
-    let mut in_cell = stored.each_ref().map(|(axis, ..)| "XYZ".find(axis.letter()).unwrap_or(3));
+    let mut in_cell = stored.each_ref().map(|(axis, _)| "XYZ".find(axis.letter()).unwrap_or(3));
     if !(0..3).all(|axis| in_cell.contains(&axis)) {
         in_cell = [0, 1, 2];
     }
-    let own = if let Some(Terms::Cell(cell)) = &layout.placement { Some(cell) } else { None };
-    let mut cell =
-        own.cloned().unwrap_or(Cell { start: [0; 3], sampling: [1; 3], angles: [90.0; 3], origin: [0.0; 3] });
-    let (goes_by_start, mut lengths) = (own.is_some() && cell.origin == [0.0; 3], [0.0; 3]);
-    for (index, ((axis, len, start), in_cell)) in stored.iter().zip(in_cell).enumerate() {
-        if own.is_none() || cell.sampling[in_cell] == 0 {
-            cell.sampling[in_cell] = *len as u32;
-        }
-        match goes_by_start {
-            true => cell.start[index] = cell.start[index].saturating_add(*start as i32),
-            false if index < layout.axes.len() => cell.origin[in_cell] = axis.origin as f32,
-            false => {}
-        }
+    let own = layout.grid.placement().and_then(Placement::cell);
+    let goes_by_start = own.is_some_and(Cell::goes_by_start);
+    let mut cell = own.cloned().unwrap_or(Cell {
+        start: [0; 3],
+        sampling: [None; 3],
+        steps: [0.0; 3],
+        angles: [90.0; 3],
+        origin: [0.0; 3],
+        space_group: 1,
+        imod: None,
+    });
+    let has_frames = layout.axes[0].role() == AxisRole::Time || record::frame_axis(&layout.attributes) == Some(0);
+    if rank == 2 || (rank == 3 && has_frames) {
+        // An image, or a stack of them, has no space group, and its cell is one section deep.
+        cell.space_group = 0;
+        cell.sampling[in_cell[2]] = Some(1);
+    } else if rank == 4 {
         // A stack of volumes is cut by the sampling along Z.
-        if layout.axes.len() == 4 && in_cell == 2 {
-            cell.sampling[2] = stored[2].1 as u32;
+        cell.space_group = cell.space_group.max(1).saturating_add(VOLUME_STACK - 1);
+        cell.sampling[2] = Some(stored[2].1 as u32);
+    }
+
+    let mut sampling = [0; 3];
+    for (index, ((axis, len), along)) in stored.iter().zip(in_cell).enumerate() {
+        sampling[along] = cell.sampling[along].unwrap_or(*len as u32);
+        if index >= rank {
+            continue;
         }
-        let step = axis.step().filter(|_| matches!(axis.unit(), None | Some("Å"))).unwrap_or(0.0);
-        lengths[in_cell] = (step * f64::from(cell.sampling[in_cell])) as f32;
+        let is_length = matches!(axis.unit(), None | Some("Å")) && axis.role() != AxisRole::Time;
+        let origin = axis.origin().filter(|_| is_length).unwrap_or(0.0);
+        cell.steps[along] = axis.step().filter(|_| is_length).unwrap_or(0.0);
+        if goes_by_start {
+            cell.start[along] = (origin / axis.step().unwrap_or(1.0)).round() as i32;
+        } else {
+            cell.origin[along] = origin as f32;
+        }
     }
 
     let mut words = [0; HEADER_BYTES as usize / 4];
     let mut set = |at: usize, values: &[u32]| words[at..at + values.len()].copy_from_slice(values);
     set(LENGTHS, &[stored[0].1, stored[1].1, sections].map(|len| len as u32));
-    set(START, &cell.start.map(i32::cast_unsigned));
-    set(SAMPLING, &cell.sampling);
-    set(CELL, &lengths.map(f32::to_bits));
+    set(START, &in_cell.map(|along| cell.start[along].cast_unsigned()));
+    set(SAMPLING, &sampling);
+    set(CELL, &[0, 1, 2].map(|along| ((cell.steps[along] * f64::from(sampling[along])) as f32).to_bits()));
     set(ANGLES, &cell.angles.map(f32::to_bits));
     set(AXES, &in_cell.map(|axis| axis as u32 + 1));
-    set(SPACE_GROUP, &[[0, 1, VOLUME_STACK][layout.axes.len() - 2]]);
+    set(SPACE_GROUP, &[cell.space_group]);
     set(VERSION, &[20141]);
-    set(ORIGIN, &cell.origin.map(f32::to_bits));
+    set(
+        ORIGIN,
+        &cell.origin.map(|origin| if cell.imod == Some(Imod::Negated) { 0.0 - origin } else { origin }.to_bits()),
+    );
+    if let Some(imod) = cell.imod {
+        set(IMOD_STAMP, &[IMOD, if imod == Imod::Standard { IMOD_STANDARD_ORIGIN } else { 0 }]);
+    }
     let stamp = if cfg!(target_endian = "big") { [0x11, 0x11, 0, 0] } else { [0x44, 0x44, 0, 0] };
     set(SIGNATURE, &[*b"MAP ", stamp].map(u32::from_ne_bytes));
     let lines = lines(layout);

@@ -28,9 +28,11 @@ pub(super) fn add_entry(file: &H5File, name: &str, layout: &Layout) -> rust_hdf5
     for (index, (axis, &len)) in layout.axes.iter().zip(&layout.shape).enumerate() {
         let is_plain = axis.name().bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         let is_free = !["", name].contains(&axis.name()) && !names.contains(&axis.name());
-        let Some(step) = axis.step().filter(|_| is_plain && is_free && len <= MAX_COORDINATES) else { continue };
+        let step = axis.signed_step().or(axis.origin().map(|_| 1.0));
+        let Some(step) = step.filter(|_| is_plain && is_free && len <= MAX_COORDINATES) else { continue };
+        let origin = axis.origin().unwrap_or(0.0);
         let coordinates = data.new_dataset::<f64>().shape([len as u64]).create(axis.name())?;
-        coordinates.write_raw(&(0..len).map(|at| axis.origin + at as f64 * step).collect::<Vec<_>>())?;
+        coordinates.write_raw(&(0..len).map(|at| origin + at as f64 * step).collect::<Vec<_>>())?;
         if let Some(unit) = axis.unit() {
             let unit = unit.replace('µ', "u").replace('Å', "angstrom");
             coordinates.new_attr::<VarLenUnicode>().shape(()).create("units")?.write_string(&unit)?;

@@ -1,4 +1,4 @@
-//! Writes NIfTI, perhaps gzipped. nibabel shows the array in the shape that it was given, except that frames come last.
+//! Writes NIfTI, perhaps gzipped. nibabel shows the array in the shape that it was given, but for what [`Order`] moves.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -10,9 +10,10 @@ use super::reverser::Reverser;
 use super::{Encoder, Layout};
 use crate::codec::{DEFLATE_LEVEL, STATE_BYTES};
 use crate::error::invalid;
-use crate::nifti_header::{self as field, COMMENT, Header, TYPES, UNIT_CODES};
-use crate::placement::{Scanner, Terms};
-use crate::{AxisRole, NamedAxis};
+use crate::grid::IndexMap;
+use crate::nifti_header::{self as field, COMMENT, Header, TYPES, unit_code};
+use crate::placement::Scanner;
+use crate::{AxisRole, Grid, NamedAxis};
 
 /// The codes for what the samples are.
 const INTENT_LABELS: f64 = 1002.0;
@@ -20,7 +21,8 @@ const INTENT_VECTOR: f64 = 1007.0;
 
 struct Nifti {
     out: Out,
-    reverser: Reverser,
+    /// `None` if the samples come in the file's order.
+    reverser: Option<Reverser>,
 }
 
 enum Out {
@@ -37,30 +39,74 @@ impl Out {
     }
 }
 
-pub(crate) fn create(file: File, scratch: File, is_gzipped: bool, layout: &Layout) -> io::Result<Box<dyn Encoder>> {
-    let is_frames = |axis: usize| layout.axes.len() == 4 && layout.axes[axis].role() != AxisRole::Space;
-    // The file has its last axis slowest, so frames that come first are written as they come.
-    let leading = usize::from(is_frames(0) && !is_frames(3) && !layout.has_channels);
-    let (mut axes, mut shape) = (layout.axes.clone(), layout.spatial_shape().to_vec());
-    axes.rotate_left(leading);
-    shape.rotate_left(leading);
-    if axes.len() == 4 && axes[..3].iter().any(|axis| axis.role() == AxisRole::Time) {
-        return Err(invalid(format!(
-            "NIfTI cannot hold the axes {}; write .h5 or .zarr",
-            layout.axis_names().join(", ")
-        )));
+/// The order of an array's axes in the file, which has three in space and then time.
+pub(super) struct Order {
+    /// The array's axis for each of the file's. `None` is an axis of length 1.
+    axes: Vec<Option<usize>>,
+    /// Whether the array's first axis is the file's fourth. The file has that slowest, so it is written as it comes.
+    has_leading_frames: bool,
+    /// Whether the axes in space are in the reverse order, and so are written as they come too.
+    is_reversed: bool,
+}
+
+impl Order {
+    pub(super) fn of(grid: &Grid, has_channels: bool) -> io::Result<Self> {
+        let roles: Vec<_> = grid.axes().iter().map(NamedAxis::role).collect();
+        let fourth = match roles[..] {
+            [first, _, _, AxisRole::Space] if first != AxisRole::Space && !has_channels => Some(0),
+            [_, _, _, _] => Some(3),
+            [AxisRole::Time, _, _] if !has_channels => Some(0),
+            [_, _, AxisRole::Time] => Some(2),
+            _ => None,
+        };
+        let mut axes: Vec<_> = (0..roles.len()).map(Some).filter(|&axis| axis != fourth).collect();
+        if roles.len() > 2 && axes.iter().flatten().any(|&axis| roles[axis] == AxisRole::Time) {
+            let names = grid.axes().iter().map(NamedAxis::name).chain(has_channels.then_some("c"));
+            let names = names.collect::<Vec<_>>().join(", ");
+            return Err(invalid(format!("NIfTI cannot hold the axes {names}; write .h5 or .zarr")));
+        }
+        // A scan that was read with its slices first, as DICOM is, gets back the scanner's own order.
+        let in_scanner = grid.placement().filter(|placement| placement.scanner().is_some());
+        let own_axes = in_scanner.into_iter().flat_map(|placement| &placement.indices.0).filter_map(|along| along.axis);
+        let is_reversed =
+            !has_channels && fourth.is_none_or(|axis| axis == 0) && own_axes.eq(axes.iter().rev().flatten().copied());
+        if is_reversed {
+            axes.reverse();
+        }
+        if fourth.is_some() {
+            axes.resize(3, None);
+            axes.push(fourth);
+        }
+        Ok(Self { axes, has_leading_frames: fourth == Some(0), is_reversed })
     }
+
+    /// The file's axis for one of the array's.
+    pub(super) fn moved(&self, axis: usize) -> Option<usize> {
+        self.axes.iter().position(|&own| own == Some(axis))
+    }
+
+    /// The array's grid as the file has it.
+    pub(super) fn stored(&self, grid: &Grid) -> Grid {
+        let shape: Vec<_> = self.axes.iter().map(|axis| axis.map_or(1, |axis| grid.shape()[axis])).collect();
+        grid.mapped(&shape, &IndexMap::reordering(&self.axes, grid.shape().len()))
+    }
+}
+
+pub(crate) fn create(file: File, scratch: File, is_gzipped: bool, layout: &Layout) -> io::Result<Box<dyn Encoder>> {
+    let order = Order::of(&layout.grid, layout.has_channels)?;
     let mut out = match is_gzipped {
         true => Out::Gzip(GzEncoder::new(file, flate2::Compression::new(DEFLATE_LEVEL))),
         false => Out::Plain(BufWriter::new(file)),
     };
-    out.writer().write_all(&start(layout, &axes, shape, &layout.offset[leading..])?)?;
-    let reverser = Reverser::new(scratch, &layout.shape[leading..], layout.dtype.size(), layout.budget);
+    out.writer().write_all(&start(layout, &order.stored(&layout.grid))?)?;
+    let volume = &layout.shape[usize::from(order.has_leading_frames)..];
+    let reverser = (!order.is_reversed).then(|| Reverser::new(scratch, volume, layout.dtype.size(), layout.budget));
     Ok(Box::new(Nifti { out, reverser }))
 }
 
-/// All that comes before the samples. The other arguments are in the header's order.
-fn start(layout: &Layout, axes: &[NamedAxis], mut shape: Vec<usize>, offset: &[f64]) -> io::Result<Vec<u8>> {
+/// All that comes before the samples. `grid` is in the file's order.
+fn start(layout: &Layout, grid: &Grid) -> io::Result<Vec<u8>> {
+    let mut shape = grid.shape().to_vec();
     let dtype = if layout.dtype == DType::Bool { DType::U8 } else { layout.dtype };
     let code =
         TYPES.iter().find(|(_, known)| *known == dtype).ok_or_else(|| invalid(format!("NIfTI cannot hold {dtype}")))?.0;
@@ -68,12 +114,7 @@ fn start(layout: &Layout, axes: &[NamedAxis], mut shape: Vec<usize>, offset: &[f
         shape.resize(4, 1);
         shape.push(layout.channels());
     }
-    let scanner = match &layout.placement {
-        Some(Terms::Scanner(scanner)) => {
-            scanner.clone().cropped([0, 1, 2].map(|axis| *offset.get(axis).unwrap_or(&0.0)))
-        }
-        _ => upright(axes),
-    };
+    let scanner = Scanner::of(grid);
     let mut header = Header::new(scanner.is_wide || shape.iter().any(|&len| len > i16::MAX as usize));
     header.set(field::DIM, &[1.0; 8]);
     header.set(field::DIM, &[shape.len()].iter().chain(&shape).map(|&len| len as f64).collect::<Vec<_>>());
@@ -86,9 +127,9 @@ fn start(layout: &Layout, axes: &[NamedAxis], mut shape: Vec<usize>, offset: &[f
     header.set(field::FORM_CODES, &scanner.codes);
     header.set(field::QUATERNION, &scanner.quaternion);
     header.set(field::MATRIX, &scanner.matrix);
-    let time = axes.get(3).cloned().unwrap_or_default();
+    let time = grid.upright().get(3).map(in_nifti_time).unwrap_or_default();
     header.set(field::PIXDIM, &[&scanner.scales[..], &[time.step().unwrap_or(1.0), 1.0, 1.0, 1.0]].concat());
-    header.set(field::TIME_OFFSET, &[time.origin]);
+    header.set(field::TIME_OFFSET, &[time.origin().unwrap_or(0.0)]);
     let time_unit = Some(unit_code(time.unit())).filter(|&code| code > field::LENGTH_BITS).unwrap_or(0);
     header.set(field::UNITS, &[(scanner.unit + time_unit).into()]);
 
@@ -97,28 +138,20 @@ fn start(layout: &Layout, axes: &[NamedAxis], mut shape: Vec<usize>, offset: &[f
     Ok([header.bytes, extension].concat())
 }
 
-fn unit_code(unit: Option<&str>) -> u8 {
-    let unit = unit.map(|unit| if unit == "second" { "s" } else { unit });
-    UNIT_CODES.iter().find(|(_, known)| Some(*known) == unit).map_or(0, |(code, _)| *code)
-}
-
-/// The affine of an image that has none of its own: its steps and its origin, in a unit that NIfTI has.
-fn upright(axes: &[NamedAxis]) -> Scanner {
-    let unit = match axes.iter().take(3).rev().find_map(NamedAxis::unit) {
-        Some("pm" | "Å" | "nm" | "µm") => "µm",
-        Some("m" | "km") => "m",
-        _ => "mm",
-    };
-    let axes = [0, 1, 2].map(|axis| axes.get(axis).cloned().unwrap_or_default().in_unit(unit));
-    let steps = axes.each_ref().map(|axis| axis.step().unwrap_or(1.0));
-    Scanner {
-        codes: [0.0, Scanner::ALIGNED],
-        quaternion: [0.0; 6],
-        scales: [1.0, steps[0], steps[1], steps[2]],
-        matrix: Scanner::diagonal(steps, axes.each_ref().map(|axis| axis.origin)),
-        unit: unit_code(Some(unit).filter(|_| axes.iter().any(|axis| axis.unit() == Some(unit)))),
-        is_wide: false,
-    }
+/// The fourth axis, in a unit that NIfTI has if it is one of time.
+fn in_nifti_time(axis: &NamedAxis) -> NamedAxis {
+    let (factor, unit) =
+        match axis.unit().map(|unit| unit.strip_suffix('s').filter(|word| word.len() > 2).unwrap_or(unit)) {
+            Some("us" | "microsecond") => (1.0, "µs"),
+            Some("msec" | "millisecond") => (1.0, "ms"),
+            Some("sec" | "second") => (1.0, "s"),
+            Some("min" | "minute") => (60.0, "s"),
+            Some("h" | "hr" | "hour") => (3600.0, "s"),
+            Some("d" | "day") => (86400.0, "s"),
+            _ => return axis.clone(),
+        };
+    let (origin, step) = (axis.origin().unwrap_or(0.0), axis.signed_step().unwrap_or(1.0));
+    axis.clone().with_coordinates(origin * factor, step * factor, Some(unit))
 }
 
 /// The flag that says whether an extension follows, and the attributes as a comment in JSON.
@@ -135,11 +168,14 @@ fn extension(layout: &Layout) -> Vec<u8> {
 
 impl Encoder for Nifti {
     fn next_band(&self) -> Option<usize> {
-        Some(self.reverser.next_band())
+        self.reverser.as_ref().map(Reverser::next_band)
     }
 
     fn encode(&mut self, band: &[u8]) -> io::Result<()> {
-        self.reverser.push(band, &mut self.out.writer())
+        match &mut self.reverser {
+            Some(reverser) => reverser.push(band, &mut self.out.writer()),
+            None => self.out.writer().write_all(band),
+        }
     }
 
     fn finish(self: Box<Self>) -> io::Result<()> {
@@ -150,6 +186,6 @@ impl Encoder for Nifti {
     }
 
     fn memory(&self) -> u64 {
-        self.reverser.memory() + STATE_BYTES
+        self.reverser.as_ref().map_or(0, Reverser::memory) + STATE_BYTES
     }
 }

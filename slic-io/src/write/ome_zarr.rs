@@ -20,6 +20,7 @@ struct OmeZarr {
 }
 
 pub(crate) fn create(folder: &Path, layout: &Layout) -> io::Result<Box<dyn Encoder>> {
+    let layout = &named_by_coordinate(layout);
     let names = layout.axis_names();
     if layout.has_channels || layout.axes[1..].iter().any(|axis| axis.role() == AxisRole::Time) {
         let names = names.join(", ");
@@ -29,8 +30,8 @@ pub(crate) fn create(folder: &Path, layout: &Layout) -> io::Result<Box<dyn Encod
     // Only the first axis may be of another type than space, and two must be left.
     let axes: Vec<_> =
         axes.map(|(index, (axis, name))| described(axis, name, index == 0 && layout.axes.len() > 2)).collect();
-    let scale: Vec<_> = layout.axes.iter().map(|axis| axis.step().unwrap_or(1.0)).collect();
-    let origin: Vec<_> = layout.axes.iter().map(|axis| axis.origin).collect();
+    let scale: Vec<_> = layout.axes.iter().map(|axis| axis.signed_step().unwrap_or(1.0)).collect();
+    let origin: Vec<_> = layout.axes.iter().map(|axis| axis.origin().unwrap_or(0.0)).collect();
     let mut changes = vec![json!({"type": "scale", "scale": scale})];
     if origin.iter().any(|&origin| origin != 0.0) {
         changes.push(json!({"type": "translation", "translation": origin}));
@@ -50,6 +51,22 @@ pub(crate) fn create(folder: &Path, layout: &Layout) -> io::Result<Box<dyn Encod
         file: folder.join("zarr.json"),
         metadata,
     }))
+}
+
+/// Calls each axis of a scan after the coordinate that it runs along, since a viewer has only the names to go by.
+fn named_by_coordinate(layout: &Layout) -> Layout {
+    let mut named = layout.clone();
+    for (index, axis) in named.axes.iter_mut().enumerate() {
+        let line = layout.grid.placement().and_then(|placement| placement.line(index));
+        if let Some(name) = line.map(|line| ["x", "y", "z"][line.coordinate])
+            && !axis.is_named_like(&NamedAxis::new(name))
+        {
+            *axis = axis.renamed(name);
+        }
+    }
+    let names = named.axis_names();
+    let are_distinct = names.iter().enumerate().all(|(index, name)| !names[..index].contains(name));
+    if are_distinct { named } else { layout.clone() }
 }
 
 fn described(axis: &NamedAxis, name: &str, may_be_other: bool) -> Value {

@@ -10,13 +10,13 @@ use super::stream::{Stream, ends_in};
 use super::{Budget, ImageWriter, LabelWriter, Layout, split_dataset};
 use crate::axes::{name_the_unnamed, set_voxel_size};
 use crate::error::{Result, about, invalid, unsupported};
+use crate::format::one_of;
+use crate::grid::{Grid, IndexMap, Whole};
 use crate::{AxisRole, Format, NamedAxis, Placement, Sample, VoxelSize};
 
 /// Keys by which the formats describe the array itself.
-const RESERVED_KEYS: &str =
-    "ImageJ axes channels element_size_um frames images shape slices spacing truncated unit voxel_size";
-
-const EXTENSIONS: &str = ".npy, .tif, .h5, .nxs, .zarr, .ome.zarr, .nii, .nii.gz or .mrc";
+const RESERVED_KEYS: &str = "ImageJ axes channels element_size_um frames images shape slic_place slices spacing \
+                             truncated unit voxel_size xorigin yorigin zorigin";
 
 /// How labels and images are written. The format follows the extension, in any letter case.
 ///
@@ -25,6 +25,7 @@ const EXTENSIONS: &str = ".npy, .tif, .h5, .nxs, .zarr, .ome.zarr, .nii, .nii.gz
 #[must_use]
 pub struct WriteOptions {
     attributes: Vec<(String, String)>,
+    grid: Option<Grid>,
     voxel_size: Option<VoxelSize>,
     axes: Vec<NamedAxis>,
     offset: Vec<usize>,
@@ -42,7 +43,8 @@ impl WriteOptions {
         Self::default()
     }
 
-    /// Records text under `key`, in every format but NPY. It replaces an earlier value for that key.
+    /// Records text under `key`, which replaces an earlier value for that key. NPY and MRC have little or no room, and keep
+    /// it beside the file, if they have a place or frames to keep there too.
     ///
     /// A key is 1 to 64 ASCII letters, digits, `_`, `-` or `.`, and not one that describes the array itself, such as
     /// `shape`, `axes`, `spacing` or `unit`. Any other is an error when the output is made.
@@ -53,6 +55,13 @@ impl WriteOptions {
         self
     }
 
+    /// Gives the output the axes and the place of `grid`, in every format. The grid's channel axis, if any, is left out.
+    /// It takes the place of [`axes`](Self::axes), [`placement`](Self::placement) and [`offset`](Self::offset).
+    pub fn grid(mut self, grid: Grid) -> Self {
+        self.grid = Some(grid);
+        self
+    }
+
     /// Records the name, role and step of each axis but the channel axis. There may then be four, as in a time-lapse
     /// of volumes. Axes without a name are called `z`, `y` and `x`.
     pub fn axes(mut self, axes: impl IntoIterator<Item = NamedAxis>) -> Self {
@@ -60,14 +69,14 @@ impl WriteOptions {
         self
     }
 
-    /// Puts the output where another image lies. A map's coordinates go to TIFF, an affine to NIfTI and a cell to MRC.
-    /// The output's axes must be that image's, less its channels.
+    /// Puts the output where another image lies. The output's axes must be that image's, less its channels.
     pub fn placement(mut self, placement: impl Into<Option<Placement>>) -> Self {
         self.placement = placement.into();
         self
     }
 
-    /// Records the value of missing samples in a GeoTIFF, so that maps show them as transparent.
+    /// Records the value of missing samples. An image has it in every format, and a TIFF in GDAL's tag. Labels have it only
+    /// in a GeoTIFF, so that maps show them as transparent there.
     pub fn nodata(mut self, value: impl Into<Option<f64>>) -> Self {
         self.nodata = value.into();
         self
@@ -117,10 +126,15 @@ impl WriteOptions {
 
     /// Starts a file of labels: `.npy`, `.tif`, `.h5`, `.nxs`, `.zarr`, `.ome.zarr`, `.nii`, `.nii.gz` or `.mrc`.
     /// A path that cannot be written is an error here.
+    ///
+    /// Labels have no channels, so if `shape` has a length for a channel axis of the grid or the axes, that is left out.
     pub fn create_labels(&self, path: impl AsRef<Path>, shape: &[usize]) -> Result<LabelWriter> {
         let dtype = if self.signed { DType::I32 } else { DType::U32 };
         let path = path.as_ref();
-        about(path, || self.stream(path, shape, dtype, true)).map(LabelWriter)
+        let axes = self.grid.as_ref().map_or(&self.axes[..], Grid::axes);
+        let is_channels = |axis: usize| axes.len() == shape.len() && axes[axis].role() == AxisRole::Channel;
+        let shape: Vec<_> = (0..shape.len()).filter(|&axis| !is_channels(axis)).map(|axis| shape[axis]).collect();
+        about(path, || self.stream(path, &shape, dtype, true)).map(LabelWriter)
     }
 
     /// Starts a file for an image, in a format of labels or, for 2D `u8` and `u16` in grey or RGB, as `.png`.
@@ -141,39 +155,62 @@ impl WriteOptions {
         writer.finish()
     }
 
-    /// The axes of an output whose shape without channels is `shape`.
-    fn axes_of(&self, shape: &[usize]) -> io::Result<Vec<NamedAxis>> {
-        let mut axes = if self.axes.is_empty() { vec![NamedAxis::default(); shape.len()] } else { self.axes.clone() };
-        if axes.len() != shape.len() || axes.iter().any(|axis| axis.role() == AxisRole::Channel) {
-            return Err(invalid(format!("the shape {shape:?} needs {} axes that are not channels", shape.len())));
+    /// The grid of an output whose shape without channels is `shape`.
+    fn grid_of(&self, shape: &[usize]) -> io::Result<Grid> {
+        let mut grid = match &self.grid {
+            Some(grid) => grid.without_channels(),
+            None => self.grid_of_parts(shape)?,
+        };
+        if grid.shape() != shape {
+            return Err(invalid(format!("the grid has the shape {:?}, and the output {shape:?}", grid.shape())));
         }
-        if !self.offset.is_empty() && self.offset.len() != shape.len() {
-            return Err(invalid(format!("the offset {:?} does not suit the shape {shape:?}", self.offset)));
-        }
-        name_the_unnamed(&mut axes);
-        if let Some(size) = self.voxel_size.as_ref().filter(|size| !set_voxel_size(&mut axes, size)) {
+        name_the_unnamed(&mut grid.axes);
+        if let Some(size) = self.voxel_size.as_ref().filter(|size| !set_voxel_size(&mut grid.axes, size)) {
             return Err(invalid(format!("the voxel size {size} does not suit the shape {shape:?}")));
         }
-        for (axis, &start) in axes.iter_mut().zip(&self.offset) {
-            axis.origin += start as f64 * axis.step().unwrap_or(1.0);
+        Ok(grid)
+    }
+
+    /// The grid that the axes, the placement and the offset make together.
+    fn grid_of_parts(&self, shape: &[usize]) -> io::Result<Grid> {
+        let rank = shape.len();
+        let mut axes = if self.axes.is_empty() { vec![NamedAxis::default(); rank] } else { self.axes.clone() };
+        axes.retain(|axis| axis.role() != AxisRole::Channel);
+        if axes.len() != rank {
+            return Err(invalid(format!("the shape {shape:?} needs {rank} axes that are not channels")));
         }
-        Ok(axes)
+        let mut grid = Grid { has_chosen_names: false, ..Grid::new(shape, axes) };
+        if let Some(placement) = &self.placement {
+            if !placement.indices.is_sound(rank) {
+                return Err(invalid(format!("the placement is of more axes than the shape {shape:?} has")));
+            }
+            grid.placement = Some(placement.mapped(&IndexMap::identity(placement.rank), rank));
+        }
+        if self.offset.is_empty() {
+            return Ok(grid);
+        } else if self.offset.len() != rank {
+            return Err(invalid(format!("the offset {:?} does not suit the shape {shape:?}", self.offset)));
+        }
+        let ranges: Vec<_> =
+            self.offset.iter().zip(shape).map(|(&start, &len)| start..start.saturating_add(len)).collect();
+        // How far the image goes on beyond the crop is not known.
+        grid.whole = Whole::itself(&ranges.iter().map(|range| range.end).collect::<Vec<_>>());
+        Ok(grid.cropped(&ranges))
     }
 
     fn stream(&self, path: &Path, shape: &[usize], dtype: DType, is_labels: bool) -> io::Result<Stream> {
         let file = split_dataset(path).0;
         let format = match Format::from_extension(file) {
             Some(Format::Mrc) if ends_in(file, ".gz") => return Err(unsupported("writing gzipped MRC", "write .mrc")),
-            Some(format @ (Format::Npy | Format::Tiff | Format::Hdf5 | Format::Zarr | Format::Nifti | Format::Mrc)) => {
-                format
+            Some(format) if format.writes_labels() || (format.writes_images() && !is_labels) => format,
+            _ if is_labels => {
+                return Err(invalid(format!("labels are written as {}", dotted(Format::label_endings()))));
             }
-            Some(Format::Png) if !is_labels => Format::Png,
-            _ if is_labels => return Err(invalid(format!("labels are written as {EXTENSIONS}"))),
-            _ => return Err(invalid(format!("images are written as .png, {EXTENSIONS}"))),
+            _ => return Err(invalid(format!("images are written as {}", dotted(Format::image_endings())))),
         };
         let has_channels = self.channels_last && !is_labels;
         let rank = shape.len().saturating_sub(has_channels.into());
-        let most = if self.axes.is_empty() { 3 } else { 4 };
+        let most = if self.axes.is_empty() && self.grid.is_none() { 3 } else { 4 };
         let is_empty_list = format == Format::Npy && !is_labels && matches!(shape, [0, _]);
         if !(2..=most).contains(&rank) || (crate::read::checked_bytes(shape, dtype.size()).is_err() && !is_empty_list) {
             return Err(invalid(format!("the shape {shape:?} is not that of an image or a volume")));
@@ -184,18 +221,25 @@ impl WriteOptions {
                 return Err(invalid(format!("{key:?} cannot be the key of an attribute")));
             }
         }
-        let layout = Layout {
+        let grid = self.grid_of(&shape[..rank])?;
+        let mut layout = Layout {
             shape: shape.to_vec(),
             dtype,
             has_channels,
             is_labels,
-            axes: self.axes_of(&shape[..rank])?,
-            offset: (0..rank).map(|axis| self.offset.get(axis).map_or(0.0, |&start| start as f64)).collect(),
-            placement: self.placement.clone().map(|placement| *placement.0),
+            axes: grid.upright(),
+            grid,
+            needs_sidecar: false,
             nodata: self.nodata,
             attributes: self.attributes.clone(),
             budget: self.budget,
         };
+        layout.add_record(format)?;
         Stream::create(path, format, &layout, self.overwrite)
     }
+}
+
+/// `.a, .b or .c`.
+fn dotted(endings: impl Iterator<Item = &'static str>) -> String {
+    one_of(endings.map(|ending| format!(".{ending}")))
 }

@@ -10,6 +10,7 @@ use super::{Layout, mrc, nifti, npy, png, tiff};
 use crate::Format;
 use crate::error::{Result, about, invalid, left_out};
 use crate::pixels::zeroed;
+use crate::sidecar::Sidecar;
 
 /// Names, metadata and the bookkeeping of a write.
 const OVERHEAD: u64 = 64 << 10;
@@ -36,6 +37,7 @@ pub(crate) struct Stream {
     path: PathBuf,
     encoder: Box<dyn Encoder>,
     staged: Staged,
+    sidecar: Option<Sidecar>,
     band: Vec<u8>,
     /// The bytes of the band that have arrived.
     filled: usize,
@@ -71,7 +73,8 @@ impl Stream {
         }?;
         let largest_band = encoder.next_band().unwrap_or(0);
         let (path, missing) = (path.to_owned(), layout.bytes());
-        Ok(Self { path, encoder, staged, band: Vec::new(), filled: 0, largest_band, missing, failed: false })
+        let sidecar = Sidecar::for_output(&path, format, layout.needs_sidecar, &layout.attributes);
+        Ok(Self { path, encoder, staged, sidecar, band: Vec::new(), filled: 0, largest_band, missing, failed: false })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -91,6 +94,9 @@ impl Stream {
             usable(self.failed)?;
             let missing = self.missing.checked_sub(bytes.len());
             self.missing = missing.ok_or_else(|| invalid("more samples were written than the shape holds"))?;
+            if let Some(sidecar) = &mut self.sidecar {
+                sidecar.add_samples(bytes);
+            }
             while !bytes.is_empty() {
                 let wanted = self.encoder.next_band().unwrap_or(bytes.len());
                 let piece;
@@ -122,6 +128,11 @@ impl Stream {
                 return Err(invalid("fewer samples were written than the shape holds"));
             }
             self.encoder.finish()?;
+            if let Some(sidecar) = &self.sidecar {
+                let mut file = super::AtomicFile::create(crate::sidecar::path_for(&self.path))?;
+                io::Write::write_all(&mut file, sidecar.contents(self.staged.path())?.as_bytes())?;
+                file.finish_with(commit)?;
+            }
             commit.add(&self.path, self.staged)
         })
     }

@@ -4,12 +4,9 @@
 use rust_hdf5::{H5Attribute, H5Dataset, H5File};
 
 use crate::axes::{lettered, set_voxel_size};
-use crate::metadata::{NODATA_KEYS, conversion, ilastik_names};
-use crate::read::Facts;
+use crate::metadata::{NODATA_KEYS, ilastik_names};
+use crate::read::{Facts, coordinates};
 use crate::{AxisRole, ColourSpace, NamedAxis, VoxelSize};
-
-/// The longest axis whose coordinates are read.
-const MAX_COORDINATES: usize = 1 << 20;
 
 pub(super) fn axes(file: &H5File, dataset: &H5Dataset, name: &str, shape: &[usize]) -> Vec<NamedAxis> {
     let group = name.rsplit_once('/').map_or("", |(group, _)| group);
@@ -57,6 +54,7 @@ pub(super) fn facts(dataset: &H5Dataset, shape: &[usize], axes: &mut [NamedAxis]
         colour: (!picture.is_empty()).then_some(ColourSpace::Rgb),
         alpha: (picture == "YXC" && shape.ends_with(&[4])).then(|| (shape.len() - 1, 3..4)),
         nodata: NODATA_KEYS.iter().find_map(|key| numbers(&dataset.attr(key).ok()?)?.first().copied()),
+        has_chosen_names: true,
         attributes,
         ..Facts::default()
     }
@@ -114,18 +112,11 @@ fn unit(dataset: &H5Dataset) -> Option<String> {
     ["unit", "units"].into_iter().find_map(|key| text(&dataset.attr(key).ok()?))
 }
 
-/// `axis` with the step of `coordinates`, if they are evenly spaced. They are of its `len` samples, or of their edges.
-fn measured(axis: &NamedAxis, coordinates: &H5Dataset, len: usize) -> Option<NamedAxis> {
-    let count = coordinates.shape().ok()?;
-    if !(2..=MAX_COORDINATES).contains(&len) || (count != [len as u64] && count != [len as u64 + 1]) {
+/// `axis`, of `len` samples, with the coordinates in the dataset `values`.
+fn measured(axis: &NamedAxis, values: &H5Dataset, len: usize) -> Option<NamedAxis> {
+    if !coordinates::suits(&super::shape(values).ok()?, len) {
         return None;
     }
-    let values = coordinates.read_numeric_as().or_else(|_| coordinates.read_numeric_as().map(to_floats)).ok()?;
-    let step = (values.last()? - values.first()?) / (values.len() - 1) as f64;
-    let is_even = values.windows(2).all(|pair| (pair[1] - pair[0] - step).abs() <= 0.01 * step.abs());
-    let unit = unit(coordinates);
-    // Whatever it is called, an axis that is measured in a length is in space.
-    let is_length = axis.role() == AxisRole::Other && unit.as_ref().is_some_and(|unit| conversion(unit, "m").is_some());
-    let role = if is_length { AxisRole::Space } else { axis.role() };
-    Some(axis.clone().with_role(role).with_step(if is_even { step.abs() } else { 0.0 }, unit.as_deref()))
+    let numbers = values.read_numeric_as().or_else(|_| values.read_numeric_as().map(to_floats)).ok()?;
+    Some(coordinates::measured(axis, len, &numbers, unit(values).as_deref()))
 }

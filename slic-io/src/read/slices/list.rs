@@ -6,10 +6,8 @@ use std::{fs, io};
 use super::names::stem;
 use crate::Format;
 use crate::error::invalid;
+use crate::format::one_of;
 use crate::read::{foreign, numeric_key};
-
-/// The formats of slices. Of those that a folder has equally many files of, the last here is taken.
-const FORMATS: [Format; 5] = [Format::Jpeg, Format::Png, Format::Npy, Format::Mrc, Format::Tiff];
 
 /// The slices in order, of which there is at least one, and a note of any images that are left out. They are the
 /// files of the commonest format, less hidden ones, and less those with no number in their name if others have one.
@@ -19,17 +17,20 @@ pub(super) fn list(folder: &Path) -> io::Result<(Vec<PathBuf>, Vec<String>)> {
     all.retain(|path| !stem(path).starts_with('.') && (path.is_file() || !path.exists()));
     all.sort_by_cached_key(|path| (numeric_key(&stem(path)), path.clone()));
     let is_of = |path: &Path, format| Format::from_extension(path) == Some(format);
-    let (images, others): (Vec<_>, Vec<_>) = all.into_iter().partition(|path| FORMATS.iter().any(|&f| is_of(path, f)));
+    let (images, others): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|path| Format::of_slices().any(|format| is_of(path, format)));
     if images.is_empty() {
         let refusal = others.iter().find_map(|path| foreign::by_extension(path));
-        return Err(refusal.unwrap_or_else(|| invalid("the folder holds no TIFF, MRC, NPY, PNG or JPEG slices")));
+        return Err(
+            refusal.unwrap_or_else(|| invalid(format!("the folder holds no {} slices", one_of(Format::of_slices()))))
+        );
     }
 
     let is_numbered = |path: &Path| stem(path).contains(|c: char| c.is_ascii_digit());
     let needs_number = images.iter().any(|path| is_numbered(path));
     let is_slice = |path: &Path, format| is_of(path, format) && (is_numbered(path) || !needs_number);
     let count = |&format: &Format| images.iter().filter(|path| is_slice(path, format)).count();
-    let commonest = FORMATS.into_iter().max_by_key(count).unwrap_or(Format::Tiff);
+    let commonest = Format::of_slices().rev().max_by_key(count).unwrap_or(Format::Tiff);
     let (slices, left_out): (Vec<_>, Vec<_>) = images.into_iter().partition(|path| is_slice(path, commonest));
     let names: Vec<_> = left_out.iter().take(3).filter_map(|path| Some(path.file_name()?.to_string_lossy())).collect();
     let more = if left_out.len() > 3 { format!(" and {} more", left_out.len() - 3) } else { String::new() };

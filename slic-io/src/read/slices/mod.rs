@@ -15,6 +15,7 @@ use super::store::checked_bytes;
 use super::{Facts, Opened, Region, Store};
 use crate::axes::{letters, name_the_unnamed};
 use crate::error::{about, invalid};
+use crate::grid::{Along, IndexMap};
 use crate::{AxisRole, ColourSpace, Format, OpenOptions};
 
 /// The files are opened anew for each read, because a scan has more of them than a process may hold open.
@@ -60,8 +61,11 @@ pub(crate) fn open(folder: &Path, options: &OpenOptions) -> io::Result<Opened> {
     notes.extend(first.facts.notes);
     let colour = if has_channel_files { Some(ColourSpace::Separate) } else { first.facts.colour };
     // A map's coordinates hold for every slice, but a scanner's or a cell's are those of the first alone.
-    let placement = first.facts.placement.filter(|_| first.format == Format::Tiff);
-    let facts = Facts { colour, placement, series, sources: paths, attributes: Vec::new(), notes, ..first.facts };
+    let stacked: IndexMap = (shape.len() - first.shape.len()..shape.len()).map(Along::same).collect();
+    let placement = first.facts.placement.filter(|placement| placement.map().is_some());
+    let placement = placement.map(|placement| placement.mapped(&stacked, shape.len()));
+    let facts =
+        Facts { colour, placement, whole: None, series, sources: paths, attributes: Vec::new(), notes, ..first.facts };
     Ok(Opened { axes, facts, ..Opened::new(Format::Slices, shape, dtype, Box::new(slices)) })
 }
 

@@ -19,7 +19,7 @@ pub(super) fn map(page: &Directory<'_>) -> io::Result<Option<Map>> {
         sensor: doubles(tag::SENSOR_MODEL)?,
         keys: page.shorts(tag::GEO_KEYS, MAX_VALUES)?,
         numbers: doubles(tag::GEO_NUMBERS)?,
-        text: page.bytes(tag::GEO_TEXT, MAX_VALUES)?,
+        text: page.text(tag::GEO_TEXT)?.chars().take(MAX_VALUES).collect(),
     };
     let is_placed = [&map.scale, &map.tiepoints, &map.matrix, &map.sensor].iter().any(|values| !values.is_empty());
     Ok(is_placed.then_some(map))

@@ -49,7 +49,16 @@ pub(super) fn arrange(text: &str, page: &Directory<'_>, count: usize, plain: Arr
     }
 
     let outer = image.outer.iter_mut().map(|(axis, _)| axis).filter(|axis| axis.role() != AxisRole::Channel);
-    let axes: Vec<_> = outer.chain([&mut image.rows, &mut image.columns]).collect();
+    let mut axes: Vec<_> = outer.chain([&mut image.rows, &mut image.columns]).collect();
+    // These are the indices at which the coordinates are zero. ImageJ leaves out those that are 0.
+    let zero_at = |axis: &NamedAxis| value(&format!("{}origin", axis.name()))?.parse::<f64>().ok();
+    if axes.iter().any(|axis| zero_at(axis).is_some()) {
+        for axis in axes.iter_mut().filter(|axis| axis.role() == AxisRole::Space) {
+            if let Some(step) = axis.step() {
+                **axis = axis.clone().with_origin(0.0 - zero_at(axis).unwrap_or(0.0) * step);
+            }
+        }
+    }
     let names: Vec<_> = value("slic_axes").into_iter().flat_map(|names| names.split(':')).collect();
     if names.len() == axes.len() {
         axes.into_iter().zip(names).for_each(|(axis, name)| *axis = axis.renamed(name));

@@ -11,15 +11,15 @@ use super::samples::Photometric;
 use super::{geo, orientation};
 use crate::placement::Terms;
 use crate::read::{Facts, Opened, Store};
-use crate::{AxisRole, ColourSpace, Format};
+use crate::{AxisRole, ColourSpace, Format, Placement};
 
-/// `first` is the first page at full resolution, whose columns and rows are `factor` times as many as the store's.
+/// `first` is the first page at full resolution, which has `full_size` rows and columns.
 pub(super) fn image(
     store: Box<dyn Store>,
     first: &Directory<'_>,
     form: Form,
     mut arrangement: Arrangement,
-    factor: [f64; 2],
+    full_size: [usize; 2],
 ) -> io::Result<Opened> {
     let map = geo::map(first)?;
     if let Some((size, unit)) = map.as_ref().and_then(|map| Some((map.pixel_size()?, map.unit()))) {
@@ -29,7 +29,7 @@ pub(super) fn image(
     let [planes, height, width, interleaved] = form.shape;
     let paged_channels = outer.iter().position(|(axis, _)| axis.role() == AxisRole::Channel);
     let samples_axis = outer.len() + if planes > 1 { 0 } else { 2 };
-    let in_page = [(samples.clone(), planes), (rows.scaled(factor[1]), height), (columns.scaled(factor[0]), width)];
+    let in_page = [(samples.clone(), planes), (rows, height), (columns, width)];
     let (axes, shape): (Vec<_>, Vec<_>) = outer.into_iter().chain(in_page).chain([(samples, interleaved)]).unzip();
 
     let colours = planes * interleaved - form.alpha.map_or(0, |[start, end]| end - start);
@@ -43,16 +43,20 @@ pub(super) fn image(
     if form.photometric == Photometric::Mosaic {
         notes.push("the samples are a camera's mosaic of colours, which was read as grey".into());
     }
+    let rank = shape.len();
     let facts = Facts {
         colour: Some(colour),
-        placement: map.map(|map| Terms::Map(map.resampled([0.0; 2], factor)).into()),
+        placement: map.map(|map| Placement::new(Terms::Map(map), &[Some(rank - 2), Some(rank - 3)], rank)),
         orientation: orientation(first),
         attributes,
         notes,
         ..Facts::default()
     };
-    let rank = shape.len();
-    let mut image = Opened { axes, facts, ..Opened::new(Format::Tiff, shape, form.dtype, store) };
+    // The axes and the place are those of the full resolution, which a level spans.
+    let mut full_shape = shape.clone();
+    full_shape[rank - 3..rank - 1].copy_from_slice(&full_size.map(|len| len.max(1)));
+    let mut image = Opened { axes, facts, ..Opened::new(Format::Tiff, full_shape, form.dtype, store) };
+    image.set_grid(image.grid().resized(&shape));
     // A page's samples are in planes or interleaved, so at least one of those two axes is not there.
     for axis in [(rank - 1, interleaved), (rank - 4, planes)].into_iter().filter(|&(_, len)| len == 1) {
         image.hide(axis.0);

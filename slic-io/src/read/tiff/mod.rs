@@ -79,8 +79,7 @@ pub(crate) fn open(file: SharedFile, path: &Path, options: &OpenOptions) -> io::
     let arrangement = series.arrangement.map_or_else(|| Arrangement::read(&first, &full, pages.len()), Ok)?;
 
     let outer: Vec<_> = arrangement.outer.iter().map(|&(_, len)| len).collect();
-    let factor = [full_width as f64 / size[1] as f64, full_height as f64 / size[0] as f64];
-    let mut image = meaning::image(store(pages, &outer)?, &first, form, arrangement, factor)?;
+    let mut image = meaning::image(store(pages, &outer)?, &first, form, arrangement, [full_height, full_width])?;
     let facts = &mut image.facts;
     (facts.series, facts.level, facts.sources) = (series.series, level, series.sources);
     facts.nodata = nodata.filter(|_| form.has_plain_values);
@@ -88,6 +87,7 @@ pub(crate) fn open(file: SharedFile, path: &Path, options: &OpenOptions) -> io::
         facts.notes.push(format!("the nodata value {value} is a code for a colour, and was read as that colour"));
     }
     facts.alpha_dropped = mask.is_some() && !is_mask;
+    facts.has_mask = mask.is_some() && !is_mask;
     let image = image.finish(alpha)?;
     if image.axes.iter().any(|axis| axis.name() == "c" && axis.role() != crate::AxisRole::Channel) {
         return Err(unsupported("a TIFF with several channels that are each in colour", "save one of them by itself"));

@@ -10,9 +10,10 @@ use super::arrangement::{Arrangement, missing_pages, outer_axes, planes};
 use super::directory::Tiff;
 use super::{Place, Series};
 use crate::error::{about, corrupt};
+use crate::metadata::conversion;
 use crate::read::Choice;
 use crate::read::file::SharedFile;
-use crate::{AxisRole, OpenOptions, tiff_tag as tag};
+use crate::{AxisRole, NamedAxis, OpenOptions, tiff_tag as tag};
 
 pub(super) fn is_ome(text: &str) -> bool {
     text.trim_start().starts_with('<') && (text.contains("<OME") || text.contains(":OME "))
@@ -77,6 +78,24 @@ fn calibrate(image: &mut Arrangement, pixels: Node<'_, '_>) {
         };
         let step = pixels.attribute(&*key).and_then(|step| step.parse().ok()).unwrap_or(0.0);
         *axis = axis.clone().with_step(step, pixels.attribute(&*format!("{key}Unit")).or(Some(unit)));
+        if let Some(origin) = stage_position(pixels, axis) {
+            *axis = axis.clone().with_origin(origin);
+        }
+    }
+}
+
+/// Where the stage was along `axis` for the first plane, in the unit of the axis's step.
+fn stage_position(pixels: Node<'_, '_>, axis: &NamedAxis) -> Option<f64> {
+    let is_first =
+        |plane: &Node<'_, '_>| ["TheZ", "TheC", "TheT"].iter().all(|key| number(*plane, key).unwrap_or(0) == 0);
+    let letter = Some(axis.letter()).filter(|_| axis.role() == AxisRole::Space)?;
+    let of_plane = named(pixels, "Plane").find(is_first).map(|plane| (plane, format!("Position{letter}")));
+    let of_image = named(pixels.parent()?, "StageLabel").next().map(|label| (label, letter.to_string()));
+    let (node, key) = of_plane.into_iter().chain(of_image).find(|(node, key)| node.has_attribute(&**key))?;
+    let position: f64 = node.attribute(&*key)?.parse().ok()?;
+    match node.attribute(&*format!("{key}Unit")) {
+        None | Some("reference frame") => axis.step().map(|_| position),
+        Some(unit) => Some(position * conversion(unit, axis.unit()?)?),
     }
 }
 

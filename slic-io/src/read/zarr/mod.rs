@@ -4,7 +4,7 @@ mod array;
 mod chunks;
 mod ome;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use array::Array;
@@ -13,13 +13,14 @@ use serde_json::Value;
 
 use super::candidates::{images, only_image};
 use super::detect::is_zarr;
-use super::{Choice, Facts, Opened, numeric_key};
+use super::{Choice, Facts, Opened, coordinates, numeric_key};
 use crate::axes::set_voxel_size;
 use crate::error::{corrupt, invalid};
 use crate::metadata::{NODATA_KEYS, ilastik_names, text_entries};
-use crate::{Dataset, Format, NamedAxis, OpenOptions, VoxelSize};
+use crate::{Dataset, Format, NamedAxis, OpenOptions, Pixels, VoxelSize, scalar};
 
 const MAX_DEPTH: usize = 8;
+const MAX_COORDINATE_CHUNK_BYTES: u64 = 16 << 20;
 
 /// A group or an array.
 struct Node {
@@ -69,14 +70,23 @@ pub(crate) fn open(root: &Path, name: &str, options: &OpenOptions) -> io::Result
     }
     let array = Array::parse(&node.metadata)?;
     let level = pyramid.as_ref().and_then(|pyramid| pyramid.axes(facts.level.index, array.shape.len()));
-    let axes = level.unwrap_or_else(|| own_axes(&node, array.shape.len()));
+    let axes = level.unwrap_or_else(|| own_axes(&node, &folder, &array.shape));
+    facts.whole =
+        pyramid.as_ref().filter(|_| facts.level.index > 0).and_then(|pyramid| pyramid.whole(&array.shape, &axes));
+    facts.has_chosen_names = true;
     facts.colour = pyramid.as_ref().map(Pyramid::colour_space);
     facts.nodata = nodata(&node, pyramid.is_some());
     facts.dataset = (!name.is_empty()).then(|| format!("/{name}"));
     facts.attributes = text_entries(&node.attributes);
-    let (shape, dtype, order) = (array.shape.clone(), array.dtype, array.order.iter().copied().map(Some).collect());
-    let store = Box::new(chunks::Chunks::new(folder, array));
-    Ok(Opened { axes, facts, order, ..Opened::new(Format::Zarr, shape, dtype, store) })
+    Ok(Opened { axes, facts, ..bare(folder, array) })
+}
+
+/// The samples of the array in `folder`.
+fn bare(folder: PathBuf, array: Array) -> Opened {
+    let shape = array.shape.clone();
+    let dtype = array.dtype;
+    let order = array.order.iter().copied().map(Some).collect();
+    Opened { order, ..Opened::new(Format::Zarr, shape, dtype, Box::new(chunks::Chunks::new(folder, array))) }
 }
 
 pub(crate) fn datasets(root: &Path, within: &str) -> io::Result<Vec<Dataset>> {
@@ -101,7 +111,7 @@ fn choose(root: &Path, name: &str, options: &OpenOptions, facts: &mut Facts) -> 
     }
     let mut found = Found::default();
     found.add(root, name, 0)?;
-    let is_collection = ome::is_collection(&node.attributes) || Pyramid::all(&node.attributes).next().is_some();
+    let is_collection = ome::is_collection(&node.attributes) || Pyramid::all(root, &node.attributes).next().is_some();
     if found.pyramids.is_empty() || !is_collection {
         let only = only_image(&found.images(root))?.trim_matches('/').to_owned();
         found.pyramids.retain(|(group, _)| *group == only);
@@ -125,16 +135,32 @@ fn join(group: &str, name: &str) -> String {
 }
 
 /// The axes of an array that is no level of a pyramid.
-fn own_axes(Node { metadata, attributes }: &Node, rank: usize) -> Vec<NamedAxis> {
-    let lists = [&metadata["dimension_names"], &attributes["_ARRAY_DIMENSIONS"], &attributes["axes"]];
+fn own_axes(Node { metadata, attributes }: &Node, folder: &Path, shape: &[usize]) -> Vec<NamedAxis> {
+    let rank = shape.len();
+    // Our own output keeps its names under `axes` where a group's other arrays have given them other lengths.
+    let listed = [&attributes["axes"]].into_iter().filter(|axes| array::list(axes).iter().all(Value::is_string));
+    let lists = listed.chain([&metadata["dimension_names"], &attributes["_ARRAY_DIMENSIONS"]]);
     let names =
         |list: &Value| Some(list.as_array()?.iter().map(|name| name.as_str().unwrap_or_default().into()).collect());
-    let mut all =
-        lists.map(names).into_iter().chain([attributes["axistags"].as_str().and_then(ilastik_names)]).flatten();
+    let mut all = lists.map(names).chain([attributes["axistags"].as_str().and_then(ilastik_names)]).flatten();
     let names = all.find(|names| names.len() == rank).unwrap_or_else(|| vec![String::new(); rank]);
-    let mut axes: Vec<_> = names.iter().map(|name| NamedAxis::new(name)).collect();
+    let axis = |(name, &len): (&String, _)| measured(folder, name, len).unwrap_or_else(|| NamedAxis::new(name));
+    let mut axes: Vec<_> = names.iter().zip(shape).map(axis).collect();
     VoxelSize::from_json(attributes).iter().for_each(|size| _ = set_voxel_size(&mut axes, size));
     axes
+}
+
+/// The axis `name`, of `len` samples, with the coordinates that xarray keeps beside the array in `folder`.
+fn measured(folder: &Path, name: &str, len: usize) -> Option<NamedAxis> {
+    let group = std::path::absolute(folder).ok()?.parent().filter(|group| is_zarr(group))?.to_owned();
+    let folder = group.join(Path::new(name).file_name()?);
+    let node = Node::read(&folder).ok()?;
+    let array = Array::parse(&node.metadata).ok().filter(|array| coordinates::suits(&array.shape, len))?;
+    let values = Some(bare(folder, array)).filter(|values| values.block_bytes() <= MAX_COORDINATE_CHUNK_BYTES)?;
+    let values = Pixels::read(&values).ok()?;
+    let numbers: Vec<_> =
+        values.as_bytes().chunks_exact(values.dtype().size()).map(|bytes| scalar::get(values.dtype(), bytes)).collect();
+    Some(coordinates::measured(&NamedAxis::new(name), len, &numbers, node.attributes["units"].as_str()))
 }
 
 fn nodata(Node { metadata, attributes }: &Node, is_level: bool) -> Option<f64> {
@@ -161,7 +187,7 @@ impl Found {
             self.arrays.extend(dataset(name, &node));
             return Ok(());
         }
-        self.pyramids.extend(Pyramid::all(&node.attributes).map(|pyramid| (name.to_owned(), pyramid)));
+        self.pyramids.extend(Pyramid::all(&folder, &node.attributes).map(|pyramid| (name.to_owned(), pyramid)));
         if self.pyramids.len() > known || depth > MAX_DEPTH || (depth > 0 && folder.is_symlink()) {
             return Ok(());
         }

@@ -1,12 +1,13 @@
 //! The attributes of OME-Zarr, from version 0.1 on.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::Node;
-use super::array::list;
+use super::array::{lengths, list};
 use crate::axes::lettered;
+use crate::grid::{Along, Whole};
 use crate::{AxisRole, ColourSpace, NamedAxis};
 
 /// How many folders below its group a level is looked for.
@@ -14,6 +15,8 @@ const MAX_NESTING: usize = 4;
 
 /// One image at several resolutions.
 pub(super) struct Pyramid {
+    /// That of the group.
+    folder: PathBuf,
     /// An entry of `multiscales`, with at least one level.
     multiscale: Value,
     /// How each channel is called and shown.
@@ -31,10 +34,14 @@ pub(super) fn is_collection(attributes: &Value) -> bool {
 }
 
 impl Pyramid {
-    /// The pyramids that a group's attributes describe.
-    pub(super) fn all(attributes: &Value) -> impl Iterator<Item = Self> {
+    /// The pyramids that the attributes of the group in `folder` describe.
+    pub(super) fn all(folder: &Path, attributes: &Value) -> impl Iterator<Item = Self> {
         let channels = &keys(attributes)["omero"]["channels"];
-        let pyramid = |multiscale: &Value| Self { multiscale: multiscale.clone(), channels: channels.clone() };
+        let pyramid = |multiscale: &Value| Self {
+            folder: folder.to_owned(),
+            multiscale: multiscale.clone(),
+            channels: channels.clone(),
+        };
         list(&keys(attributes)["multiscales"]).iter().map(pyramid).filter(|pyramid| !pyramid.levels().is_empty())
     }
 
@@ -42,7 +49,7 @@ impl Pyramid {
     pub(super) fn above(folder: &Path) -> Option<(Self, usize)> {
         let folder = std::path::absolute(folder).ok()?;
         folder.ancestors().skip(1).take(MAX_NESTING).find_map(|group| {
-            Self::all(&Node::read(group).ok()?.attributes).find_map(|pyramid| {
+            Self::all(group, &Node::read(group).ok()?.attributes).find_map(|pyramid| {
                 let level = pyramid.levels().iter().position(|path| group.join(path) == folder)?;
                 Some((pyramid, level))
             })
@@ -70,18 +77,41 @@ impl Pyramid {
             // The level's own transformations come first, and then those of the whole pyramid.
             let owners = [&self.multiscale["datasets"][level], &self.multiscale];
             let all = owners.into_iter().flat_map(|owner| list(&owner["coordinateTransformations"]));
-            let (mut step, mut origin) = (None, 0.0);
+            let (mut step, mut origin) = (None, None);
             for change in all.flat_map(|change| [change].into_iter().chain(list(&change["transformations"]))) {
                 if let Some(scale) = change["scale"][index].as_f64() {
-                    (step, origin) = (Some(step.unwrap_or(1.0) * scale), origin * scale);
+                    step = Some(step.unwrap_or(1.0) * scale);
+                    origin = origin.map(|origin: f64| origin * scale);
                 }
-                origin += change["translation"][index].as_f64().unwrap_or(0.0);
+                if let Some(shift) = change["translation"][index].as_f64() {
+                    origin = Some(origin.unwrap_or(0.0) + shift);
+                }
             }
-            let mut named = named.with_role(role).with_step(step.unwrap_or(0.0), axis["unit"].as_str());
-            named.origin = origin;
-            named
+            let named = named.with_role(role).with_signed_step(step.unwrap_or(0.0), axis["unit"].as_str());
+            match origin {
+                Some(origin) => named.with_origin(origin),
+                None => named,
+            }
         };
         (listed.len() == rank).then(|| listed.iter().enumerate().map(named).collect())
+    }
+
+    /// The first level, as the whole of a later one that has `shape` and `axes`.
+    pub(super) fn whole(&self, shape: &[usize], axes: &[NamedAxis]) -> Option<Whole> {
+        let finest = lengths(&Node::read(&self.folder.join(self.levels()[0])).ok()?.metadata["shape"])?;
+        if finest.len() != shape.len() || finest.contains(&0) {
+            return None;
+        }
+        let mut whole = Whole::above(shape, &finest);
+        for (index, first) in self.axes(0, shape.len()).into_iter().flatten().enumerate() {
+            // The first versions have no scales, and some writers give every level the same.
+            let Some((first_step, step)) = first.signed_step().zip(axes[index].signed_step()) else { continue };
+            if (step / first_step).is_normal() && step != first_step {
+                let start = (axes[index].origin().unwrap_or(0.0) - first.origin().unwrap_or(0.0)) / first_step;
+                whole.indices.0[index] = Along { axis: Some(index), start, stride: step / first_step };
+            }
+        }
+        Some(whole)
     }
 
     /// Channels are stains, whatever colours show them, unless they are called red, green and blue.

@@ -9,7 +9,6 @@ use slic_host::DType;
 
 use super::directory::Field;
 use crate::axes::{lettered, letters};
-use crate::placement::Terms;
 use crate::write::Layout;
 use crate::{AxisRole, NamedAxis, tiff_tag as tag};
 
@@ -25,7 +24,7 @@ impl Description {
     pub(super) fn of(layout: &Layout) -> Self {
         let is_rgb = layout.channels() == 3 && matches!(layout.dtype, DType::U8 | DType::U16);
         // GDAL takes pages for separate images, and ImageJ has its frames outermost.
-        let is_map = matches!(layout.placement, Some(Terms::Map(_)));
+        let is_map = super::geo::map(layout).is_some();
         let suits_imagej = !is_map && layout.axes[1..].iter().all(|axis| axis.role() != AxisRole::Time);
         let pages_channels = suits_imagej && layout.channels() > 1 && !is_rgb;
         let is_needed = pages_channels || layout.axes.len() == 4 || layout.voxel_size().is_some();
@@ -89,10 +88,20 @@ fn imagej(layout: &Layout) -> Description {
         lines.push(format!("unit={}", unit.map_or("pixel", |unit| if unit == "µm" { "micron" } else { unit })));
         lines.push(format!("spacing={}", space.iter().rev().nth(2).and_then(NamedAxis::step).unwrap_or(1.0)));
         lines.extend(own_unit.filter(|_| own_unit != unit).map(|unit| format!("slic_unit={unit}")));
+        lines.extend(origins(&space));
     }
     lines.extend(layout.attributes.iter().map(|(key, value)| format!("{key}={value}")));
     let text = lines.iter().map(|line| escaped(line) + "\n").collect();
     Description { text, fields: resolution(&space, 1), pages_channels: channels > 1 }
+}
+
+/// The index at which each coordinate is zero. ImageJ has no way to say that an axis runs backwards.
+fn origins(space: &[NamedAxis]) -> Vec<String> {
+    if space.iter().any(|axis| axis.signed_step().is_some_and(|step| step < 0.0)) {
+        return Vec::new();
+    }
+    let line = |(axis, name): (&NamedAxis, char)| Some(format!("{name}origin={}", 0.0 - axis.origin()? / axis.step()?));
+    space.iter().rev().zip(['x', 'y', 'z']).filter_map(line).collect()
 }
 
 /// Whether `letters` say all that the names of the axes do.

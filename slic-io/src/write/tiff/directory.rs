@@ -10,11 +10,7 @@ pub(super) struct Field {
 
 impl Field {
     pub(super) fn text(tag: u16, text: &str) -> Self {
-        Self::text_bytes(tag, [text.as_bytes(), &[0]].concat())
-    }
-
-    /// Text with its final NUL.
-    pub(super) fn text_bytes(tag: u16, bytes: Vec<u8>) -> Self {
+        let bytes = [text.as_bytes(), &[0]].concat();
         Self { tag, kind: 2, count: bytes.len(), bytes }
     }
 

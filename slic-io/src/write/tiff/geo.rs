@@ -1,16 +1,26 @@
 //! The tags of GeoTIFF.
 
 use super::directory::Field;
-use crate::placement::Terms;
+use crate::grid::{Along, IndexMap};
+use crate::placement::Map;
 use crate::tiff_tag as tag;
 use crate::write::Layout;
 
-/// The tags that put the array on its map, if it has one.
+/// The map that the pages lie on, if they do.
+pub(super) fn map(layout: &Layout) -> Option<Map> {
+    let placement = layout.grid.placement()?;
+    let columns = layout.axes.len() - 1;
+    let on_page = |along: &Along| Some(Along { axis: Some(columns - along.axis?).filter(|&axis| axis < 2), ..*along });
+    let indices: IndexMap = placement.indices.0.iter().map(on_page).collect::<Option<_>>()?;
+    let map = placement.map().filter(|_| indices.0.iter().all(|along| along.axis.is_some()))?;
+    Some(map.mapped(&indices))
+}
+
+/// The tags that put the array on its map, if it has one, and that of its missing samples.
 pub(super) fn fields(layout: &Layout) -> Vec<Field> {
-    let (Some(Terms::Map(map)), &[.., row, column]) = (&layout.placement, &layout.offset[..]) else {
-        return Vec::new();
-    };
-    let map = map.clone().resampled([column, row], [1.0; 2]);
+    let map = map(layout);
+    let nodata = layout.nodata.filter(|_| map.is_some() || !layout.is_labels);
+    let map = map.unwrap_or_default();
     let mut fields = vec![
         Field::doubles(tag::PIXEL_SCALE, &map.scale),
         Field::doubles(tag::TIEPOINTS, &map.tiepoints),
@@ -18,9 +28,11 @@ pub(super) fn fields(layout: &Layout) -> Vec<Field> {
         Field::doubles(tag::SENSOR_MODEL, &map.sensor),
         Field::short_list(tag::GEO_KEYS, &map.keys),
         Field::doubles(tag::GEO_NUMBERS, &map.numbers),
-        Field::text_bytes(tag::GEO_TEXT, map.text),
     ];
-    fields.extend(layout.nodata.map(|value| Field::text(tag::GDAL_NODATA, &value.to_string())));
     fields.retain(|field| field.count > 0);
+    fields.extend((!map.text.is_empty()).then(|| Field::text(tag::GEO_TEXT, &map.text)));
+    fields.extend(
+        nodata.map(|value| Field::text(tag::GDAL_NODATA, &format!("{value:?}").trim_end_matches(".0").to_lowercase())),
+    );
     fields
 }

@@ -211,8 +211,8 @@ mod tests {
             is_labels: true,
             axes: crate::axes::lettered("ZYX"),
             attributes,
-            offset: vec![0.0; 3],
-            placement: None,
+            grid: crate::Grid::new(&[3, 300, 400], crate::axes::lettered("ZYX")),
+            needs_sidecar: false,
             nodata: None,
             budget: Budget::default(),
         };
