@@ -1,43 +1,15 @@
 //! The name, role and step of each axis.
 
 use serde::{Deserialize, Serialize};
+use slic_host::{AxisDescription, AxisRole};
 
 use crate::VoxelSize;
 use crate::metadata::conversion;
-
-/// What an axis runs over.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum AxisRole {
-    /// A direction in space.
-    Space,
-    /// Time.
-    Time,
-    /// Colours, stains or bands.
-    Channel,
-    /// Anything else, such as an angle, or an axis that the file does not name.
-    #[default]
-    Other,
-}
-
-/// The roles as records spell them.
-const ROLES: [(AxisRole, &str); 3] =
-    [(AxisRole::Space, "space"), (AxisRole::Time, "time"), (AxisRole::Channel, "channel")];
-
-fn write_role<S: serde::Serializer>(role: &AxisRole, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(ROLES.iter().find(|(known, _)| known == role).map_or("other", |(_, word)| word))
-}
-
-fn read_role<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<AxisRole, D::Error> {
-    let word = String::deserialize(deserializer)?;
-    Ok(ROLES.iter().find(|(_, known)| *known == word).map_or(AxisRole::Other, |(role, _)| *role))
-}
 
 /// What a file says of one axis. The default is an axis of which it says nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct NamedAxis {
     name: String,
-    #[serde(serialize_with = "write_role", deserialize_with = "read_role")]
     role: AxisRole,
     step: Option<f64>,
     unit: Option<String>,
@@ -50,37 +22,11 @@ pub struct NamedAxis {
 /// How far a gap may be from the mean gap, as a share of it, for coordinates to count as evenly spaced.
 const EVENNESS: f64 = 0.01;
 
-/// Each letter, and the names that files give to its axis.
-const NAMES: [(char, &str); 5] = [
-    ('X', "x col cols column columns width lon longitude easting"),
-    ('Y', "y row rows height lat latitude northing"),
-    ('Z', "z depth plane planes slice slices"),
-    ('T', "t time timepoint"),
-    (
-        'C',
-        "c s ch chan channel channels color colors colour colours rgb rgba band bands stain stains wavelength feature \
-         features component components",
-    ),
-];
-
-fn letter_of(name: &str) -> char {
-    let found = NAMES.iter().find(|(_, names)| names.split(' ').any(|known| known.eq_ignore_ascii_case(name)));
-    found.map_or('Q', |&(letter, _)| letter)
-}
-
 impl NamedAxis {
     /// An axis whose role follows from its name: `z`, `time` and `channel` have one, and `theta` has none.
     pub fn new(name: &str) -> Self {
-        let name = name.trim();
-        let role = match letter_of(name) {
-            'X' | 'Y' | 'Z' => AxisRole::Space,
-            'T' => AxisRole::Time,
-            'C' => AxisRole::Channel,
-            _ => AxisRole::Other,
-        };
-        // These are what NeXus, tifffile, xarray and netCDF put where there is no name.
-        let is_filler = matches!(name, "." | "q" | "Q") || name.trim_start_matches("phony_").starts_with("dim_");
-        Self { name: if is_filler { String::new() } else { name.to_owned() }, role, ..Self::default() }
+        let AxisDescription { name, role, .. } = AxisDescription::new(name);
+        Self { name, role, ..Self::default() }
     }
 
     /// Gives the axis another role than its name implies.
@@ -194,11 +140,21 @@ impl NamedAxis {
 
     /// `X`, `Y`, `Z`, `T`, `C`, or `Q` for any other axis.
     pub(crate) fn letter(&self) -> char {
-        match (self.role, letter_of(&self.name)) {
+        match (self.role, AxisDescription::letter_of(&self.name)) {
             (AxisRole::Time, _) => 'T',
             (AxisRole::Channel, _) => 'C',
             (AxisRole::Space, letter @ ('X' | 'Y' | 'Z')) => letter,
             _ => 'Q',
+        }
+    }
+}
+
+impl From<&NamedAxis> for AxisDescription {
+    fn from(axis: &NamedAxis) -> Self {
+        let described = Self::new(axis.name()).with_role(axis.role);
+        match axis.step {
+            Some(step) => described.with_step(step, axis.unit()),
+            None => described,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use slic_host::{DType, SlabSource};
+use slic_host::{DType, Description, Message, SlabSource};
 
 use crate::error::{Error, Result, about, invalid};
 use crate::grid::{Along, IndexMap, crop_map};
@@ -34,6 +34,7 @@ pub struct Image {
     /// The grid's placement, without the channel axis.
     placement: Option<Placement>,
     letters: String,
+    notes: Vec<String>,
     voxel_size: Option<VoxelSize>,
     window: Window,
 }
@@ -50,7 +51,8 @@ impl Image {
         let letters = crate::axes::letters(grid.axes());
         let voxel_size = VoxelSize::of(grid.axes().iter().filter(|axis| axis.role() != AxisRole::Channel));
         let placement = grid.without_channels().placement;
-        Self { path, opened, nearest, grid, placement, letters, voxel_size, window }
+        let notes = opened.facts.notes.iter().map(Message::to_string).collect();
+        Self { path, opened, nearest, grid, placement, letters, notes, voxel_size, window }
     }
 
     /// The container's format.
@@ -207,7 +209,22 @@ impl Image {
 
     /// Whatever else was left out or guessed, in words for the user.
     pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// The [`notes`](Self::notes), for a program that words the options in them in its own terms.
+    pub fn note_messages(&self) -> &[Message] {
         &self.opened.facts.notes
+    }
+
+    /// The axes, the colours and the nodata value, and how the samples are numbered if they are labels. A job that reads
+    /// the image goes by this.
+    pub fn description(&self) -> Description {
+        let mut description = self.grid.description();
+        description.colour_space = self.colour_space();
+        description.nodata = self.nodata();
+        description.labelling = record::labelling(&self.opened.facts.attributes);
+        description
     }
 
     /// The path of the dataset within an HDF5 file, or of the array within a Zarr group.
@@ -263,6 +280,10 @@ impl SlabSource for Image {
 
     fn dtype(&self) -> DType {
         self.dtype()
+    }
+
+    fn description(&self) -> Option<Description> {
+        Some(self.description())
     }
 
     fn read(&mut self, axis: usize, range: Range<usize>, out: &mut [u8]) -> io::Result<()> {

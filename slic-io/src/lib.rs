@@ -54,15 +54,15 @@ mod sidecar;
 mod tiff_tag;
 mod write;
 
-pub use axes::{AxisRole, NamedAxis};
+pub use axes::NamedAxis;
 pub use dataset::{Dataset, datasets};
 pub use error::{Error, ErrorKind, Result};
 pub use format::Format;
 pub use grid::{Fit, Grid};
 pub use image::{Image, open};
-pub use metadata::{Channels, ColourSpace, VoxelSize};
+pub use metadata::{Channels, VoxelSize};
 pub use open_options::{Alpha, OpenOptions};
 pub use pixels::Pixels;
 pub use placement::{Affine, Placement};
-pub use slic_host::Element as Sample;
+pub use slic_host::{AxisRole, ColourSpace, Element as Sample};
 pub use write::{AtomicFile, Commit, ImageWriter, LabelWriter, WriteOptions, discard_unfinished, split_dataset};

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use slic_host::LengthUnit;
+
 use crate::{AxisRole, NamedAxis};
 
 /// What a file's metadata says of the channel axis.
@@ -26,31 +28,6 @@ impl Channels {
             (None, _) if roles.contains(&AxisRole::Other) => Self::Unknown,
             (None, _) => Self::None,
         }
-    }
-}
-
-/// What a file says that its channels are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ColourSpace {
-    /// Red, green and blue. Palettes and YCbCr are read as this.
-    Rgb,
-    /// CIE L\*a\*b\*, read as floats in its own units, with lightness from 0 to 100.
-    Lab,
-    /// The four inks of print, as they are stored.
-    Cmyk,
-    /// Measurements that make no colour, such as stains or spectral bands.
-    Separate,
-}
-
-impl fmt::Display for ColourSpace {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Rgb => "RGB",
-            Self::Lab => "Lab",
-            Self::Cmyk => "CMYK",
-            Self::Separate => "separate",
-        })
     }
 }
 
@@ -142,18 +119,6 @@ pub(crate) fn conversion(from: &str, to: &str) -> Option<f64> {
 
 /// The symbol of a unit, and its length in micrometres.
 fn known_unit(name: &str) -> Option<(&'static str, f64)> {
-    let name = name.to_lowercase().replace("metre", "meter");
-    // A word may be in the plural, but `ms` is no metres.
-    Some(match name.strip_suffix('s').filter(|word| word.len() > 3).unwrap_or(&name) {
-        "å" | "angstrom" | "ångström" => ("Å", 1e-4),
-        "pm" | "picometer" => ("pm", 1e-6),
-        "nm" | "nanometer" => ("nm", 1e-3),
-        "µm" | "μm" | "um" | "micron" | "micrometer" => ("µm", 1.0),
-        "mm" | "millimeter" => ("mm", 1e3),
-        "cm" | "centimeter" => ("cm", 1e4),
-        "m" | "meter" => ("m", 1e6),
-        "km" | "kilometer" => ("km", 1e9),
-        "in" | "inch" => ("inch", 25_400.0),
-        _ => return None,
-    })
+    let unit: LengthUnit = name.parse().ok()?;
+    Some((unit.symbol(), unit.micrometres()))
 }

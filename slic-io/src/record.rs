@@ -7,6 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use slic_host::Labelling;
 
 use crate::placement::Scanner;
 use crate::read::checked_bytes;
@@ -92,6 +93,14 @@ pub(crate) fn options(attributes: &Attributes) -> Value {
 /// The axis that the options give as that of the frames.
 pub(crate) fn frame_axis(attributes: &Attributes) -> Option<usize> {
     options(attributes)["frames"].as_u64()?.try_into().ok()
+}
+
+/// How the labels are numbered, if the options say.
+pub(crate) fn labelling(attributes: &Attributes) -> Option<Labelling> {
+    let frame_axis = frame_axis(attributes);
+    let start_label = options(attributes)["start_label"].as_u64().and_then(|first| first.try_into().ok());
+    (frame_axis.is_some() || start_label.is_some())
+        .then(|| Labelling { frame_axis, start_label: start_label.unwrap_or(1) })
 }
 
 /// Has the options follow the frames to the axis that `moved` gives for their old one.

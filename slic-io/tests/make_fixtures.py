@@ -55,7 +55,7 @@ def pictures() -> None:
 
 
 def tiff(name: str, array: Array, axes: str, **options: Any) -> None:
-    more = {"notes": ["--channel-axis none"]} if "planar" in name else {}
+    more = {"notes": ["channel_axis = none"]} if "planar" in name else {}
     tifffile.imwrite(expect(name, array, axes, **more), array, **{"photometric": "minisblack", **options})
 
 
@@ -96,7 +96,7 @@ def plain_tiffs() -> None:
         file.write(VOLUME[0, :3, :3], subfiletype=1, photometric="minisblack")
         file.write(VOLUME[1])
         file.write(VOLUME[2], compression="lzw", tile=(16, 16))
-    with tifffile.TiffWriter(refuse("unequal_pages.tif", "page 2", "[6, 9]", "[7, 9]", "--series")) as file:
+    with tifffile.TiffWriter(refuse("unequal_pages.tif", "page 2", "[6, 9]", "[7, 9]", "(series)")) as file:
         file.write(VOLUME[0])
         file.write(VOLUME[1, :6])
     expect("unequal_pages.tif", VOLUME[1, :6], "YX", options={"series": 2}, series=[2, 2])

@@ -97,7 +97,7 @@ def tiff_axes() -> None:
     save("two_channels_last.tif", (5, 6, 2), "YXC", "YXC")
     save("angles.tif", (2, 5, 6), "AYX", "QYX", names=["angle", "y", "x"])
     save("narrow_pages.tif", (2, 5, 6, 2), "", "QQQQ")
-    save("three_planes.tif", (3, 5, 6), "", "CYX", notes=["--channel-axis none"])
+    save("three_planes.tif", (3, 5, 6), "", "CYX", notes=["channel_axis = none"])
     movie = pattern((2, 2, 3, 5), "u1")
     path = expect("movie.tif", movie, "TZYX", steps=["1.5 s", "3 µm", "0.5 µm", "0.25 µm"])
     metadata = {"axes": "TZYX", "spacing": 3, "unit": "um", "finterval": 1.5}

@@ -9,6 +9,7 @@ use std::ops::Range;
 pub use fit::Fit;
 pub(crate) use index_map::{Along, IndexMap};
 use serde::{Deserialize, Serialize};
+use slic_host::Description;
 
 use crate::{AxisRole, NamedAxis, Placement};
 
@@ -119,6 +120,13 @@ impl Grid {
         self.placement.as_ref()
     }
 
+    /// What the engine needs to know of the axes.
+    pub fn description(&self) -> Description {
+        let mut description = Description::default();
+        description.axes = self.axes.iter().map(Into::into).collect();
+        description
+    }
+
     /// The grid without one axis, such as that of the channels or the frames.
     #[must_use]
     pub fn without_axis(&self, axis: usize) -> Self {
@@ -217,12 +225,12 @@ impl Grid {
     }
 
     /// Whether the grid is all of its image, at full resolution and in its order.
-    pub(crate) fn is_whole(&self) -> bool {
+    pub fn is_whole(&self) -> bool {
         self.whole.without_short_axes() == Whole::itself(&self.shape).without_short_axes()
     }
 
     /// Whether anything is known of where the grid lies, in the world or in its image.
-    pub(crate) fn has_place(&self) -> bool {
+    pub fn has_place(&self) -> bool {
         self.placement.is_some() || !self.is_whole() || self.axes.iter().any(|axis| axis.origin().is_some())
     }
 

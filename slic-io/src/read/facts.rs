@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use slic_host::Message;
+
 use crate::grid::Whole;
 use crate::record::Attributes;
 use crate::{ColourSpace, Placement};
@@ -29,7 +31,7 @@ pub(crate) struct Facts {
     pub sources: Vec<PathBuf>,
     pub attributes: Attributes,
     /// What else was left out or guessed, in words.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 /// One of several, counted from 0.

@@ -35,7 +35,7 @@ pub(crate) fn open(path: &Path, file_len: u64, options: &OpenOptions) -> io::Res
     image.facts.orientation = reader.info().exif_metadata.as_deref().and_then(tiff::exif_orientation);
     image.facts.attributes = attributes(path).unwrap_or_default();
     if let Some(frames) = reader.info().animation_control.map(|control| control.num_frames).filter(|&count| count > 1) {
-        image.facts.notes.push(format!("only the first of this animation's {frames} frames was read"));
+        image.facts.notes.push(format!("only the first of this animation's {frames} frames was read").into());
     }
     Ok(image)
 }

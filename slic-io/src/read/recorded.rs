@@ -19,7 +19,7 @@ impl Opened {
                 Found::Attributes(attributes) => self.facts.attributes = attributes,
                 Found::Stale(sidecar) => {
                     let name = sidecar.file_name().unwrap_or_default().display();
-                    self.facts.notes.push(format!("{name} was written for other contents, so it was not used"));
+                    self.facts.notes.push(format!("{name} was written for other contents, so it was not used").into());
                 }
             }
         }

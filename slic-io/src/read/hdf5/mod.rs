@@ -41,7 +41,12 @@ pub(crate) fn open(path: &Path, name: &str) -> io::Result<Opened> {
     let mut axes = attributes::axes(&file, &dataset, &name, &shape);
     let facts = attributes::facts(&dataset, &shape, &mut axes);
     let store = blocks::Blocks::new(dataset, &shape, dtype.size(), &sources, path.metadata()?.len())?;
-    let facts = Facts { dataset: Some(name), sources: sources.files, notes, ..facts };
+    let facts = Facts {
+        dataset: Some(name),
+        sources: sources.files,
+        notes: notes.into_iter().map(Into::into).collect(),
+        ..facts
+    };
     Ok(Opened { axes, facts, ..Opened::new(Format::Hdf5, shape, dtype, Box::new(store)) })
 }
 

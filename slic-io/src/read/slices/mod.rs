@@ -33,7 +33,7 @@ struct Slices {
 pub(crate) fn open(folder: &Path, options: &OpenOptions) -> io::Result<Opened> {
     let (paths, mut notes) = list::list(folder)?;
     if let Some(mut image) = as_one_set(&paths, options) {
-        image.facts.notes.extend(notes);
+        image.facts.notes.extend(notes.into_iter().map(Into::into));
         image.facts.sources.extend(paths);
         return Ok(image);
     }
@@ -58,7 +58,7 @@ pub(crate) fn open(folder: &Path, options: &OpenOptions) -> io::Result<Opened> {
     if first.shape.len() == 2 {
         name_the_unnamed(&mut axes);
     }
-    notes.extend(first.facts.notes);
+    let notes = notes.into_iter().map(Into::into).chain(first.facts.notes).collect();
     let colour = if has_channel_files { Some(ColourSpace::Separate) } else { first.facts.colour };
     // A map's coordinates hold for every slice, but a scanner's or a cell's are those of the first alone.
     let stacked: IndexMap = (shape.len() - first.shape.len()..shape.len()).map(Along::same).collect();

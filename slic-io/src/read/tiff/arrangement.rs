@@ -2,6 +2,8 @@
 
 use std::io;
 
+use slic_host::Message;
+
 use super::directory::Directory;
 use super::page::Form;
 use super::{imagej, shaped};
@@ -22,7 +24,7 @@ pub(super) struct Arrangement {
     /// Whether channels that are stored as pages were the last axis of the array that was saved.
     pub channels_last: bool,
     pub attributes: Vec<(String, String)>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 impl Arrangement {

@@ -7,10 +7,12 @@
 use std::collections::HashMap;
 use std::io;
 
+use slic_host::{Remedy, message};
+
 use super::directory::Tiff;
 use super::outline::Outline;
 use super::shaped;
-use crate::error::{corrupt, invalid};
+use crate::error::corrupt;
 use crate::tiff_tag as tag;
 
 pub(super) struct Group {
@@ -72,12 +74,12 @@ impl Groups {
         let rival = self.series[1..].iter().map(|pyramid| &pyramid[0]).find(is_rival);
         let Some(rival) = rival.filter(|_| !main.is_declared && self.series[0].len() == 1) else { return Ok(()) };
         let show = |group: &Group| format!("page {} is {:?}", group.first + 1, group.outline.size);
-        Err(invalid(format!(
-            "pages differ in size or type: {}, {}; to read those of one kind, choose a series from 1 to {} (--series)",
-            show(rival),
-            show(main),
-            self.series.len()
-        )))
+        let cause = format!("pages differ in size or type: {}, {}", show(rival), show(main));
+        let cure = format!("to read those of one kind, choose a series from 1 to {}", self.series.len());
+        Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            message!(cause, "; ", cure, " (", Remedy::option("series"), ")"),
+        ))
     }
 }
 

@@ -84,7 +84,9 @@ pub(crate) fn open(file: SharedFile, path: &Path, options: &OpenOptions) -> io::
     (facts.series, facts.level, facts.sources) = (series.series, level, series.sources);
     facts.nodata = nodata.filter(|_| form.has_plain_values);
     if let Some(value) = nodata.filter(|_| !form.has_plain_values) {
-        facts.notes.push(format!("the nodata value {value} is a code for a colour, and was read as that colour"));
+        facts
+            .notes
+            .push(format!("the nodata value {value} is a code for a colour, and was read as that colour").into());
     }
     facts.alpha_dropped = mask.is_some() && !is_mask;
     facts.has_mask = mask.is_some() && !is_mask;

@@ -1,6 +1,7 @@
 //! tifffile's description: a JSON object with the shape of the array that was saved, and perhaps its axes.
 
 use serde_json::Value;
+use slic_host::{Remedy, message};
 
 use super::arrangement::{self, Arrangement};
 use super::outline::Outline;
@@ -55,11 +56,12 @@ pub(super) fn arrange(text: &str, form: &Form, count: usize, plain: Arrangement)
     image.has_no_alpha =
         image.samples.role() != AxisRole::Channel || (planes > 1 && image.samples.name() == "c" && is_named);
     if !is_named && form.is_rgb && planes > 1 {
-        let alpha = if planes == 4 { " --alpha channel" } else { "" };
-        image.notes.push(format!(
-            "the file marks an axis of {planes} as colours, as tifffile does by default; it may be slices \
-             (--channel-axis none{alpha})"
-        ));
+        let mut cure = message!(Remedy::set("channel_axis", "none"));
+        if planes == 4 {
+            cure = message!(cure, " ", Remedy::set("alpha", "channel"));
+        }
+        let doubt = format!("the file marks an axis of {planes} as colours, as tifffile does by default");
+        image.notes.push(message!(doubt, "; it may be slices (", cure, ")"));
     }
     image.samples = if image.samples.name() == "s" { NamedAxis::new("c") } else { image.samples };
     if rank == 1 && axes[0].name().is_empty() {

@@ -125,7 +125,7 @@ fn choose(root: &Path, name: &str, options: &OpenOptions, facts: &mut Facts) -> 
     let levels = pyramid.levels();
     facts.level = Choice { index: options.level_index(levels.len())?, count: levels.len() };
     if is_zarr(&root.join(&group).join("labels")) {
-        facts.notes.push(format!("the image also has labels, below {}", join(&group, "labels")));
+        facts.notes.push(format!("the image also has labels, below {}", join(&group, "labels")).into());
     }
     Ok((join(&group, levels[facts.level.index]), Some(pyramid)))
 }
