@@ -4,6 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use slic_host::{Message, message};
+
 /// A result whose error names a file and a cause.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -28,6 +30,8 @@ pub enum ErrorKind {
     InvalidInput,
     /// The image does not fit in memory.
     OutOfMemory,
+    /// The caller gave up a wait for a lock.
+    Cancelled,
 }
 
 impl Error {
@@ -39,6 +43,7 @@ impl Error {
     /// The class of the error.
     pub fn kind(&self) -> ErrorKind {
         match self.cause.kind() {
+            _ if is_a::<Cancelled>(&self.cause) => ErrorKind::Cancelled,
             io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => ErrorKind::Corrupt,
             io::ErrorKind::Unsupported => ErrorKind::Unsupported,
             io::ErrorKind::InvalidInput => ErrorKind::InvalidInput,
@@ -50,6 +55,15 @@ impl Error {
     /// The file or folder at fault.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The text `file: cause`, with the options that it names as values, for an interface to word in its own terms.
+    pub fn message(&self) -> Message {
+        message!(format!("{}: ", self.path.display()), Message::of_io(&self.cause))
+    }
+
+    pub(crate) fn is_conflict(&self) -> bool {
+        is_conflict(&self.cause)
     }
 }
 
@@ -74,6 +88,11 @@ pub(crate) fn about<T>(path: &Path, work: impl FnOnce() -> io::Result<T>) -> Res
         .map_err(|cause| Error::new(path, cause))
 }
 
+/// A cause whose text may name options.
+pub(crate) fn worded(kind: io::ErrorKind, cause: impl Into<Message>) -> io::Error {
+    io::Error::new(kind, cause.into())
+}
+
 pub(crate) fn corrupt(cause: impl fmt::Display) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause.to_string())
 }
@@ -89,6 +108,45 @@ pub(crate) fn invalid(cause: impl fmt::Display) -> io::Error {
 
 pub(crate) fn left_out(what: impl fmt::Display) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, format!("this build leaves out the cargo feature for {what}"))
+}
+
+/// Another job has changed what this one was about to replace. The step may be tried again.
+#[derive(Debug)]
+struct Conflict;
+
+impl fmt::Display for Conflict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("other programs keep changing it, so it is left as it is; try again when they are done")
+    }
+}
+
+impl std::error::Error for Conflict {}
+
+pub(crate) fn conflict() -> io::Error {
+    io::Error::new(io::ErrorKind::ResourceBusy, Conflict)
+}
+
+pub(crate) fn is_conflict(cause: &io::Error) -> bool {
+    is_a::<Conflict>(cause)
+}
+
+#[derive(Debug)]
+struct Cancelled;
+
+impl fmt::Display for Cancelled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the wait for its lock was cancelled, so nothing is written")
+    }
+}
+
+impl std::error::Error for Cancelled {}
+
+pub(crate) fn cancelled() -> io::Error {
+    io::Error::other(Cancelled)
+}
+
+fn is_a<T: std::error::Error + 'static>(cause: &io::Error) -> bool {
+    cause.get_ref().is_some_and(|inner| inner.is::<T>())
 }
 
 /// The cause of an error of the HDF5 library.

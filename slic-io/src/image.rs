@@ -240,7 +240,9 @@ impl Image {
 
     /// Whether writing to `output` would replace all or part of this image, under whatever name or link.
     pub fn is_overwritten_by(&self, output: impl AsRef<Path>) -> bool {
-        crate::write::replaces(output.as_ref(), self)
+        let mut claims = crate::Claims::new();
+        claims.read(self);
+        claims.write(output).is_err()
     }
 
     /// Sets how many bytes slab reads may use for decoding and reading ahead: 32 MiB unless set.

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Format;
+use crate::identity::follow_links;
 use crate::metadata::text_entries;
 use crate::record::Attributes;
 
@@ -43,7 +44,7 @@ pub(crate) enum Found {
 /// The sidecar's name for `file`. It lies beside the file itself, and not beside a link to it.
 pub(crate) fn path_for(file: &Path) -> PathBuf {
     let is_link = file.is_symlink();
-    let mut name = file.canonicalize().ok().filter(|_| is_link).unwrap_or_else(|| file.to_owned()).into_os_string();
+    let mut name = follow_links(file).ok().filter(|_| is_link).unwrap_or_else(|| file.to_owned()).into_os_string();
     name.push(ENDING);
     name.into()
 }
@@ -56,11 +57,9 @@ pub(crate) struct Sidecar {
 }
 
 impl Sidecar {
-    /// `None` unless the output needs one, or an earlier output left one that must not stay.
-    pub(crate) fn for_output(file: &Path, format: Format, is_needed: bool, attributes: &Attributes) -> Option<Self> {
+    pub(crate) fn new(format: Format, attributes: &Attributes) -> Self {
         let samples = (format == Format::Npy).then(|| (Hasher::new(), 0));
-        (is_needed || (format.has_sidecar() && path_for(file).is_file()))
-            .then(|| Self { attributes: attributes.clone(), samples })
+        Self { attributes: attributes.clone(), samples }
     }
 
     pub(crate) fn add_samples(&mut self, bytes: &[u8]) {

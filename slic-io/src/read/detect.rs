@@ -8,10 +8,10 @@ use super::{Opened, foreign, jpeg, mrc, nifti, npy, png, slices, tiff};
 use crate::error::{corrupt, invalid, left_out, unsupported};
 use crate::format::one_of;
 use crate::nifti_header::Header;
-use crate::{Dataset, Format, OpenOptions};
+use crate::{Dataset, Format, OpenOptions, split_dataset};
 
 pub(crate) fn open(given: &Path, options: &OpenOptions) -> io::Result<Opened> {
-    let (path, dataset) = split(given);
+    let (path, dataset) = split_dataset(given);
     let found = fs::metadata(path).map_err(|error| match given.to_string_lossy().contains("://") {
         true => unsupported("reading from a server", "download it first"),
         false => error,
@@ -69,7 +69,7 @@ fn open_container(format: Format, path: &Path, dataset: Option<&str>, options: &
 /// The images in an HDF5 file or a Zarr group.
 #[cfg_attr(not(any(feature = "hdf5", feature = "zarr")), allow(unused_variables))]
 pub(crate) fn datasets(given: &Path) -> io::Result<Vec<Dataset>> {
-    let (path, within) = split(given);
+    let (path, within) = split_dataset(given);
     let format = if path.is_file() {
         Some(format(path, &SharedFile::open(path)?.unpacked(None)?.0)?)
     } else {
@@ -84,14 +84,7 @@ pub(crate) fn datasets(given: &Path) -> io::Result<Vec<Dataset>> {
     }
 }
 
-/// Splits `file:dataset`. A path that exists as it stands is never split.
-fn split(given: &Path) -> (&Path, Option<&str>) {
-    let text = given.to_str().filter(|_| !given.exists()).unwrap_or_default();
-    let mut splits = text.rmatch_indices(':').map(|(at, _)| (Path::new(&text[..at]), Some(&text[at + 1..])));
-    splits.find(|(path, _)| path.is_file() || is_zarr(path)).unwrap_or((given, None))
-}
-
-pub(super) fn is_zarr(folder: &Path) -> bool {
+pub(crate) fn is_zarr(folder: &Path) -> bool {
     ["zarr.json", ".zarray", ".zgroup"].iter().any(|name| folder.join(name).is_file())
 }
 

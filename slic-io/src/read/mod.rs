@@ -29,10 +29,12 @@ mod window;
 #[cfg(feature = "zarr")]
 mod zarr;
 
-pub(crate) use detect::{datasets, open};
+pub(crate) use detect::{datasets, is_zarr, open};
 use facts::{Choice, Facts};
 pub(crate) use file::read_at;
 pub(crate) use gather::{copy, view};
+#[cfg(feature = "hdf5")]
+pub(crate) use hdf5::sources as hdf5_sources;
 pub(crate) use nearest::Nearest;
 use numeric_order::numeric_key;
 pub(crate) use opened::Opened;

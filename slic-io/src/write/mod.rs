@@ -29,8 +29,8 @@ mod zarr;
 
 pub use atomic_file::AtomicFile;
 use budget::Budget;
-pub(crate) use commit::replaces;
-pub use commit::{Commit, discard_unfinished, split_dataset};
+pub(crate) use commit::stale_sidecars;
+pub use commit::{Commit, Wait, discard_unfinished};
 pub use image::ImageWriter;
 pub use labels::LabelWriter;
 use layout::Layout;

@@ -42,14 +42,3 @@ pub(super) fn add_entry(file: &H5File, name: &str, layout: &Layout) -> rust_hdf5
     }
     data.set_attr_string_array("axes", &names)
 }
-
-/// Whether the root has nothing besides one dataset but what [`add_entry`] put there.
-pub(super) fn has_only_our_entry(file: &H5File) -> rust_hdf5::Result<bool> {
-    let root = file.root_group();
-    let (entry, data) = (root.group("entry")?, root.group("entry/data")?);
-    let mut known = data.attr("axes")?.read_strings()?;
-    known.push(data.attr_string("signal")?);
-    Ok(entry.attr_string("created_by")? == "slic"
-        && (root.link_names()?.len(), root.attr_names()?.len(), entry.link_names()?.len()) == (2, 1, 1)
-        && data.link_names()?.iter().all(|name| known.contains(name)))
-}

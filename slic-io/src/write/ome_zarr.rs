@@ -97,14 +97,6 @@ fn described(axis: &NamedAxis, name: &str, may_be_other: bool) -> Value {
     described
 }
 
-/// Whether the group in `folder`, whose entries are `names`, is an earlier result and holds nothing else.
-pub(super) fn is_earlier_result(folder: &Path, names: &[String]) -> bool {
-    let metadata =
-        fs::read(folder.join("zarr.json")).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
-    metadata.is_some_and(|metadata| metadata["attributes"][MARK.0] == MARK.1)
-        && names.iter().all(|name| name == LEVEL || name == "zarr.json")
-}
-
 impl Encoder for OmeZarr {
     fn next_band(&self) -> Option<usize> {
         self.array.next_band()

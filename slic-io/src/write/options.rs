@@ -7,12 +7,12 @@ use ndarray::{ArrayView, Dimension};
 use slic_host::DType;
 
 use super::stream::{Stream, ends_in};
-use super::{Budget, ImageWriter, LabelWriter, Layout, split_dataset};
+use super::{Budget, ImageWriter, LabelWriter, Layout};
 use crate::axes::{name_the_unnamed, set_voxel_size};
 use crate::error::{Result, about, invalid, unsupported};
 use crate::format::one_of;
 use crate::grid::{Grid, IndexMap, Whole};
-use crate::{AxisRole, Format, NamedAxis, Placement, Sample, VoxelSize};
+use crate::{AxisRole, Format, NamedAxis, Placement, Sample, VoxelSize, split_dataset};
 
 /// Keys by which the formats describe the array itself.
 const RESERVED_KEYS: &str = "ImageJ axes channels element_size_um frames images shape slic_place slices spacing \

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::commit::{Commit, Staged};
+use super::commit::{Commit, Staged, mark};
 use super::{Layout, mrc, nifti, npy, png, tiff};
 use crate::Format;
 use crate::error::{Result, about, invalid, left_out};
@@ -48,6 +48,11 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub(crate) fn create(path: &Path, format: Format, layout: &Layout, overwrite: bool) -> io::Result<Self> {
+        let mut layout = layout.clone();
+        if matches!(format, Format::Hdf5 | Format::Zarr) {
+            mark(&mut layout);
+        }
+        let layout = &layout;
         let staged = Staged::array(path, format, layout, overwrite)?;
         let encoder = match format {
             Format::Npy => npy::create(staged.open()?, layout),
@@ -64,7 +69,7 @@ impl Stream {
                 super::hdf5::create(staged.path(), is_nexus, layout)
             }
             #[cfg(feature = "zarr")]
-            Format::Zarr if ends_in(path, ".ome.zarr") && super::commit::split_dataset(path).1.is_none() => {
+            Format::Zarr if ends_in(path, ".ome.zarr") && crate::split_dataset(path).1.is_none() => {
                 super::ome_zarr::create(staged.path(), layout)
             }
             #[cfg(feature = "zarr")]
@@ -73,7 +78,7 @@ impl Stream {
         }?;
         let largest_band = encoder.next_band().unwrap_or(0);
         let (path, missing) = (path.to_owned(), layout.bytes());
-        let sidecar = Sidecar::for_output(&path, format, layout.needs_sidecar, &layout.attributes);
+        let sidecar = layout.needs_sidecar.then(|| Sidecar::new(format, &layout.attributes));
         Ok(Self { path, encoder, staged, sidecar, band: Vec::new(), filled: 0, largest_band, missing, failed: false })
     }
 
@@ -86,7 +91,7 @@ impl Stream {
     }
 
     pub(crate) fn memory(&self) -> u64 {
-        self.largest_band as u64 + self.encoder.memory() + OVERHEAD
+        self.largest_band as u64 + self.encoder.memory() + self.staged.memory() + OVERHEAD
     }
 
     pub(crate) fn write(&mut self, mut bytes: &[u8]) -> Result<()> {

@@ -9,6 +9,7 @@ use rust_hdf5::format::messages::virtual_mapping::parse_source_name;
 use rust_hdf5::{H5File, LinkClass};
 
 use super::{filters, lengths, open_file};
+use crate::Location;
 use crate::error::{about, corrupt, hdf5};
 
 const MAX_HOPS: usize = 16;
@@ -19,7 +20,18 @@ pub(super) struct Sources {
     pub files: Vec<PathBuf>,
     /// The chunk shape of each dataset that holds samples, if it is chunked.
     pub chunks: Vec<Option<Vec<usize>>>,
+    /// Each file and path that is passed on the way to the samples.
     seen: HashSet<(PathBuf, String)>,
+    /// The files of external storage, which hold bare samples.
+    storage: Vec<PathBuf>,
+}
+
+/// Each name by which a dataset's samples are reached, in any file. A file of external storage has no dataset.
+pub(crate) fn sources(dataset: &Location) -> io::Result<Vec<Location>> {
+    let find = || Sources::find(&open_file(dataset.file())?, dataset.file(), dataset.dataset().unwrap_or_default());
+    let sources = about(dataset.file(), find)?;
+    let names = sources.seen.into_iter().map(|(file, name)| Location::new(file, Some(&name)));
+    Ok(names.chain(sources.storage.into_iter().map(|file| Location::new(file, None))).collect())
 }
 
 impl Sources {
@@ -56,7 +68,9 @@ impl Sources {
 
         let dataset = file.dataset(&parts.join("/")).map_err(hdf5)?;
         for segment in dataset.external_files().map_err(hdf5)? {
-            self.files.push(locate(path, &segment.name, "HDF5_EXTFILE_PREFIX").ok_or_else(|| missing(&segment.name))?);
+            let other = locate(path, &segment.name, "HDF5_EXTFILE_PREFIX").ok_or_else(|| missing(&segment.name))?;
+            self.files.push(other.clone());
+            self.storage.push(other);
         }
         let mappings = dataset.virtual_mappings().map_err(hdf5)?;
         if mappings.is_empty() {

@@ -10,6 +10,7 @@ mod survey;
 use std::io;
 use std::path::Path;
 
+pub(crate) use links::sources;
 use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group, Hdf5Error};
 use slic_host::DType;
 use survey::Survey;

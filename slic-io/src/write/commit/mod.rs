@@ -1,35 +1,45 @@
 //! How outputs get their names without losing anything.
 //!
 //! An encoder writes a whole new file or folder under a [`Temporary`](temporary::Temporary) name, which [`Staged`]
-//! gives it. When it is done, all that remains is reduced to [`Rename`]s: an HDF5 file that holds other data is copied
-//! and the dataset added to the copy, and a Zarr array is wrapped in the groups that it lacks. So nothing that exists is
-//! ever written to, and a kill at any moment leaves each output as it was or complete. A [`Commit`] then makes the
-//! renames of all its outputs, and takes them back if one fails.
+//! gives it. When it is done, all that remains is reduced to a [`Plan`] of renames: an HDF5 file that holds other data
+//! is copied and the dataset added to the copy, and a Zarr array is wrapped in the groups that it lacks. So nothing that
+//! exists is ever written to, and a kill at any moment leaves each output as it was or complete.
+//!
+//! Jobs that add to one container take turns by a lock, which saves them work. They do not rely on it: a rename is made
+//! only if its target is still what the plan found, and otherwise the plan is made again.
 
 #[cfg(feature = "hdf5")]
 mod hdf5;
-mod name;
+mod lock;
+mod member;
+mod plan;
 mod rename;
+mod sidecars;
 mod staged;
 mod temporary;
+mod turn;
 #[cfg(feature = "zarr")]
 mod zarr;
 
-use std::collections::{HashMap, HashSet};
-use std::fs::File;
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub(crate) use name::replaces;
-pub use name::split_dataset;
-use rename::Rename;
+pub use lock::Wait;
+pub(crate) use member::mark;
+use plan::Plan;
+pub(crate) use sidecars::stale_sidecars;
+use slic_host::Message;
 pub(crate) use staged::Staged;
 pub use temporary::discard_unfinished;
 #[cfg(feature = "zarr")]
 pub(crate) use temporary::sync_entry;
 pub(crate) use temporary::uninterrupted;
 
-use crate::error::{Result, about, invalid};
+use crate::error::{Error, Result, about, worded};
+
+/// How often a step is tried when other jobs come between. Each failure means that one of those has got through.
+const MAX_ATTEMPTS: usize = 100;
 
 /// Outputs that appear together or not at all. Dropping it leaves every earlier result as it was.
 ///
@@ -54,9 +64,8 @@ use crate::error::{Result, about, invalid};
 #[derive(Debug, Default)]
 #[must_use]
 pub struct Commit {
-    /// Each with the name that its output was given.
-    renames: Vec<(PathBuf, Rename)>,
-    locked_folders: HashMap<PathBuf, Option<File>>,
+    /// Each with the name that it was given.
+    outputs: Vec<(PathBuf, Staged)>,
 }
 
 impl Commit {
@@ -65,44 +74,36 @@ impl Commit {
         Self::default()
     }
 
-    /// Does all the slow work for a complete output, whose name is `path`.
+    /// Takes a complete output, whose name is `path`, and syncs it to disk.
     pub(crate) fn add(&mut self, path: &Path, staged: Staged) -> io::Result<()> {
-        let renames = staged.into_renames(|folder| self.lock(folder))?;
-        let clash = self.renames.iter().find(|(_, earlier)| renames.iter().any(|rename| rename.overlaps(earlier)));
-        if let Some((other, _)) = clash {
-            return Err(invalid(format!("it cannot be written together with {}", other.display())));
-        }
-        self.renames.extend(renames.into_iter().map(|rename| (path.to_owned(), rename)));
+        staged.sync()?;
+        self.outputs.push((path.to_owned(), staged));
         Ok(())
-    }
-
-    /// Makes processes that add to one container take turns, so that each keeps what the others added. The lock is on
-    /// the container's folder, since the container itself is replaced, and viewers lock it.
-    fn lock(&mut self, folder: &Path) {
-        // Where folders cannot be locked, `Rename::check` still finds that another process came between.
-        let lock = || File::open(folder).ok().filter(|folder| folder.lock().is_ok());
-        self.locked_folders.entry(folder.to_owned()).or_insert_with(lock);
     }
 
     /// Gives every output its name. If one fails, the others are taken back.
-    pub fn finish(mut self) -> Result<()> {
-        let Some(first) = self.renames.first().map(|(path, _)| path.clone()) else { return Ok(()) };
-        about(&first, || uninterrupted(|| Ok(self.rename_all()?)))
+    ///
+    /// While another job adds to an HDF5 file or a Zarr store in the same folder, this waits for it.
+    pub fn finish(self) -> Result<()> {
+        self.finish_or_cancel(|_| true)
     }
 
-    fn rename_all(&mut self) -> Result<()> {
-        self.renames.iter().try_for_each(|(path, rename)| about(path, || rename.check()))?;
-        for next in 0..self.renames.len() {
-            let (path, rename) = &mut self.renames[next];
-            if let Err(error) = about(path, || rename.make()) {
-                self.renames[..next].iter_mut().rev().for_each(|(_, rename)| rename.undo());
-                return Err(error);
-            }
+    /// As [`finish`](Self::finish), but while it waits it calls `go_on` about twenty times a second, with no lock held.
+    /// If that returns `false`, nothing is written and the error is [`Cancelled`](crate::ErrorKind::Cancelled).
+    ///
+    /// All the work is done on the calling thread. So it is safe on a worker of a thread pool, and across a `fork`.
+    pub fn finish_or_cancel(mut self, mut go_on: impl FnMut(&Wait) -> bool) -> Result<()> {
+        let folders: BTreeSet<_> = self.outputs.iter().filter_map(|(_, staged)| staged.folder_to_lock()).collect();
+        let _locks = lock::lock_folders(&folders, &mut go_on)?;
+        until_no_conflict(|| self.try_to_finish(), Error::is_conflict)
+    }
+
+    fn try_to_finish(&mut self) -> Result<()> {
+        let mut plans = Vec::with_capacity(self.outputs.len());
+        for (path, staged) in &mut self.outputs {
+            plans.push((path.as_path(), about(path, || staged.plan())?));
         }
-        // Syncing is slow, and a kill between two renames would leave only some outputs new.
-        let folders: HashSet<_> = self.renames.iter().filter_map(|(_, rename)| rename.folder()).collect();
-        folders.into_iter().for_each(temporary::sync_folder);
-        Ok(())
+        plan::carry_out(plans)
     }
 
     /// A commit of the one output that `add` adds.
@@ -113,6 +114,18 @@ impl Commit {
     }
 }
 
-fn refusal(cause: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::AlreadyExists, cause.into())
+/// Does `work` again each time that another job has come between.
+fn until_no_conflict<T, E>(mut work: impl FnMut() -> Result<T, E>, is_conflict: fn(&E) -> bool) -> Result<T, E> {
+    for _ in 1..MAX_ATTEMPTS {
+        match work() {
+            Err(error) if is_conflict(&error) => {}
+            outcome => return outcome,
+        }
+    }
+    work()
+}
+
+/// Writing would lose something.
+fn refusal(cause: impl Into<Message>) -> io::Error {
+    worded(io::ErrorKind::AlreadyExists, cause)
 }

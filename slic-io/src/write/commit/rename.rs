@@ -1,30 +1,63 @@
 //! The last step of an output, which can be taken back.
 
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
-use std::{fs, io};
+use std::sync::Arc;
 
+use super::lock::Held;
 use super::refusal;
-use super::temporary::{Temporary, sync};
+use super::temporary::Temporary;
+use super::turn::Turn;
+use crate::error::conflict;
+use crate::identity::Version;
 
-/// What tells one version of a file or a folder from the next. It is `None` where there is nothing.
-pub(super) type Version = Option<(u64, Option<SystemTime>)>;
+/// A target as it was when it was found safe to replace.
+#[derive(Debug)]
+pub(super) struct Examined {
+    version: Option<Version>,
+    /// While a file is open, no new one can have its inode and pass for it.
+    pub file: Option<Held>,
+}
 
-pub(super) fn version(path: &Path) -> Version {
-    fs::metadata(path).ok().map(|found| (found.len(), found.modified().ok()))
+impl Examined {
+    /// Call this before the target is read.
+    pub(super) fn now(target: &Path) -> io::Result<Self> {
+        if !target.is_file() {
+            return Ok(Self { version: Version::at(target), file: None });
+        }
+        // Opening also makes NFS ask its server.
+        let file = File::open(target)?;
+        Ok(Self { version: Some(Version::of(&file.metadata()?)), file: Some(Held(file)) })
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        self.version.is_some()
+    }
+
+    pub(super) fn check(&self, target: &Path) -> io::Result<()> {
+        match (self.version, Self::now(target)?.version) {
+            (before, now) if before == now => Ok(()),
+            // This crate replaces a file whole. One that was written to may still be open.
+            (Some(before), Some(now)) if before.origin == now.origin && self.file.is_some() => Err(refusal(
+                "another program changed it meanwhile, so it is left as it is; try again when that is done",
+            )),
+            _ => Err(conflict()),
+        }
+    }
 }
 
 /// A complete temporary, and the name that it is to take.
 #[derive(Debug)]
 pub(super) struct Rename {
-    temporary: Temporary,
+    temporary: Arc<Temporary>,
     target: PathBuf,
-    /// The target as it was when it was found safe to replace, if that depends on what it holds.
-    examined: Option<Version>,
+    /// There is none if what the target holds does not matter.
+    examined: Option<Examined>,
     undo: Undo,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 enum Undo {
     Impossible,
     /// There was nothing at the target.
@@ -34,20 +67,25 @@ enum Undo {
 }
 
 impl Rename {
-    /// Syncs the temporary, and gives it the mode of what it replaces.
-    pub(super) fn new(temporary: Temporary, target: PathBuf, examined: Option<Version>) -> io::Result<Self> {
-        sync(temporary.path())?;
-        temporary.inherit_access(&target, 0);
-        Ok(Self { temporary, target, examined, undo: Undo::Impossible })
+    /// The temporary has been synced.
+    pub(super) fn new(temporary: Arc<Temporary>, target: PathBuf, examined: Option<Examined>) -> Self {
+        Self { temporary, target, examined, undo: Undo::Impossible }
     }
 
-    pub(super) fn overlaps(&self, other: &Self) -> bool {
-        self.target.starts_with(&other.target) || other.target.starts_with(&self.target)
+    pub(super) fn target(&self) -> &Path {
+        &self.target
+    }
+
+    /// Where `path` is until this rename is made, if that puts it in place.
+    pub(super) fn source_of(&self, path: &Path) -> Option<PathBuf> {
+        let mut source = self.temporary.path().to_owned();
+        source.extend(path.strip_prefix(&self.target).ok()?);
+        Some(source)
     }
 
     pub(super) fn check(&self) -> io::Result<()> {
-        if self.examined.is_some_and(|examined| examined != version(&self.target)) {
-            return Err(refusal("another program changed it meanwhile, so it is left as it is"));
+        if let Some(examined) = &self.examined {
+            examined.check(&self.target)?;
         }
         if fs::metadata(&self.target).is_ok_and(|found| found.is_dir() != self.temporary.path().is_dir()) {
             return Err(refusal("something else has taken its name, and is not replaced"));
@@ -55,30 +93,45 @@ impl Rename {
         Ok(())
     }
 
+    /// Fails with a conflict if another job has come between. The output takes the mode of what it replaces.
     pub(super) fn make(&mut self) -> io::Result<()> {
-        let (temporary, target) = (self.temporary.path(), &self.target);
-        self.undo = if target.exists() {
-            exchange(temporary, target)?
-        } else {
-            fs::rename(temporary, target)?;
-            Undo::MoveBack
-        };
+        self.temporary.inherit_access(&self.target, 0);
+        let ours = Version::at(self.temporary.path());
+        let replaces = self.examined.as_ref().map_or_else(|| self.target.exists(), Examined::exists);
+        self.undo = self.if_unchanged(|source| {
+            if replaces {
+                exchange(source, &self.target)
+            } else {
+                fs::rename(source, &self.target).map(|()| Undo::MoveBack)
+            }
+        })?;
+        if let Some(examined) = &mut self.examined {
+            examined.version = ours;
+        }
         Ok(())
     }
 
-    /// The folder that must be synced for the new name to last.
-    pub(super) fn folder(&self) -> Option<&Path> {
-        self.target.parent()
-    }
-
-    pub(super) fn undo(&mut self) {
-        let (temporary, target) = (self.temporary.path(), &self.target);
+    /// Nothing is taken back that another job has built on since.
+    pub(super) fn undo(&self) {
+        let is_ours = || self.examined.as_ref().map_or(Ok(()), |examined| examined.check(&self.target));
         // The failure that led here is the one to report.
         let _ = match self.undo {
             Undo::Impossible => Ok(()),
-            Undo::MoveBack => fs::rename(target, temporary),
-            Undo::Exchange => exchange(temporary, target).map(drop),
+            Undo::MoveBack => is_ours().and_then(|()| fs::rename(&self.target, self.temporary.path())),
+            Undo::Exchange => self.if_unchanged(|source| exchange(source, &self.target)).map(drop),
         };
+    }
+
+    /// Calls `put` with the place of the temporary, if the target is as it was examined.
+    fn if_unchanged(&self, put: impl FnOnce(&Path) -> io::Result<Undo>) -> io::Result<Undo> {
+        let Some(examined) = &self.examined else { return put(self.temporary.path()) };
+        // A folder needs no turn: no rename replaces one that has something in it.
+        let turn = if self.temporary.path().is_dir() { None } else { Some(Turn::take(&self.temporary, &self.target)?) };
+        examined.check(&self.target)?;
+        put(turn.as_ref().map_or(self.temporary.path(), Turn::path)).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::AlreadyExists | io::ErrorKind::DirectoryNotEmpty => conflict(),
+            _ => error,
+        })
     }
 }
 
@@ -107,10 +160,11 @@ fn exchange_in_steps(temporary: &Path, target: &Path) -> io::Result<Undo> {
         return fs::rename(temporary, target).map(|()| Undo::Impossible);
     }
     if let Err(error) = fs::rename(temporary, target) {
-        if is_folder { fs::rename(&aside, target) } else { fs::remove_file(&aside) }?;
+        // The failure that led here is the one to report.
+        let _ = if is_folder { fs::rename(&aside, target) } else { fs::remove_file(&aside) };
         return Err(error);
     }
-    fs::rename(&aside, temporary).map(|()| Undo::Exchange)
+    Ok(fs::rename(&aside, temporary).map_or(Undo::Impossible, |()| Undo::Exchange))
 }
 
 #[cfg(test)]

@@ -3,39 +3,36 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
-use super::name::{follow_links, parts, split_dataset};
-use super::refusal;
+use super::member::Member;
 use super::rename::Rename;
-use super::temporary::Temporary;
-use crate::Format;
+use super::temporary::{Temporary, sync};
+use super::{Plan, refusal, stale_sidecars, until_no_conflict};
+use crate::error::{invalid, is_conflict};
+use crate::identity::follow_links;
 use crate::write::Layout;
+use crate::{Format, Location};
 
 /// An empty file, or folder for Zarr, for an encoder to fill. Dropping it removes it.
 #[derive(Debug)]
 pub(crate) struct Staged {
-    temporary: Temporary,
-    /// The file or the store.
+    temporary: Arc<Temporary>,
+    /// The file or the store, after its links.
     target: PathBuf,
+    /// The name that an image's sidecars go by.
+    image: Option<PathBuf>,
     kind: Kind,
+    memory: u64,
 }
 
 #[derive(Debug)]
 enum Kind {
     Plain,
     #[cfg(feature = "hdf5")]
-    Hdf5(Member),
+    Hdf5(Box<Member>),
     #[cfg(feature = "zarr")]
-    Zarr(Member),
-}
-
-/// An array that goes to a format that may hold others.
-#[derive(Debug)]
-pub(super) struct Member {
-    /// The parts of its name within the container. There are none if the output's name gave none.
-    pub name: Vec<String>,
-    pub layout: Layout,
-    pub overwrite: bool,
+    Zarr(Box<super::zarr::NewArray>),
 }
 
 impl Staged {
@@ -46,29 +43,37 @@ impl Staged {
         }
         let target = follow_links(path)?;
         check_is_file(&target)?;
-        Ok(Self { temporary: Temporary::beside(&target, false)?, target, kind: Kind::Plain })
+        Ok(Self { temporary: Temporary::file(&target)?.into(), target, image: None, kind: Kind::Plain, memory: 0 })
     }
 
     /// An array, whose `path` may name a dataset. Fails if writing it would lose other data.
     pub(crate) fn array(path: &Path, format: Format, layout: &Layout, overwrite: bool) -> io::Result<Self> {
-        let (path, dataset) = split_dataset(path);
-        let name = dataset.map(parts).transpose()?.unwrap_or_default();
-        #[cfg_attr(not(any(feature = "hdf5", feature = "zarr")), allow(unused_variables))]
-        let member = Member { name, layout: layout.clone(), overwrite };
+        let location = Location::parse(path);
+        let file = || -> io::Result<Self> {
+            Ok(Self { image: Some(path::absolute(location.file())?), ..Self::file(location.file())? })
+        };
         match format {
             #[cfg(feature = "hdf5")]
             Format::Hdf5 => {
-                let file = Self::file(path)?;
-                super::hdf5::examine(&file.target, &member)?;
-                Ok(Self { kind: Kind::Hdf5(member), ..file })
+                let member = Member::new(&location, layout, overwrite)?;
+                let file = file()?;
+                let memory = until_no_conflict(|| super::hdf5::check(&file.target, &member), is_conflict)?;
+                Ok(Self { kind: Kind::Hdf5(member.into()), memory, ..file })
             }
             #[cfg(feature = "zarr")]
             Format::Zarr => {
-                let target = follow_links(path)?;
-                let temporary = Temporary::beside(&super::zarr::examine(&target, &member)?.target, true)?;
-                Ok(Self { temporary, target, kind: Kind::Zarr(member) })
+                let member = Member::new(&location, layout, overwrite)?;
+                let target = follow_links(location.file())?;
+                let place = until_no_conflict(|| super::zarr::examine(&target, &member), is_conflict)?;
+                let memory = place.check_metadata()?;
+                let temporary = Temporary::folder(&place.target)?.into();
+                let kind = Kind::Zarr(super::zarr::NewArray::new(member).into());
+                Ok(Self { temporary, target, image: None, kind, memory })
             }
-            _ => Self::file(path),
+            _ if location.dataset().is_some() => {
+                Err(invalid(format!("{format} files hold no datasets to name after ':'")))
+            }
+            _ => file(),
         }
     }
 
@@ -81,22 +86,40 @@ impl Staged {
         File::options().read(true).write(true).open(self.path())
     }
 
-    /// What gives the complete output its name. The target is examined anew, since the work may have taken hours.
-    /// `lock` is given a container's folder before that.
-    pub(super) fn into_renames(self, lock: impl FnOnce(&Path)) -> io::Result<Vec<Rename>> {
-        let Self { temporary, target, kind } = self;
-        if let Some(folder) = target.parent().filter(|_| !matches!(kind, Kind::Plain)) {
-            lock(folder);
-        }
-        if temporary.path().is_file() {
-            check_is_file(&target)?;
-        }
-        match kind {
-            Kind::Plain => Ok(vec![Rename::new(temporary, target, None)?]),
+    /// The bytes that it takes to add the array to its container, which grow with what that holds.
+    pub(crate) fn memory(&self) -> u64 {
+        self.memory
+    }
+
+    pub(super) fn sync(&self) -> io::Result<()> {
+        match self.kind {
+            // It may only be copied from.
             #[cfg(feature = "hdf5")]
-            Kind::Hdf5(member) => Ok(vec![super::hdf5::rename(temporary, target, &member)?]),
+            Kind::Hdf5(_) => Ok(()),
+            _ => sync(self.path()),
+        }
+    }
+
+    /// That of a container.
+    pub(super) fn folder_to_lock(&self) -> Option<&Path> {
+        self.target.parent().filter(|_| !matches!(self.kind, Kind::Plain))
+    }
+
+    /// What gives the complete output its name. The target is examined anew, since the work may have taken hours.
+    pub(super) fn plan(&mut self) -> io::Result<Plan> {
+        let stale = || self.image.as_deref().map(stale_sidecars).unwrap_or_default();
+        match &mut self.kind {
+            Kind::Plain => {
+                check_is_file(&self.target)?;
+                Ok(Plan { stale: stale(), ..Plan::of(Rename::new(self.temporary.clone(), self.target.clone(), None)) })
+            }
+            #[cfg(feature = "hdf5")]
+            Kind::Hdf5(member) => {
+                check_is_file(&self.target)?;
+                super::hdf5::plan(&self.temporary, &self.target, member, stale)
+            }
             #[cfg(feature = "zarr")]
-            Kind::Zarr(member) => super::zarr::renames(temporary, &target, &member),
+            Kind::Zarr(array) => array.plan(&self.temporary, &self.target),
         }
     }
 }

@@ -1,35 +1,75 @@
 //! Hidden files and folders that are removed when they are dropped, or when the process is about to end.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io;
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::{io, process};
 
-use rayon::prelude::*;
+use once_cell::race::OnceBox;
 
 use crate::error::invalid;
 
-struct Live {
-    paths: Vec<PathBuf>,
-    discarded: bool,
+/// The temporaries of one process. A forked child starts a registry of its own: the one that it inherits lists its
+/// parent's files, and may be locked by a thread that the child does not have.
+struct Registry {
+    process: u32,
+    live: Mutex<Live>,
+    /// Signalled when a piece of [`uninterrupted`] work ends.
+    work_ended: Condvar,
+    of_child: OnceBox<Registry>,
 }
 
-/// The temporaries of this process.
-static LIVE: Mutex<Live> = Mutex::new(Live { paths: Vec::new(), discarded: false });
+#[derive(Default)]
+struct Live {
+    paths: HashSet<PathBuf>,
+    /// How many pieces of [`uninterrupted`] work are under way.
+    working: usize,
+    is_ending: bool,
+}
+
+impl Registry {
+    fn of_this_process() -> &'static Self {
+        static FIRST: OnceBox<Registry> = OnceBox::new();
+        let process = process::id();
+        let new =
+            || Box::new(Self { process, live: Mutex::default(), work_ended: Condvar::new(), of_child: OnceBox::new() });
+        let mut registry = FIRST.get_or_init(new);
+        while registry.process != process {
+            registry = registry.of_child.get_or_init(new);
+        }
+        registry
+    }
+}
 
 fn live() -> MutexGuard<'static, Live> {
-    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
+    Registry::of_this_process().live.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn live_unless_discarded() -> io::Result<MutexGuard<'static, Live>> {
-    Some(live()).filter(|live| !live.discarded).ok_or_else(|| io::Error::other("the process is ending"))
+fn ending() -> io::Error {
+    io::Error::other("the process is ending")
 }
 
-/// Keeps [`discard_unfinished`] waiting for `work`, which may neither make nor drop a temporary. A library that creates
-/// its file by name needs this, or it could bring back a temporary that has just been removed.
+/// Keeps [`discard_unfinished`] waiting for `work`. Renames that belong together need this. So does a library that
+/// creates its file by name, or it could bring back a temporary that has just been removed.
 pub(crate) fn uninterrupted<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    let _live = live_unless_discarded()?;
+    struct Working;
+
+    impl Drop for Working {
+        fn drop(&mut self) {
+            live().working -= 1;
+            Registry::of_this_process().work_ended.notify_all();
+        }
+    }
+
+    let mut live = live();
+    if live.is_ending {
+        return Err(ending());
+    }
+    live.working += 1;
+    drop(live);
+    let _working = Working;
     work()
 }
 
@@ -39,31 +79,51 @@ pub(crate) fn uninterrupted<T>(work: impl FnOnce() -> io::Result<T>) -> io::Resu
 /// [`Commit`](crate::Commit) that is giving its outputs their names ends first.
 pub fn discard_unfinished() {
     let mut live = live();
-    live.discarded = true;
-    live.paths.drain(..).for_each(|path| remove(&path));
+    live.is_ending = true;
+    let waited = Registry::of_this_process().work_ended.wait_while(live, |live| live.working > 0);
+    for path in waited.unwrap_or_else(PoisonError::into_inner).paths.drain() {
+        remove(&path);
+    }
 }
 
 #[derive(Debug)]
 pub(super) struct Temporary(PathBuf);
 
 impl Temporary {
-    /// Makes an empty file or folder beside `target`, which nobody can read who cannot read what is there now.
-    pub(super) fn beside(target: &Path, is_folder: bool) -> io::Result<Self> {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
+    /// Makes an empty file beside `target`, which nobody can read who cannot read what is there now.
+    pub(super) fn file(target: &Path) -> io::Result<Self> {
+        let temporary = Self::beside(target, |path| File::create_new(path).map(drop))?;
+        temporary.inherit_access(target, 0o600);
+        Ok(temporary)
+    }
+
+    /// The same for a folder.
+    pub(super) fn folder(target: &Path) -> io::Result<Self> {
+        let temporary = Self::beside(target, |path| fs::create_dir(path))?;
+        if target.is_dir() {
+            temporary.inherit_access(target, 0o700);
+        }
+        Ok(temporary)
+    }
+
+    fn beside(target: &Path, create: impl Fn(&Path) -> io::Result<()>) -> io::Result<Self> {
         let folder = target.parent().ok_or_else(|| invalid("the output has no name"))?;
-        let temporary = loop {
-            let path =
-                folder.join(format!(".slic-{}-{}.tmp", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed)));
-            let mut live = live_unless_discarded()?;
-            match if is_folder { fs::create_dir(&path) } else { File::create_new(&path).map(drop) } {
-                Ok(()) => live.paths.push(path.clone()),
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
+        let mut live = live();
+        if live.is_ending && live.working == 0 {
+            return Err(ending());
+        }
+        loop {
+            // The number is random, since another host may have a process of this id, whose name is free once it is moved.
+            let path = folder.join(format!(".slic-{}-{}.tmp", process::id(), RandomState::new().hash_one(()) >> 16));
+            match create(&path) {
+                Ok(()) => {
+                    live.paths.insert(path.clone());
+                    return Ok(Self(path));
+                }
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 Err(error) => return Err(io::Error::new(error.kind(), format!("cannot write in its folder: {error}"))),
             }
-            break Self(path);
-        };
-        temporary.inherit_access(target, if is_folder { 0o700 } else { 0o600 });
-        Ok(temporary)
+        }
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -87,8 +147,10 @@ impl Temporary {
 impl Drop for Temporary {
     fn drop(&mut self) {
         let mut live = live();
-        remove(&self.0);
-        live.paths.retain(|path| *path != self.0);
+        // In a forked child it is not listed: it is the parent's.
+        if live.paths.remove(&self.0) {
+            remove(&self.0);
+        }
     }
 }
 
@@ -107,7 +169,9 @@ pub(super) fn sync(path: &Path) -> io::Result<()> {
     // The chunks of a Zarr array were synced as they were written. A group or an array may have their folder's name.
     let is_chunks = path.ends_with("c") && !path.join("zarr.json").exists();
     if path.is_dir() && !is_chunks {
-        fs::read_dir(path)?.par_bridge().try_for_each(|entry| sync(&entry?.path()))?;
+        for entry in fs::read_dir(path)? {
+            sync(&entry?.path())?;
+        }
     }
     sync_entry(path)
 }

@@ -1,0 +1,50 @@
+//! Turns what the encoder wrote into version 2, which has the same chunks, one folder higher.
+
+use std::path::Path;
+use std::{fs, io};
+
+use serde_json::json;
+
+use super::node::{entries, read_json, write_json};
+use crate::numpy::type_names;
+use crate::write::commit::member::Member;
+use crate::write::commit::temporary::sync_folder;
+
+/// Converts the array in `folder`, unless an earlier plan has.
+pub(super) fn convert(folder: &Path, member: &Member) -> io::Result<()> {
+    let file = folder.join("zarr.json");
+    if !file.exists() {
+        return Ok(());
+    }
+    let metadata = read_json(&file)?;
+    if metadata["node_type"] == "group" {
+        // OME-Zarr 0.5 is defined for version 3 alone.
+        return Ok(());
+    }
+    let chunks = folder.join("c");
+    for name in entries(&chunks)? {
+        fs::rename(chunks.join(&name), folder.join(name))?;
+    }
+    fs::remove_dir(chunks)?;
+    let dtype = member.layout.dtype;
+    let order = if cfg!(target_endian = "big") { '>' } else { '<' };
+    let description = json!({
+        "zarr_format": 2,
+        "shape": metadata["shape"],
+        "chunks": metadata["chunk_grid"]["configuration"]["chunk_shape"],
+        "dtype": format!("{}{}", if dtype.size() == 1 { '|' } else { order }, type_names(dtype)?.0),
+        "compressor": {"id": "zstd", "level": metadata["codecs"][1]["configuration"]["level"]},
+        // To xarray, a fill value in version 2 marks missing data. Every chunk is written, so none is needed.
+        "fill_value": null,
+        "order": "C",
+        "filters": null,
+        "dimension_separator": "/",
+    });
+    let mut attributes = metadata["attributes"].clone();
+    attributes["_ARRAY_DIMENSIONS"] = metadata["dimension_names"].clone();
+    write_json(&folder.join(".zattrs"), &attributes)?;
+    write_json(&folder.join(".zarray"), &description)?;
+    fs::remove_file(file)?;
+    sync_folder(folder);
+    Ok(())
+}
