@@ -45,5 +45,6 @@ cuModuleLoadDataEx=221 libnvidia-ptxjitcompiler
 cuModuleLoadDataEx=222 too old
 cuModuleLoadDataEx=223 CUDA_DISABLE_PTX_JIT
 cuStreamCreateWithPriority=226 start it again
+cuStreamCreateWithPriority=702 watchdog
 cuMemAlloc_v2=2 out of memory
 END

@@ -79,6 +79,8 @@ mod stages;
 mod transfer;
 mod values;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 #[doc(hidden)]
 pub use api::blocks;
 #[cfg(feature = "internals")]
@@ -101,9 +103,13 @@ pub use {half, ndarray};
 ///
 /// The GPU's context stays open after the first call, but buffers do not. For many images, reuse an [`Engine`].
 pub fn slic<'a>(image: impl Into<Input<'a>>, options: &Options) -> Result<Segmentation> {
-    static CONTEXT: std::sync::OnceLock<Option<Engine>> = std::sync::OnceLock::new();
-    CONTEXT.get_or_init(|| Engine::new(Device::Cuda(0)).ok());
-    Engine::new(Device::Auto)?.job(image.into(), options).run()
+    // This is no lock, so a child that is forked meanwhile has nothing to wait for.
+    static CONTEXT_IS_KEPT: AtomicBool = AtomicBool::new(false);
+    let mut engine = Engine::new(Device::Auto)?;
+    if engine.device() != Device::Cpu && !CONTEXT_IS_KEPT.swap(true, Ordering::Relaxed) {
+        std::mem::forget(engine.sibling());
+    }
+    engine.job(image.into(), options).run()
 }
 
 #[cfg(doctest)]

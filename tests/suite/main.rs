@@ -56,4 +56,5 @@ mod regions_in_parts;
 mod skimage;
 mod slabs;
 mod support;
+mod threads;
 mod ties;

@@ -4,7 +4,7 @@ use crate::runtime::host;
 use crate::{Element, Error, ErrorKind, Result};
 
 /// The bytes that this process could still take, if the system says. On Linux that respects its control groups, by
-/// which SLURM, Docker and systemd set limits.
+/// which SLURM, Docker and systemd set limits, and `ulimit`.
 pub fn available() -> Option<u64> {
     host::available()
 }

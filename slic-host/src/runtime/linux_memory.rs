@@ -1,8 +1,10 @@
 //! How much memory Linux would still give this process: what the machine has available, or less if a control group that
 //! the process is in, or any above it, is nearer to its limit. SLURM, Docker and systemd all set limits that way.
+//! Grid Engine and shells set them on the process itself, as `ulimit -v` and `ulimit -d` do.
 //!
-//! A group's use includes the files that it has cached, which the kernel drops before it refuses memory. The `sysinfo`
-//! crate counts those as taken, so it would find no room in any job that has read a large file.
+//! A group's use includes the files and the directory entries that it has cached, which the kernel drops before it
+//! refuses memory. The `sysinfo` crate counts those as taken, so it would find no room in any job that has read a large
+//! file.
 
 use std::fs::File;
 use std::io::Read;
@@ -11,27 +13,32 @@ use std::path::{Path, PathBuf};
 /// Version 1 writes a number above this for a group without a limit.
 const NO_LIMIT: u64 = 1 << 62;
 
+/// The addresses that a thread may yet take without using them: its stack, and the heap that glibc reserves for it.
+const THREAD_ADDRESSES: u64 = 72 << 20;
+/// A job starts this many threads beside rayon's, to read and to write.
+const COPYING_THREADS: u64 = 3;
+
 /// The names that one version of control groups has.
 struct Version {
     mount: &'static str,
     limits: &'static [&'static str],
     used: &'static str,
-    /// Keys in `memory.stat`.
-    cached: [&'static str; 2],
+    /// The keys in `memory.stat` of what the kernel can drop. Version 1 has none for its own caches.
+    cached: &'static [&'static str],
 }
 
 const V1: Version = Version {
     mount: "sys/fs/cgroup/memory",
     limits: &["memory.limit_in_bytes"],
     used: "memory.usage_in_bytes",
-    cached: ["total_active_file", "total_inactive_file"],
+    cached: &["total_active_file", "total_inactive_file"],
 };
 
 const V2: Version = Version {
     mount: "sys/fs/cgroup",
     limits: &["memory.max", "memory.high"],
     used: "memory.current",
-    cached: ["active_file", "inactive_file"],
+    cached: &["active_file", "inactive_file", "slab_reclaimable"],
 };
 
 /// `root` is the folder that holds `proc` and `sys`.
@@ -42,7 +49,24 @@ pub(super) fn available(root: &Path) -> Option<u64> {
         ("", group) => Some((&V2, group)),
         (controllers, group) => controllers.split(',').any(|name| name == "memory").then_some((&V1, group)),
     });
-    groups.filter_map(|(version, group)| version.least_room(root, group)).chain(machine).min()
+    let group_rooms = groups.filter_map(|(version, group)| version.least_room(root, group));
+    group_rooms.chain(machine).chain(process_room(root)).min()
+}
+
+/// What the limits on the process's own address space and data leave. `None` if it has neither.
+fn process_room(root: &Path) -> Option<u64> {
+    let limits = text(root, "proc/self/limits");
+    let room = |limit: &str, used: &str| {
+        let soft_limit = limits.lines().find_map(|line| line.strip_prefix(limit))?.split_whitespace().next()?;
+        let soft_limit: u64 = soft_limit.parse().ok()?;
+        let used_kibibytes = number_after(&text(root, "proc/self/status"), used).unwrap_or(0);
+        Some(soft_limit.saturating_sub(used_kibibytes << 10))
+    };
+    let addresses = room("Max address space", "VmSize:").map(|room| {
+        let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64) + COPYING_THREADS;
+        room - (threads * THREAD_ADDRESSES).min(room / 2)
+    });
+    addresses.into_iter().chain(room("Max data size", "VmData:")).min()
 }
 
 impl Version {
@@ -130,6 +154,29 @@ mod tests {
             ("slurm.scope/job_8/memory.max", "10\n"),
         ];
         assert_eq!(mocked("0::/slurm.scope/job_7/step_0/user\n", &v2), Some(8000));
+    }
+
+    #[test]
+    fn the_kernels_own_caches_are_room() {
+        let stat = "inactive_file 500\nslab_reclaimable 6000\nslab_unreclaimable 700\nslab 6700\n";
+        let group = [("a/memory.max", "9000\n"), ("a/memory.current", "8000\n"), ("a/memory.stat", stat)];
+        assert_eq!(mocked("0::/a\n", &group), Some(7500));
+    }
+
+    #[test]
+    fn ulimit_leaves_what_the_process_has_not_mapped() {
+        let room = |data: &str, addresses: &str| {
+            let limits = format!(
+                "Limit  Soft Limit  Hard Limit  Units\nMax data size  {data}  unlimited  bytes\n\
+                 Max stack size  8  unlimited  bytes\nMax address space  {addresses}  unlimited  bytes\n"
+            );
+            let status = "VmPeak:\t 900 kB\nVmSize:\t 300 kB\nVmData:\t 100 kB\n";
+            mocked("", &[("../../../proc/self/limits", &limits), ("../../../proc/self/status", status)])
+        };
+        assert_eq!(room("unlimited", "unlimited"), Some(1_024_000));
+        assert_eq!(room("512000", "unlimited"), Some(409_600));
+        assert_eq!(room("512000", "512000"), Some(102_400));
+        assert_eq!(room("unlimited", "1000"), Some(0));
     }
 
     #[test]

@@ -37,6 +37,10 @@ impl SlabSource for FrameSource<'_> {
     fn working_memory(&self) -> u64 {
         self.stack.working_memory()
     }
+
+    fn uses_rayon(&self) -> bool {
+        self.stack.uses_rayon()
+    }
 }
 
 impl Input<'_> {

@@ -55,6 +55,10 @@ impl SlabSource for Cropped<'_> {
     fn working_memory(&self) -> u64 {
         self.whole.working_memory()
     }
+
+    fn uses_rayon(&self) -> bool {
+        self.whole.uses_rayon()
+    }
 }
 
 struct Picked<'a> {
@@ -141,6 +145,10 @@ impl SlabSource for Picked<'_> {
 
     fn working_memory(&self) -> u64 {
         self.all.working_memory() + (self.room * self.dtype().size()) as u64
+    }
+
+    fn uses_rayon(&self) -> bool {
+        self.all.uses_rayon()
     }
 }
 

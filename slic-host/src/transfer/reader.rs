@@ -174,7 +174,8 @@ impl Loader<'_> {
         };
         let range = planes.start as usize..planes.end as usize;
         let mut read = |out: &mut [u8]| {
-            source.read(supply.axis, range.clone(), out).map_err(|error| Error::io("read the input", error))
+            let outcome = stream.cpu.install_if(source.uses_rayon(), || source.read(supply.axis, range.clone(), out));
+            outcome.map_err(|error| Error::io("read the input", error))
         };
         let mut shape = shape.clone();
         shape[supply.axis] = planes.len();

@@ -1,9 +1,8 @@
 //! Room on disk for what does not fit in memory.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::{Error, Result};
 
@@ -15,13 +14,8 @@ pub(crate) struct ScratchFile {
 
 impl ScratchFile {
     pub fn create(folder: &Path) -> Result<Self> {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
-        let path =
-            folder.join(format!(".slic-scratch-{}-{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed)));
-        let file = OpenOptions::new().read(true).write(true).create_new(true).open(&path);
-        let file = file.and_then(|file| std::fs::remove_file(&path).map(|()| file));
         let failed = |error| Error::io(format_args!("create a scratch file in {}", folder.display()), error);
-        Ok(Self { file: file.map_err(failed)?, folder: folder.to_owned() })
+        Ok(Self { file: tempfile::tempfile_in(folder).map_err(failed)?, folder: folder.to_owned() })
     }
 
     pub fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {

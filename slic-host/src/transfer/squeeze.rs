@@ -37,6 +37,10 @@ impl SlabSource for Squeezed<'_> {
     fn working_memory(&self) -> u64 {
         self.whole.working_memory()
     }
+
+    fn uses_rayon(&self) -> bool {
+        self.whole.uses_rayon()
+    }
 }
 
 /// The axes of `shape` that make `wanted`, if all its others have length 1.

@@ -159,7 +159,8 @@ impl<'a> Writer<'a> {
             Target::Device(span) => Store::InPlace(span.buffer(stream, labels)?),
             Target::Sink { sink, written } => Store::sink(move |bytes| {
                 *written = true;
-                sink.write(bytemuck::cast_slice(bytes)).map_err(|error| Error::io("write the labels", error))
+                let outcome = stream.cpu.install_if(sink.uses_rayon(), || sink.write(bytemuck::cast_slice(bytes)));
+                outcome.map_err(|error| Error::io("write the labels", error))
             }),
             Target::Host(labels) => Store::host(stream, labels.as_deref_mut().unwrap_or_default()),
         };

@@ -57,6 +57,12 @@ pub trait SlabSource: Send {
         0
     }
 
+    /// Whether it reads on rayon's threads. An engine that has [threads](crate::EngineBuilder::threads) of its own then
+    /// lends it those, where it would otherwise use the global pool. The default is false.
+    fn uses_rayon(&self) -> bool {
+        false
+    }
+
     /// What the image says of itself. The default is `None`, for a bare array.
     fn description(&self) -> Option<Description> {
         None
@@ -84,6 +90,10 @@ impl<S: SlabSource + ?Sized> SlabSource for &mut S {
         (**self).working_memory()
     }
 
+    fn uses_rayon(&self) -> bool {
+        (**self).uses_rayon()
+    }
+
     fn description(&self) -> Option<Description> {
         (**self).description()
     }
@@ -100,5 +110,10 @@ pub trait LabelSink: Send {
     /// The most memory that the sink holds or uses during a write, in bytes. It counts towards a memory limit.
     fn working_memory(&self) -> u64 {
         0
+    }
+
+    /// Whether it writes on rayon's threads, as for a [source](SlabSource::uses_rayon). The default is false.
+    fn uses_rayon(&self) -> bool {
+        false
     }
 }

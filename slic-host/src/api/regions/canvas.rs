@@ -35,6 +35,10 @@ impl<A> PaintSink<A> for Borrowed<'_, dyn PaintSink<A> + '_> {
     fn working_memory(&self) -> u64 {
         self.0.working_memory()
     }
+
+    fn uses_rayon(&self) -> bool {
+        self.0.uses_rayon()
+    }
 }
 
 impl PaintSink<u32> for Borrowed<'_, dyn LabelSink + '_> {
@@ -44,6 +48,10 @@ impl PaintSink<u32> for Borrowed<'_, dyn LabelSink + '_> {
 
     fn working_memory(&self) -> u64 {
         self.0.working_memory()
+    }
+
+    fn uses_rayon(&self) -> bool {
+        self.0.uses_rayon()
     }
 }
 

@@ -5,7 +5,7 @@ use ndarray::{Array1, ArrayD, ArrayRef, ArrayViewMut, Axis, Dimension, aview0};
 use super::canvas::{Canvas, Surface};
 use super::{PaintSink, Regions};
 use crate::drivers::regions::Painting;
-use crate::runtime::Strided;
+use crate::runtime::{Cpu, Strided};
 use crate::stages::regions::zeros;
 use crate::transfer::{Delivery, Store};
 use crate::{Element, Error, Result};
@@ -49,10 +49,11 @@ impl Regions<'_> {
         let painted = stacked.permuted_axes(order);
         match surface {
             Surface::Sink(mut sink) => {
+                let cpu = &self.engine().stream().cpu;
                 let first = shape.iter().position(|&len| len > 1).unwrap_or(0);
                 painted
                     .axis_iter(Axis(first))
-                    .try_for_each(|step| append(&mut **sink.get(), &Vec::from_iter(step.iter().copied())))
+                    .try_for_each(|step| append(cpu, &mut **sink.get(), &Vec::from_iter(step.iter().copied())))
             }
             Surface::Host(Some(target)) => {
                 ArrayViewMut::from_shape(shape, target).expect("the canvas has this shape").assign(&painted);
@@ -88,7 +89,7 @@ impl Regions<'_> {
                     let (&[], values, &[]) = (unsafe { bytes.align_to::<A>() }) else {
                         unreachable!("a writer hands over whole planes")
                     };
-                    append(&mut **sink.get(), values)
+                    append(&stream.cpu, &mut **sink.get(), values)
                 });
                 (delivery, store)
             }
@@ -135,6 +136,6 @@ impl Regions<'_> {
     }
 }
 
-fn append<A>(sink: &mut dyn PaintSink<A>, values: &[A]) -> Result<()> {
-    sink.write(values).map_err(|error| Error::io("write the painting", error))
+fn append<A: Element>(cpu: &Cpu, sink: &mut dyn PaintSink<A>, values: &[A]) -> Result<()> {
+    cpu.install_if(sink.uses_rayon(), || sink.write(values)).map_err(|error| Error::io("write the painting", error))
 }

@@ -90,7 +90,8 @@ pub(super) fn frame_by_frame<R>(
             }
             Target::Sink { sink, written } => {
                 *written = true;
-                sink.write(&step).map_err(|error| Error::io("write the labels", error))?;
+                let outcome = runtime.stream.cpu.install_if(sink.uses_rayon(), || sink.write(&step));
+                outcome.map_err(|error| Error::io("write the labels", error))?;
             }
         }
     }

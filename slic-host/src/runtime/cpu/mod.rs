@@ -15,7 +15,7 @@ mod smooth;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use fearless_simd::Level;
 use rayon::prelude::*;
@@ -61,8 +61,17 @@ macro_rules! vectorised {
 }
 pub(crate) use vectorised;
 
+/// Whether this process was forked from one that had an engine on rayon's global pool. It has none of that pool's threads.
+fn lacks_the_global_pool() -> bool {
+    static FIRST_USER: AtomicU32 = AtomicU32::new(0);
+    let process = std::process::id();
+    FIRST_USER.compare_exchange(0, process, Relaxed, Relaxed).is_err_and(|first| first != process)
+}
+
 impl Cpu {
     pub fn new(threads: Option<usize>, level: Option<Level>) -> Result<Self> {
+        // Rayon takes 0 for its default number.
+        let threads = threads.or_else(|| (super::may_block() && lacks_the_global_pool()).then_some(0));
         let pool = threads.map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().map(Arc::new));
         let failed = |error| Error::new(ErrorKind::DeviceUnavailable, format!("cannot start the threads: {error}"));
         Ok(Self {
@@ -117,6 +126,11 @@ impl Cpu {
             Some(pool) => pool.install(work),
             None => work(),
         }
+    }
+
+    /// Runs a caller's `work` on this thread, or as [`install`](Self::install) does if it `uses_rayon`.
+    pub fn install_if<R: Send>(&self, uses_rayon: bool, work: impl FnOnce() -> R + Send) -> R {
+        if uses_rayon { self.install(work) } else { work() }
     }
 
     /// Shares out `0..items` in ranges whose lengths are multiples of `grain`.

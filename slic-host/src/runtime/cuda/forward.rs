@@ -7,16 +7,37 @@
 //! the driver, or have its own calls bound to the driver, whose newer status codes cust cannot hold.
 
 use std::ffi::{CStr, c_void};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::status::{NO_DRIVER, pass_on};
 
+/// An address that is looked up when it is first needed. Threads that race all look it up, so none waits for another,
+/// which a forked child would do for ever.
+struct Address(AtomicUsize);
+
+impl Address {
+    const UNKNOWN: usize = usize::MAX;
+
+    const fn new() -> Self {
+        Self(AtomicUsize::new(Self::UNKNOWN))
+    }
+
+    fn get_or_find(&self, find: impl FnOnce() -> usize) -> usize {
+        let mut address = self.0.load(Ordering::Acquire);
+        if address == Self::UNKNOWN {
+            address = find();
+            self.0.store(address, Ordering::Release);
+        }
+        address
+    }
+}
+
 /// The address of a function of the driver, or 0.
 fn find(name: &CStr) -> usize {
-    static LIBRARY: OnceLock<usize> = OnceLock::new();
+    static LIBRARY: Address = Address::new();
     // SAFETY: both names end in NUL, and the library is never closed.
     unsafe {
-        let library = *LIBRARY.get_or_init(|| libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_NOW) as usize);
+        let library = LIBRARY.get_or_find(|| libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_NOW) as usize);
         if library == 0 { 0 } else { libc::dlsym(library as *mut c_void, name.as_ptr()) as usize }
     }
 }
@@ -29,9 +50,9 @@ macro_rules! forward {
 
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> u32 {
-            static ADDRESS: OnceLock<usize> = OnceLock::new();
+            static ADDRESS: Address = Address::new();
             let name = CStr::from_bytes_until_nul(concat!(stringify!($name), "\0").as_bytes()).unwrap_or_default();
-            pass_on(match *ADDRESS.get_or_init(|| find(name)) {
+            pass_on(match ADDRESS.get_or_find(|| find(name)) {
                 0 => NO_DRIVER,
                 // SAFETY: this is the function's signature in cuda.h, and the caller meets its terms.
                 address => unsafe { std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> u32>(address)($($argument),*) },

@@ -89,7 +89,13 @@ fn explain(code: u32, doing: impl Display) -> Error {
             DeviceUnavailable,
             "the NVIDIA driver's library and kernel module do not match; reboot, or install it again".to_owned(),
         ),
-        code @ (226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911) => (
+        702 => (
+            Device,
+            "the display's watchdog ended a kernel that ran too long (CUDA error 702, launch timed out), after which \
+             this process cannot use the GPU; start it again on a GPU that drives no display, or use the CPU"
+                .to_owned(),
+        ),
+        code @ (226 | 700 | 710 | 714..=719 | 721 | 810 | 911) => (
             Device,
             format!("the GPU failed with CUDA error {code}, after which this process cannot use it; start it again"),
         ),

@@ -12,4 +12,9 @@ pub trait PaintSink<A>: Send {
     fn working_memory(&self) -> u64 {
         0
     }
+
+    /// Whether it writes on rayon's threads, as for a [source](crate::SlabSource::uses_rayon). The default is false.
+    fn uses_rayon(&self) -> bool {
+        false
+    }
 }
