@@ -13,7 +13,7 @@ use crate::rank::{Rank, Scan};
 use crate::refine::{Shades, coarsen, model, shift};
 use crate::regions::by_key::SumByKey;
 use crate::regions::by_row::ReduceByRow;
-use crate::regions::{contact, contrast, gradient, index, intensity, majority, paint, shape};
+use crate::regions::{contact, contrast, gradient, index, intensity, majority, missing, paint, shape};
 use crate::{copy, lattice, motion, ordered, probe, range, seed, smooth, update};
 
 /// A kernel that is marked with `frames` can take [many frames](crate::frames) in one launch.
@@ -174,6 +174,7 @@ entries! {
     regions_enter_rows: index::EnterRows,
     regions_slots_to_rows: index::SlotsToRows,
     regions_find_rows: index::FindRows,
+    regions_leave_out: missing::LeaveOut,
     regions_moments: ReduceByRow<shape::Moments>,
     regions_describe: shape::Describe,
     regions_covary: shape::Covary,

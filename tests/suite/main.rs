@@ -52,6 +52,7 @@ mod plans;
 mod reference;
 mod refine;
 mod regions;
+mod regions_described;
 mod regions_in_parts;
 mod skimage;
 mod slabs;

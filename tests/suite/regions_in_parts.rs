@@ -1,20 +1,18 @@
-//! Regions by slabs, by blocks and by frames, against those of a whole array in memory.
+//! Regions by slabs and by frames, against those of a whole array in memory.
 
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fastrand::Rng;
-use slic_host::internals::regions_in_blocks;
 use slic_host::ndarray::{Array2, Array3, ArrayD, ArrayViewD, Axis, array, s};
 use slic_host::regions::{Canvas, PaintSink, RegionOptions, Regions, Step, Until};
 use slic_host::{DType, Element, ErrorKind, Input, LabelSink, Output, Result, SlabSource};
 
 use crate::regions::{assert_refused, labels_of_shape, random_image, random_labels};
-use crate::support::{Rig, padded};
+use crate::support::Rig;
 
 on_every_device!(
-    scrambled_blocks_give_the_same_bits,
     slabs_give_the_same_bits_under_the_limit_that_a_refusal_names,
     each_frame_is_measured_as_if_alone,
     labels_are_read_once_if_their_rows_fit,
@@ -191,53 +189,27 @@ fn random_stack(rng: &mut Rng) -> (ArrayD<u64>, usize) {
     (labels_of_shape(rng, &shape).mapv(|id| id % (1 << 59)), axis)
 }
 
-/// Labels with frames or without, and the lengths of the kernels' axes.
-fn random_job(rng: &mut Rng) -> (Case, RegionOptions, [usize; 3]) {
+/// Labels with frames or without.
+fn random_job(rng: &mut Rng) -> (Case, RegionOptions) {
     let options = RegionOptions::new().spacing(0.3);
     let options = if rng.u8(..4) == 0 { options.no_background() } else { options };
     if rng.u8(..3) > 0 {
         let labels = random_labels(rng);
-        let dims = padded(labels.shape());
-        return (Case::new(rng, labels), options, dims);
+        return (Case::new(rng, labels), options);
     }
     let (labels, axis) = random_stack(rng);
-    let [z, y, x] = padded(labels.index_axis(Axis(axis), 0).shape());
-    let dims = [z * labels.shape()[axis], y, x];
-    (Case::new(rng, labels), options.frames(axis as isize), dims)
-}
-
-fn scrambled_blocks_give_the_same_bits(rig: Rig) {
-    let mut engine = rig.engine();
-    for seed in rig.seeds(60) {
-        let rng = &mut Rng::with_seed(seed);
-        let (case, options, dims) = random_job(rng);
-        let cuts = dims.map(|len| {
-            let mut cuts = Vec::from_iter((0..rng.usize(1..4)).map(|_| rng.u32(..len as u32)));
-            cuts.sort_unstable();
-            cuts
-        });
-        let shuffle = |blocks: &mut [_]| rng.shuffle(blocks);
-        let mut regions = regions_in_blocks(&mut engine, (&case.labels).into(), &options, &cuts, shuffle).unwrap();
-        assert!(case.measure(&mut regions, false).unwrap() == case.in_memory(&options), "seed {seed}");
-    }
-}
-
-/// The limit that a refusal names.
-fn least_in(message: &str) -> u64 {
-    let size = message.split("would do is ").nth(1).expect(message).split(' ').next().unwrap();
-    let (number, unit) = size.split_at(size.find(char::is_alphabetic).unwrap());
-    number.parse::<u64>().unwrap() << (10 * ["B", "KiB", "MiB"].iter().position(|&known| known == unit).unwrap())
+    (Case::new(rng, labels), options.frames(axis as isize))
 }
 
 fn slabs_give_the_same_bits_under_the_limit_that_a_refusal_names(rig: Rig) {
     for seed in rig.seeds(50) {
         let rng = &mut Rng::with_seed(seed);
-        let (case, options, _) = random_job(rng);
+        let (case, options) = random_job(rng);
         let (expected, mut limit) = (case.in_memory(&options), 100);
         // The first refusal has counted the regions. It may have guessed too few pairs, and too few scribbles.
         let refusals = (0..4).take_while(|_| match case.by_slabs(rig, &options, limit) {
             Ok(_) => false,
-            Err(error) => std::mem::replace(&mut limit, least_in(&error.to_string())) < limit,
+            Err(error) => std::mem::replace(&mut limit, error.least_limit().unwrap()) < limit,
         });
         assert!((1..=3).contains(&refusals.count()), "seed {seed}");
         for limit in [limit, limit + rng.u64(..limit / 2), limit * rng.u64(2..20)] {
@@ -254,12 +226,14 @@ fn one_refusal_is_enough_for_compact_segments() {
     let case =
         Case { scribbles: labels.mapv(|id| id as u8), weighs: false, ..Case::new(&mut Rng::with_seed(0), labels) };
     let options = RegionOptions::new();
-    let (message, expected) = (case.by_slabs(Rig::Cpu, &options, 1).unwrap_err().to_string(), case.in_memory(&options));
+    let refusal = case.by_slabs(Rig::Cpu, &options, 1).unwrap_err();
+    let (message, least) = (refusal.to_string(), refusal.least_limit().unwrap());
+    let expected = case.in_memory(&options);
     // There are more regions than the set that counts them holds.
     let about: usize = message.split("about ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
     assert!(about > 1 << 14 && about.abs_diff(expected.rows.len()) < about / 10, "{message}");
-    assert!(case.by_slabs(Rig::Cpu, &options, least_in(&message)).unwrap().0 == expected);
-    assert!(case.by_slabs(Rig::Cpu, &options, least_in(&message) * 3 / 4).is_err());
+    assert!(case.by_slabs(Rig::Cpu, &options, least).unwrap().0 == expected);
+    assert!(case.by_slabs(Rig::Cpu, &options, least * 3 / 4).is_err());
 }
 
 #[test]

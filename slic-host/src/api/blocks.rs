@@ -11,7 +11,7 @@ use crate::drivers::blocks::{self, Graph, RegionJob};
 pub use crate::drivers::blocks::{Given, Measure, Measured, Needs, Outcome, Part, PassInfo};
 use crate::plan::Selection;
 use crate::regions::RegionOptions;
-use crate::{DType, Engine, Error, Options, Result};
+use crate::{DType, Description, Engine, Error, Options, Result};
 
 /// The rounds of the `similar` merge that leave few pieces of most images.
 pub const ROUNDS: u32 = 8;
@@ -49,7 +49,18 @@ impl BlockJob {
         measure: Measure,
         chunks: &[Vec<usize>],
     ) -> Result<Self> {
-        let job = RegionJob::new(options, labels, measure)?;
+        Self::described_regions(options, labels, None, measure, chunks)
+    }
+
+    /// Does what [`regions`](Self::regions) does, for one frame of labels that have a description.
+    pub fn described_regions(
+        options: &RegionOptions,
+        labels: Header<'_>,
+        description: Option<&Description>,
+        measure: Measure,
+        chunks: &[Vec<usize>],
+    ) -> Result<Self> {
+        let job = RegionJob::new(options, labels, description, measure)?;
         Ok(Self { graph: job.graph(chunks)?, regions: Some(job) })
     }
 

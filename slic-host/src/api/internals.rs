@@ -2,11 +2,8 @@
 
 use fearless_simd::Level;
 use ndarray::Array2;
-use slic_kernels::geometry::Area;
 
-use crate::plan::RegionTask;
-use crate::regions::{RegionOptions, Regions};
-use crate::{Centres, Engine, EngineBuilder, Input, Result};
+use crate::{Centres, Engine, EngineBuilder};
 
 /// Every level of vector instructions that this CPU has, the portable one first.
 pub fn vector_levels() -> Vec<Level> {
@@ -20,21 +17,6 @@ pub fn vector_levels() -> Vec<Level> {
 /// How often an engine has allocated working memory.
 pub fn allocations(engine: &Engine) -> u64 {
     engine.runtime().pool.allocations()
-}
-
-/// Finds regions that are measured over blocks. `cuts` has the rising coordinates at which z, y and x are cut, with the
-/// frames stacked along z, and `shuffle` orders the blocks.
-pub fn regions_in_blocks<'a>(
-    engine: &'a mut Engine,
-    labels: Input<'a>,
-    options: &RegionOptions,
-    cuts: &[Vec<u32>; 3],
-    shuffle: impl FnOnce(&mut [Area]),
-) -> Result<Regions<'a>> {
-    let mut task = RegionTask::new(labels.shape(), labels.dtype(), options)?;
-    task.blocks = crate::drivers::regions::blocks::cores(&task, cuts);
-    shuffle(&mut task.blocks);
-    Regions::by_slabs(engine, task, labels, &[])
 }
 
 /// Seeds that have colours, a row for each.

@@ -5,6 +5,7 @@ mod blur;
 mod completion;
 mod geometry;
 mod grid;
+mod label_ids;
 mod layout;
 mod refinement;
 mod regions;

@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use slic_kernels::geometry::{Area, Dims, each_axis};
 use slic_kernels::regions::index::KeyFormat;
+use slic_kernels::regions::missing::MissingSamples;
 use slic_kernels::samples::Kind;
 
+use super::label_ids::LabelIds;
 use super::{Block, Geometry};
-use crate::values::axis_index;
 use crate::values::regions::RegionOptions;
-use crate::{DType, Error, Result};
+use crate::{AxisChoice, AxisRole, DType, Description, Error, Nodata, Remedy, Result, Spacing, message};
 
 /// Checked labels. To the kernels they are one volume, in which a 2D frame has depth 1 and the frames are stacked along
 /// `z`. It is cut into slabs of *planes*: the frames if there are several, or else the steps along the first axis that
@@ -18,6 +19,7 @@ use crate::{DType, Error, Result};
 pub(crate) struct RegionTask {
     pub shape: Vec<usize>,
     pub kind: Kind,
+    pub ids: LabelIds,
     pub frame_axis: Option<usize>,
     pub frames: usize,
     /// The axes of a frame.
@@ -27,16 +29,55 @@ pub(crate) struct RegionTask {
     pub slab_axis: usize,
     /// Along z, y and x.
     pub spacing: [f64; 3],
-    background: Option<i128>,
-    pub channel_axis: isize,
-    /// The cores of the blocks that a test cuts each slab into, in their order.
-    #[cfg(feature = "internals")]
-    pub blocks: Vec<Area>,
+    /// What was given for the images.
+    pub channel_axis: Option<AxisChoice>,
+    nodata: Option<Nodata>,
+    /// Whether the labels are one block of a larger array, whose background may not be known yet.
+    pub is_a_block: bool,
+}
+
+/// The labels' axis of frames: the one that is given, or that they were segmented by, or else their time axis.
+fn frame_axis(shape: &[usize], description: &Description, given: Option<&AxisChoice>) -> Result<Option<usize>> {
+    if let Some(given) = given {
+        return description.find_axis("frames", shape, given);
+    }
+    description.check(shape)?;
+    let time = description.axis_of(AxisRole::Time);
+    Ok(match description.labelling {
+        Some(labelling) => labelling.frame_axis.filter(|&axis| shape.len() > 2 && axis < shape.len()),
+        None => time.filter(|_| shape.len() > 3),
+    })
+}
+
+/// The spacing along z, y and x of the labels' `spatial_axes`. In 2D, that along z is 1.
+fn padded_spacing(given: Option<&Spacing>, description: &Description, spatial_axes: &[usize]) -> Result<[f64; 3]> {
+    let values = match given {
+        None | Some(Spacing::None) => vec![1.0],
+        Some(Spacing::Lengths(lengths)) => lengths.0.clone(),
+        Some(Spacing::File) => {
+            let lacking = || message!("the labels have no voxel size for ", Remedy::set("spacing", "file"), "; give numbers");
+            description.voxel_size(spatial_axes).ok_or_else(|| Error::input(lacking()))?.lengths
+        }
+    };
+    let axes = spatial_axes.len();
+    if ![1, axes].contains(&values.len()) || !values.iter().all(|value| (1e-12..=1e12).contains(value)) {
+        let allowed = format!("one value, or one for each of the {axes} axes, from 1e-12 to 1e12");
+        return Err(Error::option("spacing", format_args!("{values:?}"), allowed));
+    }
+    let mut padded = [1.0; 3];
+    for (padded, value) in padded[3 - axes..].iter_mut().zip(values.iter().cycle()) {
+        *padded = *value;
+    }
+    Ok(padded)
 }
 
 impl RegionTask {
-    pub fn new(shape: &[usize], dtype: DType, options: &RegionOptions) -> Result<Self> {
-        let frame_axis = options.frames.map(|axis| axis_index("frames", axis, shape)).transpose()?;
+    pub fn new(shape: &[usize], dtype: DType, description: Option<&Description>, options: &RegionOptions) -> Result<Self> {
+        let ids = LabelIds::new(dtype, description, options);
+        let bare = Description::default();
+        let description = description.unwrap_or(&bare);
+        let frame_axis = frame_axis(shape, description, options.frames.as_ref())?;
+        let spatial_axes: Vec<_> = (0..shape.len()).filter(|&axis| Some(axis) != frame_axis).collect();
         let mut spatial = shape.to_vec();
         let frames = frame_axis.map_or(1, |axis| spatial.remove(axis));
         if !(2..=3).contains(&spatial.len()) || shape.contains(&0) {
@@ -44,9 +85,6 @@ impl RegionTask {
             return Err(Error::input(format!(
                 "the labels have shape {shape:?}, but must have 2 or 3 axes{apart}, and at least one voxel"
             )));
-        }
-        if dtype.kind().is_float() {
-            return Err(Error::input(format!("the labels are of type {dtype}, but must be integers")));
         }
         let (axes, voxels) = (spatial.len(), Geometry::new(&spatial, Some(None))?.voxels());
         let frame = Dims(each_axis(|axis| (axis + axes).checked_sub(3).map_or(1, |axis| spatial[axis] as u32)));
@@ -59,36 +97,59 @@ impl RegionTask {
         Ok(Self {
             shape: shape.to_vec(),
             kind: dtype.kind(),
+            ids,
             frame_axis,
             frames,
             axes,
             frame,
             slab_axis: frame_axis.filter(|_| frames > 1).or_else(longer).unwrap_or(0),
-            spacing: options.padded_spacing(axes)?,
-            background: options.background,
-            channel_axis: options.channel_axis,
-            #[cfg(feature = "internals")]
-            blocks: Vec::new(),
+            spacing: padded_spacing(options.spacing.as_ref(), description, &spatial_axes)?,
+            channel_axis: options.channel_axis.clone(),
+            nodata: options.nodata,
+            is_a_block: false,
         })
     }
 
     /// Checks an image against the labels, and returns its axis of channels.
-    pub fn channel_axis_of(&self, image: &[usize]) -> Result<Option<usize>> {
-        let mismatch = |rest: &str| {
-            Error::input(format!("the image has shape {image:?}, but the labels have shape {:?}{rest}", self.shape))
-        };
+    pub fn channel_axis_of(&self, image: &[usize], description: Option<&Description>) -> Result<Option<usize>> {
+        let mismatch = format!("the image has shape {image:?}, but the labels have shape {:?}", self.shape);
         if image == self.shape {
             return Ok(None);
         } else if image.len() != self.shape.len() + 1 {
-            return Err(mismatch(""));
+            return Err(Error::input(mismatch));
         }
-        let (axis, mut spatial) = (axis_index("channel_axis", self.channel_axis, image)?, image.to_vec());
-        let channels = spatial.remove(axis);
+        let bare = Description::default();
+        let description = description.unwrap_or(&bare);
+        description.check(image)?;
+        let described = description.axis_of(AxisRole::Channel).map_or(-1, usize::cast_signed);
+        let choice = self.channel_axis.clone().unwrap_or(AxisChoice::Index(described));
+        let axis = description.find_axis("channel_axis", image, &choice)?;
+        let mut spatial = image.to_vec();
+        let channels = axis.map_or(1, |axis| spatial.remove(axis));
         if spatial != self.shape {
-            return Err(mismatch(&format!(" and channel_axis is {}", self.channel_axis)));
+            let option = Remedy::option("channel_axis");
+            return Err(Error::input(message!(mismatch, " and ", option, format!(" is {choice}"))));
         }
-        self.frame_axis.map(|axis| spatial.remove(axis));
-        Geometry::new(&[&spatial[..], &[channels]].concat(), Some(Some(-1))).map(|_| Some(axis))
+        if let Some(frames) = self.frame_axis {
+            spatial.remove(frames);
+        }
+        spatial.push(channels);
+        Geometry::new(&spatial, Some(Some(-1)))?;
+        Ok(axis)
+    }
+
+    /// Which samples are missing in an image of this type, which has so many channels.
+    pub fn missing_in(&self, dtype: DType, channels: usize, description: Option<&Description>) -> MissingSamples {
+        let value = match (self.nodata, description) {
+            (Some(Nodata::None), _) | (None, None) => return MissingSamples::NONE,
+            (Some(Nodata::Value(value)), _) => value,
+            (None, Some(description)) => description.nodata.unwrap_or(f64::NAN),
+        };
+        if dtype.bits_of(value).is_none() {
+            return MissingSamples::NONE;
+        }
+        let is_colour = description.and_then(|image| image.colour_space).is_some_and(|space| space.is_colour());
+        MissingSamples { value: dtype.nearest(value), channels: if is_colour { channels as u32 } else { 1 } }
     }
 
     /// Whether the kernels take the voxels in the array's own order.
@@ -104,17 +165,6 @@ impl RegionTask {
 
     pub fn key_format(&self) -> KeyFormat {
         KeyFormat { frame_bits: self.frames.next_power_of_two().ilog2() }
-    }
-
-    /// The id that a label's bits stand for.
-    pub fn id(&self, label: u64) -> i128 {
-        i128::from(self.kind.key(label)) - i128::from(self.kind.key(0))
-    }
-
-    /// The bits of the background's label, if the labels' type has that id.
-    pub fn background(&self) -> Option<u64> {
-        let bits = self.background.map(|id| id as u64 & u64::MAX >> (64 - self.kind.bits()));
-        bits.filter(|&bits| Some(self.id(bits)) == self.background)
     }
 
     /// All the frames.

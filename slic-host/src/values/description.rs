@@ -72,6 +72,13 @@ pub struct Description {
     pub labelling: Option<Labelling>,
 }
 
+impl ColourSpace {
+    /// Whether the channels make one colour together, so that a voxel is missing only where all of them are.
+    pub(crate) fn is_colour(self) -> bool {
+        self != Self::Separate
+    }
+}
+
 /// The lengths of a voxel along some axes, in one unit.
 pub(crate) struct VoxelLengths {
     pub lengths: Vec<f64>,

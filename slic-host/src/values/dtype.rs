@@ -49,6 +49,20 @@ impl DType {
         }
     }
 
+    /// The bits of the sample that has this value, if the type has one. A floating-point type rounds it.
+    pub(crate) fn bits_of(self, value: f64) -> Option<u64> {
+        let kind = self.kind();
+        let bits = match self {
+            Self::F16 => half::f16::from_f64(value).to_bits().into(),
+            Self::F32 => (value as f32).to_bits().into(),
+            Self::F64 => value.to_bits(),
+            // The greatest 64-bit integers round up as an `f64`, and the casts bring them back.
+            Self::U64 => value as u64,
+            _ => (value as i64).cast_unsigned() & u64::MAX >> (64 - kind.bits()),
+        };
+        (kind.is_float() || kind.value(bits) == value).then_some(bits)
+    }
+
     /// The greatest value of an integer type, which stands for full intensity. It is 1 for the other types.
     pub(crate) fn full_scale(self) -> f64 {
         match self.kind() {

@@ -172,6 +172,8 @@ pub struct WeighEdges {
     /// Each region's mean in each channel.
     pub means: Buf<f64>,
     pub channels: u32,
+    /// A flag: voxels were left out, so an edge may have no faces.
+    pub has_gaps: u32,
 }
 
 impl Map for WeighEdges {
@@ -184,11 +186,12 @@ impl Map for WeighEdges {
         let (sums, channels) = (&self.sums, self.channels as usize);
         for edge in edges {
             let faces = sums.faces.get(edge);
-            if faces == 0 {
+            if faces == 0 && self.has_gaps == 0 {
                 sums.foreign.store(0, 1);
             }
             let contrast = sums.totals.get(edge) as f64 / faces as f64 / sums.scale(edge);
-            sums.totals.set(edge, if_finite(sums.peak(edge), contrast).to_bits());
+            let contrast = if faces == 0 { f64::NAN } else { if_finite(sums.peak(edge), contrast) };
+            sums.totals.set(edge, contrast.to_bits());
 
             let mean =
                 |end: usize, channel| self.means.get(sums.edges.get(2 * edge + end) as usize * channels + channel);

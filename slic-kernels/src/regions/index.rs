@@ -39,9 +39,43 @@ pub struct Labels {
     pub area: Area,
     pub frame_depth: u32,
     pub format: KeyFormat,
+    /// The bits of the sample that is no label, if `has_nodata` is not 0.
+    pub nodata: u64,
+    pub has_nodata: u32,
+}
+
+/// What a sample of the labels stands for.
+enum Label {
+    /// The bits of an id. Those of a float are an `i64`'s.
+    Id(u64),
+    /// NaN or the nodata value.
+    Missing,
+    /// The bits of a float that is no whole number, or is too large.
+    Fraction(u64),
 }
 
 impl Labels {
+    /// `samples` are these labels' own, with their type known to the compiler.
+    #[inline(always)]
+    fn read(&self, samples: Samples, voxel: usize) -> Label {
+        let bits = samples.bits(voxel);
+        if self.has_nodata != 0 && bits == self.nodata {
+            return Label::Missing;
+        }
+        if !samples.kind.is_float() {
+            return Label::Id(bits);
+        }
+        let value = samples.kind.value(bits);
+        let whole = value as i64;
+        if value.is_nan() {
+            Label::Missing
+        } else if whole as f64 == value && whole != i64::MAX {
+            Label::Id(whole as u64)
+        } else {
+            Label::Fraction(bits)
+        }
+    }
+
     /// The key of a voxel's label, unless that is too large to share one with its frame.
     #[inline(always)]
     fn key(&self, voxel: usize, label: u64) -> Option<u64> {
@@ -60,10 +94,10 @@ impl Labels {
 pub struct AddIds {
     pub labels: Labels,
     pub ids: KeySet,
-    /// Takes each voxel's slot, unless it is empty.
+    /// Takes each voxel's slot, or [`NONE`] where its label is missing, unless it is empty.
     pub slots: Buf<u32>,
-    /// Takes the bits of a label that has no key.
-    pub too_large: Buf<u64>,
+    /// Takes the bits of a label that has no key, and then those of a sample that is no whole number.
+    pub faults: Buf<u64>,
 }
 
 impl Map for AddIds {
@@ -75,11 +109,23 @@ impl Map for AddIds {
 
     #[inline(always)]
     fn map(&self, voxels: impl Iterator<Item = usize>) {
-        let Self { labels, ids, slots, too_large } = *self;
+        let Self { labels, ids, slots, faults } = *self;
         by_kind!(samples = labels.samples => for voxel in voxels {
-            let label = samples.bits(voxel);
+            let label = match labels.read(samples, voxel) {
+                Label::Id(label) => label,
+                Label::Missing => {
+                    if !slots.is_empty() {
+                        slots.set(voxel, NONE);
+                    }
+                    continue;
+                }
+                Label::Fraction(bits) => {
+                    faults.raise(1, bits);
+                    continue;
+                }
+            };
             let Some(key) = labels.key(voxel, label) else {
-                too_large.raise(0, label);
+                faults.raise(0, label);
                 continue;
             };
             match ids.insert(key) {
@@ -168,7 +214,12 @@ impl Map for SlotsToRows {
     #[inline(always)]
     fn map(&self, items: impl Iterator<Item = usize>) {
         let Self { voxels, row_of_slot } = *self;
-        items.for_each(|voxel| voxels.set(voxel, row_of_slot.get(voxels.get(voxel) as usize)));
+        for voxel in items {
+            let slot = voxels.get(voxel);
+            if slot != NONE {
+                voxels.set(voxel, row_of_slot.get(slot as usize));
+            }
+        }
     }
 }
 
@@ -198,16 +249,18 @@ impl Map for FindRows {
         let Self { labels, directory: Directory { ids, row_of_slot }, background, has_background, rows, unknown } =
             *self;
         by_kind!(samples = labels.samples => for voxel in voxels {
-            let label = samples.bits(voxel);
-            let row = if has_background != 0 && label == background {
-                NONE
-            } else if let Some(key) = labels.key(voxel, label) && let Some(slot) = ids.find(key) {
-                row_of_slot.get(slot)
-            } else {
-                unknown.store(0, 1);
-                NONE
+            let row = match labels.read(samples, voxel) {
+                Label::Missing => Some(NONE),
+                Label::Id(label) if has_background != 0 && label == background => Some(NONE),
+                Label::Id(label) => {
+                    labels.key(voxel, label).and_then(|key| ids.find(key)).map(|slot| row_of_slot.get(slot))
+                }
+                Label::Fraction(_) => None,
             };
-            rows.set(voxel, row);
+            if row.is_none() {
+                unknown.store(0, 1);
+            }
+            rows.set(voxel, row.unwrap_or(NONE));
         }; U32 I32 I64);
     }
 }

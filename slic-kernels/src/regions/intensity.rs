@@ -212,7 +212,7 @@ impl Summarise {
         let (kind, first) = (self.kind, self.sample_sums.get_array(cell * SampleSums::WORDS));
         let range @ Scale { least, greatest, .. } = Scale::new(kind, first);
         // Each NaN is written out, since processors differ in those that they make.
-        if least.is_nan() || greatest.is_nan() {
+        if first[0] == 0 || least.is_nan() || greatest.is_nan() {
             return [f64::NAN; 4];
         } else if !range.is_finite() {
             return [if least == -greatest { f64::NAN } else { least + greatest }, f64::NAN, least, greatest];

@@ -2,6 +2,7 @@
 
 use super::by_key::{Term, Terms};
 use super::key_set::KeySet;
+use super::missing::MissingSamples;
 use super::{Rows, Stretch};
 use crate::samples::Samples;
 use crate::{Buf, Map, NONE};
@@ -37,6 +38,8 @@ pub struct Counts {
 pub struct Scribbles {
     pub rows: Rows,
     pub samples: Samples,
+    /// These count as unmarked.
+    pub missing: MissingSamples,
     pub counts: Counts,
 }
 
@@ -52,6 +55,7 @@ impl Terms for Scribbles {
     #[inline(always)]
     fn term(&self, _: usize, stretch: Stretch) -> Term {
         let (row, value) = (self.rows.of_voxel.get(stretch.first), self.samples.value(stretch.first));
+        let value = if self.missing.has(value) { 0.0 } else { value };
         let whole = value as i64;
         let valid = whole as f64 == value && (LOWEST..=HIGHEST).contains(&whole);
         let code = if valid { (whole - LOWEST) as u64 } else { INVALID };

@@ -14,6 +14,7 @@ pub mod index;
 pub mod intensity;
 pub mod key_set;
 pub mod majority;
+pub mod missing;
 pub mod paint;
 pub mod shape;
 pub mod tile;

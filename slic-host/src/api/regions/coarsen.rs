@@ -9,7 +9,7 @@ impl Regions<'_> {
     /// Merges regions that touch and have like means in an image. It returns the new labels, which count from 1 and
     /// have 0 for the background, and the new id of each region. These regions stay as they are.
     ///
-    /// It fails if a region's mean is not finite.
+    /// A region whose samples are all missing becomes background. It fails if another's mean is not finite.
     ///
     /// ```
     /// use slic_host::{Device, Engine, ndarray::array, regions::{RegionOptions, Until}};
@@ -29,6 +29,7 @@ impl Regions<'_> {
     /// Does what [`coarsen`](Self::coarsen) does, but makes no labels. [`paint_into`](Self::paint_into) takes the new
     /// ids to a device array or a sink.
     pub fn coarsening<'b>(&mut self, image: impl Into<Input<'b>>, until: Until) -> Result<Coarsening> {
-        self.driver().coarsening(&mut image.into(), until)
+        let mut image = self.image(image);
+        self.driver().coarsening(&mut image, until)
     }
 }

@@ -37,7 +37,7 @@ use crate::drivers::regions::{Driver, State};
 use crate::plan::RegionTask;
 use crate::stages::regions::intensities::STATISTICS;
 pub use crate::values::regions::{
-    Adjacency, Coarsening, Contrasts, Intensities, Majority, PaintSink, PrincipalAxes, RegionOptions, Shapes, Until,
+    Adjacency, Background, Coarsening, Contrasts, Intensities, Majority, PaintSink, PrincipalAxes, RegionOptions, Shapes, Until,
 };
 use crate::{Engine, Error, Input, Result};
 
@@ -45,7 +45,8 @@ use crate::{Engine, Error, Input, Result};
 /// it is dropped or [detached](Self::detach).
 ///
 /// An *image* here has the labels' shape, with or without one more axis of channels. Its samples may be of any type,
-/// and on the host, on the device or in a source. It is read by slabs, in the memory that the tables leave.
+/// and on the host, on the device or in a source. It is read by slabs, in the memory that the tables leave. Its
+/// [missing](RegionOptions::nodata) samples are left out, and a region that has no others has NaN for its statistics.
 pub struct Regions<'a> {
     /// Before the engine, so that its memory goes back first.
     state: State,
@@ -81,14 +82,14 @@ impl<T> Unshared<T> {
 }
 
 impl Engine {
-    /// Finds the regions of a 2D or 3D array of labels, of any integer type. The voxels that have one id are one
+    /// Finds the regions of a 2D or 3D array of labels, of any type if they are whole numbers. The voxels that have one id are one
     /// region, whether or not they touch. Ids may be of any size, but not negative.
     ///
     /// The labels are not needed afterwards, since the device keeps 4 bytes for each voxel. Work of other CUDA streams
     /// on any input must be complete.
     pub fn regions<'b>(&mut self, labels: impl Into<Input<'b>>, options: &RegionOptions) -> Result<Regions<'_>> {
         let mut labels = labels.into();
-        let task = RegionTask::new(labels.shape(), labels.dtype, options)?;
+        let task = RegionTask::new(labels.shape(), labels.dtype, labels.description(), options)?;
         let state = State::new(self.runtime(), &self.resources, task, &mut labels, None)?;
         Ok(Regions { state, labels: Unshared(None), engine: Holder::Borrowed(self) })
     }
@@ -115,13 +116,13 @@ impl Engine {
         steps: &[Step<'_>],
     ) -> Result<Regions<'a>> {
         let labels = labels.into();
-        let task = RegionTask::new(labels.shape(), labels.dtype, options)?;
+        let task = RegionTask::new(labels.shape(), labels.dtype, labels.description(), options)?;
         Regions::by_slabs(self, task, labels, steps)
     }
 }
 
 impl<'a> Regions<'a> {
-    pub(super) fn by_slabs(
+    fn by_slabs(
         engine: &'a mut Engine,
         task: RegionTask,
         mut labels: Input<'a>,
@@ -134,6 +135,11 @@ impl<'a> Regions<'a> {
 
     fn driver(&mut self) -> Driver<'_, 'a> {
         Driver { runtime: self.engine.get().runtime(), state: &mut self.state, labels: self.labels.get().as_mut() }
+    }
+
+    /// An image without any spare axes of length 1.
+    fn image<'b>(&self, image: impl Into<Input<'b>>) -> Input<'b> {
+        image.into().squeezed_to(&[self.shape()])
     }
 
     /// Lets go of the engine, so that it can run other jobs. The regions move to a new engine with the same device,
@@ -171,6 +177,22 @@ impl<'a> Regions<'a> {
         self.len() == 0
     }
 
+    /// The id that was taken for the background, if any was.
+    pub fn background(&self) -> Option<i128> {
+        self.state.ids.background
+    }
+
+    /// The labels' axis that was taken for the frames, if any was.
+    pub fn frame_axis(&self) -> Option<usize> {
+        self.state.task.frame_axis
+    }
+
+    /// The bytes of the memory limit, or of what was free, that none of the listed [`Step`]s needs. The images' sources
+    /// and the sinks may take that much more working memory than they had then, to run faster.
+    pub fn spare_memory(&mut self) -> u64 {
+        self.driver().spare_memory()
+    }
+
     /// The labels' shape.
     pub fn shape(&self) -> &[usize] {
         &self.state.task.shape
@@ -204,7 +226,7 @@ impl<'a> Regions<'a> {
 
     /// Changes [`RegionOptions::channel_axis`] for the images that follow.
     pub fn set_channel_axis(&mut self, axis: isize) {
-        self.state.task.channel_axis = axis;
+        self.state.task.channel_axis = Some(axis.into());
     }
 
     /// Ends the work, and keeps only the [`ids`](Self::ids) and the [`frame_offsets`](Self::frame_offsets).
@@ -242,7 +264,8 @@ impl<'a> Regions<'a> {
     /// # Ok::<(), slic_host::Error>(())
     /// ```
     pub fn contrasts<'b>(&mut self, graph: &Adjacency, image: impl Into<Input<'b>>) -> Result<Contrasts> {
-        self.driver().contrasts(graph, &mut image.into())
+        let mut image = self.image(image);
+        self.driver().contrasts(graph, &mut image)
     }
 
     /// Measures an image over each region.
@@ -250,12 +273,14 @@ impl<'a> Regions<'a> {
     /// Sums of integers of up to 32 bits are exact. Other samples are first rounded to 2⁻⁴⁸ of their range in the
     /// region, so neither an offset nor the values in other regions cost any accuracy.
     pub fn intensities<'b>(&mut self, image: impl Into<Input<'b>>) -> Result<Intensities> {
-        self.driver().intensities(&mut image.into(), STATISTICS).map(Intensities)
+        let mut image = self.image(image);
+        self.driver().intensities(&mut image, STATISTICS).map(Intensities)
     }
 
     /// The mean of an image over each region, with a column for each channel.
     pub fn pool<'b>(&mut self, image: impl Into<Input<'b>>) -> Result<Array2<f64>> {
-        Ok(self.driver().intensities(&mut image.into(), 1)?.index_axis_move(Axis(0), 0))
+        let mut image = self.image(image);
+        Ok(self.driver().intensities(&mut image, 1)?.index_axis_move(Axis(0), 0))
     }
 
     /// Each region's histogram of gradient directions, weighted by the gradients' lengths.
@@ -265,13 +290,15 @@ impl<'a> Regions<'a> {
     /// `k / bins` of a turn up to but without `(k + 1) / bins`, from the last axis towards the one before it. Spacing
     /// plays no part.
     pub fn gradient_histograms<'b>(&mut self, image: impl Into<Input<'b>>, bins: usize) -> Result<Array2<f64>> {
-        self.driver().histograms(&mut image.into(), bins)
+        let mut image = self.image(image);
+        self.driver().histograms(&mut image, bins)
     }
 
     /// Finds each region's commonest value other than 0 in an image of one channel, such as a user's scribbles. The
     /// samples may be of any type, but within regions must be whole numbers that fit an `i32` or a `u32`.
     pub fn majority<'b>(&mut self, scribbles: impl Into<Input<'b>>) -> Result<Majority> {
-        self.driver().majority(&mut scribbles.into())
+        let mut scribbles = self.image(scribbles);
+        self.driver().majority(&mut scribbles)
     }
 }
 

@@ -46,7 +46,7 @@ pub enum Step<'a> {
 pub(super) fn demands(stream: &Stream, task: &RegionTask, steps: &[Step<'_>]) -> Result<Vec<Demand>> {
     let (mut task, mut demands) = (task.clone(), Vec::new());
     for &step in steps {
-        let header = |image| Header::new(stream, &task, image);
+        let header = |image: &Input<'_>| Header::new(stream, &task, &image.stand_in().squeezed_to(&[&task.shape]));
         demands.push(match step {
             Step::Shapes => Demand::Shapes,
             Step::PrincipalAxes => Demand::Axes,
@@ -60,7 +60,7 @@ pub(super) fn demands(stream: &Stream, task: &RegionTask, steps: &[Step<'_>]) ->
                 continue;
             }
             Step::ChannelAxis(axis) => {
-                task.channel_axis = axis;
+                task.channel_axis = Some(axis.into());
                 continue;
             }
             Step::Paint { dtype, channels, sink_memory } => {

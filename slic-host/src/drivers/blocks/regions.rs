@@ -7,6 +7,7 @@ use slic_kernels::regions::Rows;
 use slic_kernels::regions::by_row::Record;
 use slic_kernels::regions::contact::contact;
 use slic_kernels::regions::intensity::{LevelSums, SampleSums, takes_one_pass};
+use slic_kernels::regions::missing::LeaveOut;
 use slic_kernels::regions::shape::Moments;
 
 use super::graph::{Graph, Pass};
@@ -17,12 +18,13 @@ use crate::plan::{Geometry, Grid, RegionTask};
 use crate::runtime::Runtime;
 use crate::stages::regions::adjacency::{self, PairSet, first_slots};
 use crate::stages::regions::axes::AxesScratch;
+use crate::stages::regions::index::{KeptRows, refuse_negative};
 use crate::stages::regions::intensities::{IntensityScratch, IntensitySums, STATISTICS};
 use crate::stages::regions::key_set::{HasSet, SetSize};
 use crate::stages::regions::shapes::{MomentSums, ShapeScratch};
 use crate::stages::table::Table;
 use crate::values::regions::{Adjacency, Intensities, PrincipalAxes, RegionOptions, Shapes};
-use crate::{DType, Error, Result};
+use crate::{AxisChoice, DType, Description, Error, Input, Result};
 
 /// What to find of the regions.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +33,8 @@ pub enum Measure {
     Shapes,
     /// The pairs that touch.
     Adjacency,
-    /// The statistics of an image of this type, with so many channels. It is the job's second array.
+    /// The statistics of an image of this type, with so many channels. It is the job's second array, each
+    /// block of which brings the image's description if it has one.
     Intensities(DType, usize),
 }
 
@@ -69,7 +72,6 @@ impl Contacts {
 /// A measure of the regions of a label array, which has one frame.
 #[derive(Clone)]
 pub(crate) struct RegionJob {
-    options: RegionOptions,
     task: RegionTask,
     dtype: DType,
     measure: Measure,
@@ -83,22 +85,24 @@ fn table<R: Record>(ids: &[u64], words: &[u64], records: usize) -> Table {
 }
 
 impl RegionJob {
-    pub fn new(options: &RegionOptions, (shape, dtype): (&[usize], DType), measure: Measure) -> Result<Self> {
-        if let Some(axis) = options.frames {
+    pub fn new(options: &RegionOptions, (shape, dtype): (&[usize], DType), description: Option<&Description>, measure: Measure) -> Result<Self> {
+        if let Some(axis) = options.frames.as_ref().filter(|&axis| *axis != AxisChoice::None) {
             return Err(Error::option("frames", axis, "none, since blocks are cut from one frame"));
         }
-        let task = RegionTask::new(shape, dtype, options)?;
+        let task = RegionTask::new(shape, dtype, description, &options.clone().frames(None))?;
         if let Measure::Intensities(_, channels) = measure {
             Geometry::new(&[shape, &[channels]].concat(), Some(Some(-1)))?;
         }
-        Ok(Self { options: options.clone(), task, dtype, measure })
+        Ok(Self { task, dtype, measure })
     }
 
     /// Shows `visit` the rows of a block's labels, and the id of each row.
     fn with_rows<R>(&self, work: &Work<'_>, visit: impl FnOnce(Rows, &State) -> Result<R>) -> Result<R> {
         let state = {
             let labels = &mut work.arrays.borrow_mut()[0];
-            let task = RegionTask::new(labels.shape(), labels.dtype(), &self.options)?;
+            let mut task = RegionTask::new(labels.shape(), labels.dtype(), None, &RegionOptions::new())?;
+            task.ids = self.task.ids.for_a_block();
+            task.is_a_block = true;
             if labels.dtype() != self.dtype || task.axes != self.task.axes {
                 return Err(Error::input("a chunk's type or axes are not those that its array declares"));
             }
@@ -145,20 +149,27 @@ impl RegionJob {
 
     /// The block's [`SampleSums`] and its ids or, given those of the `whole` regions, its [`LevelSums`].
     fn sums(&self, work: &Work<'_>, (dtype, channels): (DType, usize), whole: Option<Table>) -> Result<Outcome> {
-        self.with_rows(work, |rows, State { ids, .. }| {
+        let missing = self.task.missing_in(dtype, channels, work.arrays.borrow().get(1).and_then(Input::description));
+        self.with_rows(work, |rows, State { task, ids, .. }| {
             let (stream, ids) = (&work.runtime.stream, &ids.of_row);
+            let room = (!missing.is_none()).then(|| work.runtime.lease(|arena| KeptRows::new(arena, task))).transpose()?;
+            let present_in = |samples| {
+                let Some(&KeptRows(present)) = room.as_deref() else { return Ok(rows) };
+                stream.map(LeaveOut { rows, samples, missing, reach: 0, present })?;
+                Ok::<_, Error>(Rows { of_voxel: present, ..rows })
+            };
             let describe = |arena: &mut _| IntensitySums::new(arena, &self.task, dtype.kind(), ids.len() * channels);
             let sums = work.runtime.lease(describe)?;
             let [first, second] = sums.tables();
             sums.clear(stream)?;
             work.with_samples(1, |images| match (images, whole) {
                 (&[image], None) if (image.kind, image.channels as usize) == (dtype.kind(), channels) => {
-                    sums.add_samples(stream, rows, image)?;
+                    sums.add_samples(stream, present_in(image)?, image)?;
                     Ok(Outcome::default().and(&table::<SampleSums>(ids, &stream.bus().read(first)?, channels)).and(ids))
                 }
                 (&[image], Some(whole)) if whole.keys() == ids => {
                     stream.bus().write(whole.words(), first)?;
-                    sums.add_levels(stream, rows, image)?;
+                    sums.add_levels(stream, present_in(image)?, image)?;
                     Ok(Outcome::default().and(&table::<LevelSums>(ids, &stream.bus().read(second)?, channels)))
                 }
                 _ => {
@@ -200,12 +211,22 @@ impl RegionJob {
         Ok(graph)
     }
 
+    /// The ids that all the blocks hold, less the background, which only they together can show.
+    fn region_ids(&self, all: &[u64]) -> Result<Vec<u64>> {
+        let background = self.task.ids.background(|bits| all.binary_search(&bits).is_ok());
+        let background = background.and_then(|id| self.task.ids.bits(id));
+        let ids: Vec<_> = all.iter().copied().filter(|&id| Some(id) != background).collect();
+        refuse_negative(&self.task, 0, &ids)?;
+        Ok(ids)
+    }
+
     /// The regions' ids, and what was found of them.
     pub fn finish(&self, runtime: &Runtime, part: &[u8]) -> Result<(Vec<u64>, Measured)> {
         let (stream, task) = (&runtime.stream, &self.task);
         match self.measure {
             Measure::Shapes => {
                 let table: Table = decode(part)?;
+                let table = table.select(&self.region_ids(table.keys())?);
                 let regions = table.keys().len();
                 let sums = runtime.lease(|arena| MomentSums::new(arena, task, regions))?;
                 stream.bus().write(table.words(), sums.0.words)?;
@@ -216,7 +237,9 @@ impl RegionJob {
                 Ok((table.keys().to_vec(), Measured::Shapes(shapes, axes)))
             }
             Measure::Adjacency => {
-                let Contacts { ids, pairs } = decode(part)?;
+                let Contacts { ids, mut pairs } = decode(part)?;
+                let ids = self.region_ids(&ids)?;
+                pairs.retain(|(pair, _)| pair.iter().all(|id| ids.binary_search(id).is_ok()));
                 let row = |(edge, end): (usize, usize)| ids.partition_point(|&id| id < pairs[edge].0[end]) as u32;
                 let edges = Array2::from_shape_fn((pairs.len(), 2), row);
                 let contacts = pairs.iter().map(|(_, faces)| contact(|axis| faces[axis], task.face_areas())).collect();
@@ -224,7 +247,8 @@ impl RegionJob {
             }
             Measure::Intensities(dtype, channels) => {
                 let tables: Vec<Table> = decode(part)?;
-                let ids = tables.first().map_or(&[][..], Table::keys);
+                let ids = &self.region_ids(tables.first().map_or(&[][..], Table::keys))?;
+                let tables: Vec<_> = tables.iter().map(|table| table.select(ids)).collect();
                 let sums =
                     runtime.lease(|arena| IntensitySums::new(arena, task, dtype.kind(), ids.len() * channels))?;
                 tables

@@ -22,8 +22,12 @@ impl Demand {
 }
 
 impl State {
-    fn check_finite(&self, means: ArrayView2<'_, f64>) -> Result<()> {
-        let Some(((row, _), mean)) = means.indexed_iter().find(|(_, mean)| !mean.is_finite()) else { return Ok(()) };
+    /// A region of size 0 has only missing samples, and needs no mean.
+    fn check_finite(&self, means: ArrayView2<'_, f64>, sizes: &[u64]) -> Result<()> {
+        let mut cells = means.indexed_iter();
+        let Some(((row, _), mean)) = cells.find(|&((row, _), mean)| sizes[row] > 0 && !mean.is_finite()) else {
+            return Ok(());
+        };
         let (id, frame) = (self.ids.of_row[row], self.ids.frame_offsets.partition_point(|&first| first <= row) - 1);
         let frame = self.task.frame_axis.map_or(String::new(), |_| format!(" of frame {frame}"));
         Err(Error::input(format!(
@@ -42,7 +46,7 @@ impl Driver<'_, '_> {
             let means = scratch.finish(stream, sums, [1, regions, channels])?;
             Ok((means.index_axis_move(Axis(0), 0), sums.sizes(stream, channels)?))
         })?;
-        self.state.check_finite(means.view())?;
+        self.state.check_finite(means.view(), &sizes)?;
 
         let (runtime, demand) = (self.runtime, Demand::Merge(header));
         let merge_all = |(): &(), State { ids, .. }: &State| {

@@ -3,8 +3,6 @@
 //! A first pass finds the ids. If there is room, it keeps every voxel's row, at 4 bytes each; otherwise each later pass
 //! reads the labels again and looks their rows up. Every step then takes its table, and cuts its slabs to fit the rest.
 
-#[cfg(feature = "internals")]
-pub(crate) mod blocks;
 mod coarsen;
 mod room;
 mod sizing;
@@ -111,8 +109,6 @@ impl Driver<'_, '_> {
     fn start(&mut self, row_bytes: u64) -> Result<()> {
         self.check_headers()?;
         let keeps_rows = !self.state.by_slabs || row_bytes <= self.state.budget.bytes() / 2;
-        #[cfg(feature = "internals")]
-        let keeps_rows = keeps_rows && self.state.task.blocks.is_empty();
         let (runtime, source_memory) = (self.runtime, self.state.source_memory);
         self.state.charges.push(runtime.pool.charge(source_memory));
         if keeps_rows {
@@ -155,7 +151,7 @@ impl Driver<'_, '_> {
         let (regions, stream) = (state.ids.of_row.len(), &runtime.stream);
         let mut size = SetSize::for_keys(regions);
         while state.rows.is_none() && state.finder.is_none() {
-            let finder = runtime.lease(|arena| RowFinder::new(arena, size))?;
+            let mut finder = runtime.lease(|arena| RowFinder::new(arena, size))?;
             finder.fill(
                 stream,
                 &state.task,

@@ -87,6 +87,13 @@ impl<'a> Driver<'a, '_> {
         if by_slabs { self.check_counts() } else { Ok(()) }
     }
 
+    /// What the planned steps leave of the budget, beside its margin.
+    pub fn spare_memory(&self) -> u64 {
+        let State { ref task, ref planned, counts, budget, .. } = *self.state;
+        let least = self.least(self.state.keeps_rows(), counts.or_usual(task), planned);
+        (budget.bytes() - budget.bytes() / MARGIN).saturating_sub(least)
+    }
+
     fn can_drop_rows(&self) -> bool {
         self.state.by_slabs && self.state.keeps_rows()
     }

@@ -3,6 +3,7 @@
 //! A step holds its table throughout, and beside it first the slabs and then what it takes to make its result.
 
 use slic_kernels::regions::intensity::is_narrow;
+use slic_kernels::regions::missing::MissingSamples;
 use slic_kernels::samples::Kind;
 
 use super::sweep::Traffic;
@@ -28,14 +29,20 @@ pub(crate) struct Header {
     supply: Supply,
     pub kind: Kind,
     pub channels: usize,
+    pub missing: MissingSamples,
 }
 
 impl Header {
     pub fn new(stream: &Stream, task: &RegionTask, image: &Input<'_>) -> Result<Self> {
-        let channel_axis = task.channel_axis_of(image.shape())?;
-        let (kind, channels) = (image.dtype.kind(), channel_axis.map_or(1, |axis| image.shape()[axis]));
+        let channel_axis = task.channel_axis_of(image.shape(), image.description())?;
+        let channels = channel_axis.map_or(1, |axis| image.shape()[axis]);
         let axis = task.slab_axis + usize::from(channel_axis.is_some_and(|axis| axis <= task.slab_axis));
-        Ok(Self { supply: Supply::along(stream, image, axis, channel_axis), kind, channels })
+        Ok(Self {
+            supply: Supply::along(stream, image, axis, channel_axis),
+            kind: image.dtype.kind(),
+            channels,
+            missing: task.missing_in(image.dtype, channels, image.description()),
+        })
     }
 }
 
@@ -130,15 +137,20 @@ impl Sizer<'_> {
         let labels = Some(self.labels);
         let rows =
             Traffic { labels: labels.filter(|_| !self.keeps_rows), finds_rows: !self.keeps_rows, ..Traffic::default() };
-        let with = |image: Header| Traffic { image: Some(image.supply), twice: !is_narrow(image.kind), ..rows };
+        let with = |image: Header, reach: u32| Traffic {
+            image: Some(image.supply),
+            missing: (!image.missing.is_none()).then_some((image.missing, reach)),
+            twice: !is_narrow(image.kind),
+            ..rows
+        };
         match demand {
             Demand::Index => Traffic { labels, ..Traffic::default() },
             Demand::Shapes | Demand::Axes => rows,
             Demand::Adjacency => Traffic { halo: adjacency::HALO, ..rows },
-            Demand::Contrasts(image) => Traffic { halo: adjacency::HALO, ..with(image) },
-            Demand::Intensities(image) => with(image),
-            Demand::Histograms(image, _) => Traffic { halo: texture::HALO, ..with(image) },
-            Demand::Majority(image) => Traffic { twice: false, ..with(image) },
+            Demand::Contrasts(image) => Traffic { halo: adjacency::HALO, ..with(image, 0) },
+            Demand::Intensities(image) => with(image, 0),
+            Demand::Histograms(image, _) => Traffic { halo: texture::HALO, ..with(image, 1) },
+            Demand::Majority(image) => Traffic { image: Some(image.supply), ..rows },
             Demand::Merge(_) => Traffic::default(),
             Demand::Paint(painting) => Traffic { canvas: Some((painting.delivery, painting.voxel_bytes())), ..rows },
         }

@@ -113,7 +113,9 @@ impl<'a> Driver<'a, '_> {
             }
             drop(sweep);
             let describe = |arena: &mut Arena| IntensityScratch::new(arena, cells);
-            driver.finish(demand, describe, |scratch, _| edges.finish(stream, scratch.summarise(stream, &sums)?))
+            driver.finish(demand, describe, |scratch, _| {
+                edges.finish(stream, scratch.summarise(stream, &sums)?, !header.missing.is_none())
+            })
         })
     }
 
@@ -165,13 +167,15 @@ impl<'a> Driver<'a, '_> {
     }
 
     pub fn majority(&mut self, scribbles: &mut Input<'_>) -> Result<Majority> {
-        let ((stream, regions), demand) = (self.basics(), Demand::majority(self.header(scribbles)?)?);
+        let (stream, regions) = self.basics();
+        let header = self.header(scribbles)?;
+        let demand = Demand::majority(header)?;
         self.step(demand, |driver| {
             let describe = |arena: &mut Arena, size| MarkSet::new(arena, regions, size);
             let marks = driver.collect(demand, 2 * regions, describe, |driver, marks| {
                 let (mut sweep, state) = driver.sweep(demand, Some(scribbles))?;
                 sweep.each_while(state.row_source(), |rows, samples| {
-                    marks.add(stream, rows, samples)?;
+                    marks.add(stream, rows, samples, header.missing)?;
                     marks.set().is_full(stream).map(|full| !full)
                 })
             })?;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use slic_kernels::Buf;
 use slic_kernels::regions::Rows;
+use slic_kernels::regions::missing::{LeaveOut, MissingSamples};
 use slic_kernels::samples::{Kind, Samples};
 
 use crate::drivers::feed::slabs;
@@ -27,6 +28,8 @@ pub(super) struct Traffic {
     /// Whether the labels are turned into rows.
     pub finds_rows: bool,
     pub image: Option<Supply>,
+    /// The image's samples that take their voxels out of the regions, and how far they do so along `y` and `x`.
+    pub missing: Option<(MissingSamples, u32)>,
     pub halo: [u32; 3],
     /// Whether there may be two passes, so that it pays to keep the whole image.
     pub twice: bool,
@@ -46,6 +49,8 @@ pub(super) struct Sizes {
 
 struct SlabScratch {
     rows: Buf<u32>,
+    /// The rows of the voxels that are not missing.
+    present: Buf<u32>,
     canvas: Buf<u8>,
 }
 
@@ -73,8 +78,12 @@ impl Traffic {
     }
 
     fn scratch(&self, arena: &mut Arena, task: &RegionTask, sizes: Sizes) -> SlabScratch {
-        let rows = arena.buffer_if(self.finds_rows, self.span(task, sizes) as usize * task.plane());
-        SlabScratch { rows, canvas: arena.buffer(sizes.slab as usize * self.painted_plane(task)) }
+        let voxels = self.span(task, sizes) as usize * task.plane();
+        SlabScratch {
+            rows: arena.buffer_if(self.finds_rows, voxels),
+            present: arena.buffer_if(self.missing.is_some(), voxels),
+            canvas: arena.buffer(sizes.slab as usize * self.painted_plane(task)),
+        }
     }
 
     fn footprint(&self, task: &RegionTask, sizes: Sizes) -> Footprint {
@@ -112,7 +121,8 @@ impl Traffic {
     /// The best sizes that `fit`, or else the least.
     pub fn sizes(&self, stream: &Stream, task: &RegionTask, fit: impl Fn(Footprint) -> bool) -> Sizes {
         let rings: usize = self.labels.iter().chain(&self.image).map(Supply::ring_plane_bytes).sum();
-        let plane_bytes = rings + self.painted_plane(task) + usize::from(self.finds_rows) * 4 * task.plane();
+        let row_buffers = usize::from(self.finds_rows) + usize::from(self.missing.is_some());
+        let plane_bytes = rings + self.painted_plane(task) + row_buffers * size_of::<u32>() * task.plane();
         let ample = AMPLE_BYTES[usize::from(!stream.is_host())].checked_div(plane_bytes).unwrap_or(usize::MAX);
         // They are powers of two, so that reads begin where the chunks of a file do.
         let most = ample.clamp(1, task.planes().next_power_of_two() as usize).ilog2();
@@ -137,7 +147,7 @@ pub(super) enum RowSource<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Piece {
     pub block: Block,
-    /// The index of the first held voxel among all, if the block is a slab.
+    /// The index of the first held voxel among all.
     pub first: usize,
     pub labels: Samples,
     pub image: Samples,
@@ -192,8 +202,6 @@ impl<'a> Sweep<'a> {
     pub fn each_piece(&mut self, mut visit: impl FnMut(Piece) -> Result<bool>) -> Result<()> {
         for planes in slabs(0..self.task.planes(), self.sizes.slab) {
             let slab = self.bring(planes)?;
-            #[cfg(feature = "internals")]
-            let mut visit = |slab| super::blocks::each_part(self.runtime, self.task, self.traffic, slab, &mut visit);
             if !visit(slab)? {
                 break;
             }
@@ -207,7 +215,9 @@ impl<'a> Sweep<'a> {
         source: RowSource<'_>,
         mut visit: impl FnMut(Rows, Samples) -> Result<bool>,
     ) -> Result<()> {
-        let (stream, task, found) = (&self.runtime.stream, self.task, self.scratch.rows);
+        let (stream, task) = (&self.runtime.stream, self.task);
+        let SlabScratch { rows: found, present, .. } = *self.scratch;
+        let missing = self.traffic.missing;
         self.each_piece(|Piece { block: Block { core, held }, first, labels, image }| {
             let of_voxel = match source {
                 RowSource::Kept(KeptRows(all)) => all.part(first, held.voxels()),
@@ -216,7 +226,13 @@ impl<'a> Sweep<'a> {
                     finder.find(stream, task, held, labels, rows).map(|()| rows)?
                 }
             };
-            visit(Rows { of_voxel, core, held, frame_depth: task.frame.0[0] }, image)
+            let mut rows = Rows { of_voxel, core, held, frame_depth: task.frame.0[0] };
+            if let Some((missing, reach)) = missing {
+                let present = present.part(0, held.voxels());
+                stream.map(LeaveOut { rows, samples: image, missing, reach, present })?;
+                rows.of_voxel = present;
+            }
+            visit(rows, image)
         })?;
         if let RowSource::Labels(finder) = source { finder.check(stream) } else { Ok(()) }
     }

@@ -80,10 +80,10 @@ impl ContrastSums {
         stream.map(AddContrasts { rows, samples, sums: self.sums })
     }
 
-    /// `means` has each region's mean in each channel.
-    pub fn finish(&self, stream: &Stream, means: Buf<f64>) -> Result<Contrasts> {
+    /// `means` has each region's mean in each channel. `has_gaps` says that missing voxels were left out.
+    pub fn finish(&self, stream: &Stream, means: Buf<f64>, has_gaps: bool) -> Result<Contrasts> {
         let Self { sums, channels } = *self;
-        stream.map(WeighEdges { sums, means, channels })?;
+        stream.map(WeighEdges { sums, means, channels, has_gaps: has_gaps.into() })?;
         if stream.bus().read(sums.foreign)?[0] != 0 {
             return Err(foreign());
         }

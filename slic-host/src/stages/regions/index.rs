@@ -9,7 +9,7 @@ use slic_kernels::samples::Samples;
 use super::key_set::{HasSet, Set, SetSize};
 use crate::plan::RegionTask;
 use crate::runtime::{Arena, Stream};
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result, message};
 
 /// The first set of ids has one slot for this many voxels, which is enough for segments of twice the size.
 pub(crate) const VOXELS_PER_SLOT: usize = 128;
@@ -21,6 +21,8 @@ pub(crate) struct Ids {
     pub of_row: Vec<u64>,
     /// The first row of each frame, and then the number of rows.
     pub frame_offsets: Vec<usize>,
+    /// The id that was left out.
+    pub background: Option<i128>,
 }
 
 impl Ids {
@@ -30,23 +32,20 @@ impl Ids {
 
     /// Leaves out the background.
     fn from_keys(stream: &Stream, task: &RegionTask, mut keys: Vec<u64>) -> Result<Self> {
-        let (format, background) = (task.key_format(), task.background());
+        let format = task.key_format();
+        let background = task.ids.background(|bits| keys.iter().any(|&key| format.label(key) == bits));
+        let background_bits = background.and_then(|id| task.ids.bits(id));
         stream.cpu.install(|| keys.par_sort_unstable());
-        keys.retain(|&key| Some(format.label(key)) != background);
+        keys.retain(|&key| Some(format.label(key)) != background_bits);
         let before = |frame| keys.partition_point(|&key| format.frame(key) < frame);
         let frame_offsets = Vec::from_iter((0..=task.frames).map(before));
         keys.iter_mut().for_each(|key| *key = format.label(*key));
-        // The bits of negative numbers sort last.
-        for (frame, ends) in frame_offsets.windows(2).enumerate() {
-            if let Some(id) = keys[ends[0]..ends[1]].last().map(|&label| task.id(label)).filter(|&id| id < 0) {
-                let place = task.frame_axis.map_or(String::new(), |_| format!(" in frame {frame}"));
-                return Err(Error::input(format!(
-                    "the labels include {id}{place}, but only the background may be negative; \
-                     give it as the background if it marks the outside"
-                )));
+        if !task.is_a_block {
+            for (frame, ends) in frame_offsets.windows(2).enumerate() {
+                refuse_negative(task, frame, &keys[ends[0]..ends[1]])?;
             }
         }
-        Ok(Self { of_row: keys, frame_offsets })
+        Ok(Self { of_row: keys, frame_offsets, background })
     }
 
     /// Enters every row in a directory, by way of `list`.
@@ -62,8 +61,26 @@ impl Ids {
     }
 }
 
+/// Fails if a frame's sorted labels, which lack the background, have a negative one. The bits of those sort last.
+pub(crate) fn refuse_negative(task: &RegionTask, frame: usize, labels: &[u64]) -> Result<()> {
+    let Some(id) = labels.last().map(|&label| task.ids.id(label)).filter(|&id| id < 0) else { return Ok(()) };
+    let place = task.frame_axis.map_or(String::new(), |_| format!(" in frame {frame}"));
+    Err(Error::input(message!(
+        format!("the labels include {id}{place}, but only the background may be negative; give "),
+        Remedy::set("background", id),
+        " if it marks the outside",
+    )))
+}
+
 fn block_of(task: &RegionTask, area: Area, samples: Samples) -> Labels {
-    Labels { samples, area, frame_depth: task.frame.0[0], format: task.key_format() }
+    Labels {
+        samples,
+        area,
+        frame_depth: task.frame.0[0],
+        format: task.key_format(),
+        nodata: task.ids.nodata.unwrap_or(0),
+        has_nodata: task.ids.nodata.is_some().into(),
+    }
 }
 
 /// The row of every voxel, so that the labels are not needed again.
@@ -77,7 +94,8 @@ impl KeptRows {
 
 pub(crate) struct IdSet {
     set: Set,
-    too_large: Buf<u64>,
+    /// See [`AddIds::faults`].
+    faults: Buf<u64>,
 }
 
 impl HasSet for IdSet {
@@ -87,13 +105,33 @@ impl HasSet for IdSet {
 
     fn clear(&self, stream: &Stream) -> Result<()> {
         self.set.clear(stream)?;
-        stream.fill(self.too_large, 0)
+        stream.fill(self.faults, 0)
     }
 }
 
 impl IdSet {
     pub fn new(arena: &mut Arena, size: SetSize) -> Self {
-        Self { set: Set::new(arena, size), too_large: arena.buffer(1) }
+        Self { set: Set::new(arena, size), faults: arena.buffer(2) }
+    }
+
+    /// Fails if a sample was met that is no label.
+    fn check(&self, stream: &Stream, task: &RegionTask) -> Result<()> {
+        if task.frames == 1 && !task.kind.is_float() {
+            return Ok(());
+        }
+        let faults = stream.bus().read(self.faults)?;
+        if let bits @ 1.. = faults[1] {
+            let value = task.kind.value(bits);
+            let value = if task.kind.bits() < 64 { format!("{:?}", value as f32) } else { format!("{value:?}") };
+            return Err(Error::input(format!("the labels include {value}, but must be whole numbers below 2^63")));
+        }
+        if let label @ 1.. = faults[0] {
+            let (id, frames, bits) = (task.ids.id(label), task.frames, 63 - task.key_format().frame_bits);
+            return Err(Error::input(format!(
+                "the labels include {id}, but with {frames} frames ids must be from 0 to 2^{bits} - 1"
+            )));
+        }
+        Ok(())
     }
 
     /// `slots` is empty, or the area's part of the [`KeptRows`].
@@ -102,7 +140,7 @@ impl IdSet {
             labels: block_of(task, area, labels),
             ids: self.set.keys,
             slots,
-            too_large: self.too_large,
+            faults: self.faults,
         })
     }
 }
@@ -121,14 +159,7 @@ impl IdScratch {
 
     /// The set has just been counted. Any `kept` rows have their voxels' slots.
     pub fn finish(&self, stream: &Stream, task: &RegionTask, ids: &IdSet, kept: Option<&KeptRows>) -> Result<Ids> {
-        if task.frames > 1
-            && let label @ 1.. = stream.bus().read(ids.too_large)?[0]
-        {
-            let (id, frames, bits) = (task.id(label), task.frames, 63 - task.key_format().frame_bits);
-            return Err(Error::input(format!(
-                "the labels include {id}, but with {frames} frames ids must be from 0 to 2^{bits} - 1"
-            )));
-        }
+        ids.check(stream, task)?;
         ids.set.list(stream, self.list)?;
         let (found, row_of_slot) = (Ids::from_keys(stream, task, stream.bus().read(self.list)?)?, self.row_of_slot);
         if let Some(&KeptRows(voxels)) = kept {
@@ -144,25 +175,28 @@ pub(crate) struct RowFinder {
     pub set: Set,
     row_of_slot: Buf<u32>,
     unknown: Buf<u32>,
+    /// The bits of the label that has no row.
+    background: Option<u64>,
 }
 
 impl RowFinder {
     pub fn new(arena: &mut Arena, size: SetSize) -> Self {
-        Self { set: Set::new(arena, size), row_of_slot: arena.buffer(size.slots()), unknown: arena.buffer(1) }
+        Self { set: Set::new(arena, size), row_of_slot: arena.buffer(size.slots()), unknown: arena.buffer(1), background: None }
     }
 
     fn directory(&self) -> Directory {
         Directory { ids: self.set.keys, row_of_slot: self.row_of_slot }
     }
 
-    pub fn fill(&self, stream: &Stream, task: &RegionTask, ids: &Ids, scratch: &IdScratch) -> Result<()> {
+    pub fn fill(&mut self, stream: &Stream, task: &RegionTask, ids: &Ids, scratch: &IdScratch) -> Result<()> {
+        self.background = ids.background.and_then(|id| task.ids.bits(id));
         self.set.clear(stream)?;
         stream.fill(self.unknown, 0)?;
         ids.enter(stream, task, self.directory(), scratch.list)
     }
 
     pub fn find(&self, stream: &Stream, task: &RegionTask, area: Area, labels: Samples, rows: Buf<u32>) -> Result<()> {
-        let (background, has_background) = task.background().map_or((0, 0), |bits| (bits, 1));
+        let (background, has_background) = self.background.map_or((0, 0), |bits| (bits, 1));
         let (labels, directory) = (block_of(task, area, labels), self.directory());
         stream.map(FindRows { labels, directory, background, has_background, rows, unknown: self.unknown })
     }

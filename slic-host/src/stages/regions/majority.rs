@@ -4,6 +4,7 @@ use slic_kernels::Buf;
 use slic_kernels::regions::Rows;
 use slic_kernels::regions::by_key::SumByKey;
 use slic_kernels::regions::majority::{Commonest, Counts, HIGHEST, LOWEST, Scribbles, Shares};
+use slic_kernels::regions::missing::MissingSamples;
 use slic_kernels::samples::Samples;
 
 use super::fetch;
@@ -43,8 +44,8 @@ impl MarkSet {
         2 * regions * size_of::<f64>()
     }
 
-    pub fn add(&self, stream: &Stream, rows: Rows, samples: Samples) -> Result<()> {
-        stream.run(SumByKey::new(Scribbles { rows, samples, counts: self.best.counts }))
+    pub fn add(&self, stream: &Stream, rows: Rows, samples: Samples, missing: MissingSamples) -> Result<()> {
+        stream.run(SumByKey::new(Scribbles { rows, samples, missing, counts: self.best.counts }))
     }
 
     pub fn finish(&self, stream: &Stream) -> Result<Majority> {

@@ -3,7 +3,7 @@
 //! That works on integer sums. So each region's sum is taken from the frame's least mean, and scaled by a power of two
 //! that keeps the sum of all below 2⁶³. The sums of an image of integers are whole already, and lose nothing.
 
-use ndarray::{ArrayView1, ArrayView2};
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 use slic_kernels::refine::coarsen::Cost;
 use slic_kernels::regions::contact::pair_of;
 use slic_kernels::regions::fixed_point::scale_for;
@@ -30,7 +30,7 @@ pub(crate) struct Frame<'a> {
     /// The row of the first, from which the edges' rows count on.
     pub first_row: u32,
     pub sizes: &'a [u64],
-    /// They are finite.
+    /// They are finite, but for regions of size 0, whose samples are all missing.
     pub means: ArrayView2<'a, f64>,
     /// Whether the samples are integers.
     pub is_whole: bool,
@@ -48,8 +48,29 @@ impl Frame<'_> {
         (lows, half)
     }
 
-    /// Gives each region its new id, from 1, and returns the number of those.
+    /// Gives each region its new id, from 1, and returns the number of those. A region of size 0 gets 0.
     pub fn merge(&self, runtime: &Runtime, until: Until, new_ids: &mut [u32]) -> Result<u32> {
+        if !self.sizes.contains(&0) {
+            return self.merge_all(runtime, until, new_ids);
+        }
+        let kept: Vec<usize> = (0..self.sizes.len()).filter(|&region| self.sizes[region] > 0).collect();
+        let place = |row: u32| kept.binary_search(&((row - self.first_row) as usize)).ok().map(|place| place as u32);
+        let edges: Vec<_> = self.edges.outer_iter().filter_map(|edge| Some([place(edge[0])?, place(edge[1])?])).collect();
+        let edges = Array2::from(edges);
+        let sizes: Vec<_> = kept.iter().map(|&region| self.sizes[region]).collect();
+        let means = self.means.select(Axis(0), &kept);
+        let rest = Frame { first_row: 0, sizes: &sizes, means: means.view(), is_whole: self.is_whole, edges: edges.view() };
+        let mut kept_ids = vec![0; kept.len()];
+        let count = rest.merge_all(runtime, until, &mut kept_ids)?;
+        new_ids.fill(0);
+        for (region, id) in kept.into_iter().zip(kept_ids) {
+            new_ids[region] = id;
+        }
+        Ok(count)
+    }
+
+    /// Does the same where no region is empty.
+    fn merge_all(&self, runtime: &Runtime, until: Until, new_ids: &mut [u32]) -> Result<u32> {
         let ((regions, channels), (lows, half), stream) = (self.means.dim(), self.range(), &runtime.stream);
         if regions == 0 {
             return Ok(0);

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{AxisChoice, Crop, IntensityRange, Merge, Mode, Nodata, PerAxis, SegmentSize, Spacing};
+use crate::values::regions::Background;
 use crate::{Error, ErrorKind, LengthUnit, Result};
 
 /// A value that can be read from text.
@@ -68,6 +69,7 @@ from_text_by! {
     Spacing: "a number for each axis with commas between them, file or none", spacing;
     Nodata: "a number, nan or none", nodata;
     AxisChoice: "the number or the name of an axis, or none", axis;
+    Background: "a label, or none", background;
     Crop: "a range for each axis, such as 100:356, :64 or : for a whole axis, with commas between them", crop;
 }
 
@@ -128,6 +130,10 @@ fn axis(text: &str) -> Option<AxisChoice> {
         Err(_) if text.eq_ignore_ascii_case("none") => Some(AxisChoice::None),
         Err(_) => Some(text.into()),
     }
+}
+
+fn background(text: &str) -> Option<Background> {
+    if text.eq_ignore_ascii_case("none") { Some(Background::None) } else { standard(text).map(Background::Id) }
 }
 
 fn crop(text: &str) -> Option<Crop> {
@@ -220,6 +226,15 @@ impl Display for AxisChoice {
     }
 }
 
+impl Display for Background {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::None => f.write_str("none"),
+            Self::Id(id) => id.fmt(f),
+        }
+    }
+}
+
 impl Display for Crop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let bound = |index: Option<isize>| index.map_or(String::new(), |index| index.to_string());
@@ -240,12 +255,14 @@ macro_rules! from_str {
     )*};
 }
 
-from_str!(PerAxis, Mode, Merge, IntensityRange, LengthUnit, SegmentSize, Spacing, Nodata, AxisChoice, Crop);
+from_str!(PerAxis, Mode, Merge, IntensityRange, LengthUnit, SegmentSize, Spacing, Nodata, AxisChoice, Crop, Background);
 
 /// The forms in which serde may bring a value. Each is read through its text.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Data {
+    /// An id may have more digits than an `f64`.
+    Whole(u64),
     Number(f64),
     Numbers(Vec<f64>),
     Text(String),
@@ -256,6 +273,7 @@ macro_rules! deserialize {
         impl<'de> Deserialize<'de> for $type {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 let text = match Data::deserialize(deserializer)? {
+                    Data::Whole(number) => number.to_string(),
                     Data::Number(number) => number.to_string(),
                     Data::Numbers(numbers) => PerAxis(numbers).to_string(),
                     Data::Text(text) => text,
@@ -266,7 +284,7 @@ macro_rules! deserialize {
     )*};
 }
 
-deserialize!(PerAxis, Mode, Merge, IntensityRange, SegmentSize, Spacing, Nodata, AxisChoice);
+deserialize!(PerAxis, Mode, Merge, IntensityRange, SegmentSize, Spacing, Nodata, AxisChoice, Background);
 
 macro_rules! serialize_as_text {
     ($($type:ty),*) => {$(
@@ -279,7 +297,7 @@ macro_rules! serialize_as_text {
 }
 
 // A nodata value is text because JSON has no NaN.
-serialize_as_text!(Mode, Merge, IntensityRange, Nodata);
+serialize_as_text!(Mode, Merge, IntensityRange, Nodata, Background);
 
 impl Serialize for PerAxis {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

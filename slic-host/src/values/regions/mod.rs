@@ -6,6 +6,6 @@ mod sink;
 mod tables;
 
 pub use coarsening::{Coarsening, Until};
-pub use options::RegionOptions;
+pub use options::{Background, RegionOptions};
 pub use sink::PaintSink;
 pub use tables::{Adjacency, Contrasts, Intensities, Majority, PrincipalAxes, Shapes};
