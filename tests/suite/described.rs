@@ -6,14 +6,14 @@ use std::ops::Range;
 use fastrand::Rng;
 use slic_host::ndarray::{ArrayD, Axis};
 use slic_host::{
-    AxisDescription, ColourSpace, DType, Description, ErrorKind, Input, IntensityRange, LengthUnit, Options, Remedy,
-    Segmentation, SlabSource, Spacing,
+    AxisDescription, ColourSpace, DType, Description, ErrorKind, Input, IntensityRange, LengthUnit, Mode, Options,
+    Remedy, Segmentation, SlabSource, Spacing,
 };
 
 use crate::slabs::Source;
-use crate::support::{Rig, patches};
+use crate::support::{Rig, assert_sound, patches};
 
-on_every_device!(a_batch_follows_each_description, a_mask_may_have_spare_axes);
+on_every_device!(thick_slices_give_cubes_in_space, a_batch_follows_each_description, a_mask_may_have_spare_axes);
 
 struct File {
     samples: Source,
@@ -69,10 +69,15 @@ fn segment<'a>(input: impl Into<Input<'a>>, options: &Options) -> Segmentation {
 #[test]
 fn the_axes_of_frames_and_channels_follow_the_names() {
     let plain = Options::new;
-    let cases: [(&str, &[usize], Options, Option<usize>, Option<usize>); 11] = [
+    let cases: [(&str, &[usize], Options, Option<usize>, Option<usize>); 16] = [
         ("zcyx", &[6, 2, 20, 30], plain(), None, Some(1)),
         ("czyx", &[4, 6, 20, 30], plain(), None, Some(0)),
         ("tzyx", &[5, 6, 20, 30], plain(), Some(0), None),
+        ("tyx", &[5, 20, 30], plain(), Some(0), None),
+        ("tcyx", &[5, 2, 20, 30], plain(), Some(0), Some(1)),
+        ("tyx", &[5, 20, 30], plain().frames(None), None, None),
+        ("tyx", &[5, 20, 30], plain().segment_size([2.0, 9.0, 9.0]), None, None),
+        ("tyx", &[5, 20, 30], plain().mode(Mode::Exact), None, None),
         ("xyzt", &[30, 20, 6, 5], plain(), Some(3), None),
         ("tzcyx", &[5, 6, 3, 20, 30], plain(), Some(0), Some(2)),
         ("zyx", &[20, 30, 3], plain(), None, None),
@@ -197,5 +202,143 @@ fn a_mask_may_have_spare_axes(rig: Rig) {
         assert_eq!(engine.job(&movie, &options).mask(&saved).run().unwrap().labels(), expected.labels());
         let from_source = engine.job(&movie, &options).mask(&mut Source::of(saved.clone())).run().unwrap();
         assert_eq!(from_source.labels(), expected.labels());
+    }
+}
+
+/// The mean length of the segments along each axis, in voxels.
+fn mean_lengths(result: &Segmentation) -> Vec<f64> {
+    let mut engine = Rig::Cpu.engine();
+    let boxes = engine.regions(result, &Default::default()).unwrap().shapes().unwrap().bounding_boxes().mapv(f64::from);
+    let means = boxes.mean_axis(Axis(0)).unwrap();
+    (0..3).map(|axis| means[3 + axis] - means[axis]).collect()
+}
+
+fn thick_slices_give_cubes_in_space(rig: Rig) {
+    let flat = ArrayD::<u8>::zeros(vec![8, 32, 48]);
+    let mask = ArrayD::from_shape_fn(flat.shape(), |at| at[2] < 24);
+    let thick = || Input::from(&flat).described(sized([(2.0, "um"), (0.5, "um"), (0.5, "um")]));
+    let mut engine = rig.engine();
+    let by_unit = Options::new().segment_size((4.0, LengthUnit::Micrometre));
+    for options in [Options::new().segment_size(8.0), Options::new().n_segments(96), by_unit] {
+        let result = engine.job(thick(), &options).run().unwrap();
+        assert_eq!((result.count(), mean_lengths(&result)), (96, vec![2.0, 8.0, 8.0]));
+    }
+    let masked = engine.job(thick(), &Options::new().n_segments(48)).mask(&mask).run().unwrap();
+    assert_sound(&masked, Some(&mask), 1);
+    let lengths = mean_lengths(&masked);
+    assert!(masked.summary().seeded() == 48 && lengths[1] > 2.5 * lengths[0], "{lengths:?}");
+
+    let in_cubes = engine.job(thick(), &Options::new().segment_size(8.0).spacing(Spacing::None)).run().unwrap();
+    assert_eq!(mean_lengths(&in_cubes), [8.0; 3]);
+}
+
+#[test]
+fn the_voxel_size_counts_whatever_its_unit_and_not_in_exact_mode() {
+    let scan = image(&[10, 30, 40]);
+    let with = |steps, options: &Options| segment(Input::from(&scan).described(sized(steps)), options).into_labels();
+    let in_microns = [(1.0, "um"), (0.26, "um"), (0.26, "um")];
+    let in_others = [(1e-3, "mm"), (f64::from(260f32 * 1.000_001), "nm"), (260.0, "nm")];
+    for options in
+        [Options::new().n_segments(30), Options::new().segment_size(9.0).sigma(1.0), Options::new().refine(true)]
+    {
+        let labels = with(in_microns, &options);
+        assert_eq!(with(in_others, &options), labels);
+        assert_eq!(with(in_microns, &options.clone().spacing(Spacing::File)), labels);
+        let bare = segment(&scan, &options).into_labels();
+        assert_ne!(labels, bare);
+        assert_eq!(with([(7.0, "nm"); 3], &options), bare);
+        assert_eq!(with(in_microns, &options.spacing(Spacing::None)), bare);
+    }
+    let exact = Options::new().mode(Mode::Exact);
+    assert_eq!(with(in_microns, &exact), segment(&scan, &exact).into_labels());
+    let given = segment(&scan, &exact.clone().spacing([1.0, 0.26, 0.26])).into_labels();
+    assert_eq!(with(in_microns, &exact.spacing(Spacing::File)), given);
+}
+
+#[test]
+fn slices_thicker_than_a_segment_are_segmented_as_images() {
+    let scan = image(&[3, 40, 40]);
+    let with = |thickness, options: &Options| {
+        segment(Input::from(&scan).described(sized([(thickness, "mm"), (1.0, "mm"), (1.0, "mm")])), options)
+    };
+    for options in [Options::new().segment_size(8.0), Options::new().n_segments(75)] {
+        let options = options.compactness(0.2);
+        let result = with(50.0, &options);
+        assert_eq!(result.summary().seeded(), 75);
+        assert_eq!(result.labels(), with(500.0, &options).labels());
+    }
+}
+
+#[test]
+fn about_the_count_is_seeded_in_any_geometry() {
+    let rng = &mut Rng::with_seed(0);
+    for _ in 0..60 {
+        let shape = vec![rng.usize(1..12), rng.usize(1..40), rng.usize(20..40)];
+        let steps = [(); 3].map(|()| (*rng.choice(&[0.1, 1.0, 1.3, 4.0, 30.0]).unwrap(), "um"));
+        let wanted = rng.usize(1..shape.iter().product::<usize>() / 4);
+        let options = Options::new().n_segments(wanted).max_num_iter(1).enforce_connectivity(false);
+        let description = sized(steps);
+        if options.complete(&shape, Some(&description)).unwrap().notes.is_empty() {
+            continue;
+        }
+        let seeded = segment(Input::from(&ArrayD::<u8>::zeros(shape.clone())).described(description), &options)
+            .summary()
+            .seeded();
+        assert!(
+            (0.66..=1.5).contains(&(f64::from(seeded) / wanted as f64)),
+            "{seeded} for {wanted} in {shape:?} of {steps:?}"
+        );
+    }
+}
+
+#[test]
+fn separate_stains_each_get_their_own_range() {
+    let per_channel = |options: Options, colour_space| {
+        options.complete(&[2, 20, 30], Some(&coloured("cyx", colour_space))).unwrap().options.range_per_channel
+    };
+    assert_eq!(per_channel(Options::new(), ColourSpace::Separate), Some(true));
+    assert_eq!(per_channel(Options::new().range_per_channel(false), ColourSpace::Separate), Some(false));
+    assert_eq!(per_channel(Options::new(), ColourSpace::Cmyk), None);
+    let fixed = Options::new().range(IntensityRange::Values(0.0, 9.0));
+    for options in [fixed, Options::new().mode(Mode::Exact), Options::new().channels([1])] {
+        assert_eq!(per_channel(options, ColourSpace::Separate), None);
+    }
+}
+
+#[test]
+fn a_short_axis_is_not_guessed_to_be_space() {
+    let plain = Options::new;
+    let doubtful: [(&[usize], Options, Option<&str>, usize); 7] = [
+        (&[3, 32, 32], plain(), None, 0),
+        (&[28, 28, 4], plain(), None, 2),
+        (&[8, 3, 224, 224], plain(), None, 1),
+        (&[8, 3, 28, 28], plain().frames(0), None, 1),
+        (&[40, 2, 50], plain().segment_size(5.0), None, 1),
+        (&[3, 32, 32], plain(), Some("???"), 0),
+        (&[32, 32, 4], plain(), Some("yx?"), 2),
+    ];
+    for (shape, options, letters, axis) in doubtful {
+        let error = options.complete(shape, letters.map(lettered).as_ref()).unwrap_err();
+        let remedies: Vec<_> = error.message().remedies().cloned().collect();
+        assert_eq!(remedies[..2], [Remedy::set("channel_axis", axis), Remedy::option("frames")], "{error}");
+        for remedy in [&remedies[0], &remedies[2]] {
+            let mut mended = options.clone();
+            mended.set(remedy.name(), remedy.value().unwrap()).unwrap();
+            mended.complete(shape, letters.map(lettered).as_ref()).unwrap();
+        }
+    }
+    let settled: [(&[usize], Options, Option<&str>); 9] = [
+        (&[32, 32, 3], plain(), None),
+        (&[5, 32, 32], plain(), None),
+        (&[3, 500], plain(), None),
+        (&[4, 8, 8], plain(), None),
+        (&[3, 32, 32], plain().frames(0), None),
+        (&[3, 32, 32], plain().spacing([5.0, 1.0, 1.0]), None),
+        (&[3, 32, 32], plain().mode(Mode::Exact), None),
+        (&[3, 32, 32], plain(), Some("zyx")),
+        (&[3, 32, 32], plain(), Some("?yx")),
+    ];
+    for (shape, options, letters) in settled {
+        options.complete(shape, letters.map(lettered).as_ref()).unwrap();
     }
 }

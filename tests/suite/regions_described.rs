@@ -3,7 +3,9 @@
 use fastrand::Rng;
 use slic_host::ndarray::{Array2, Array3, ArrayD, Axis, Zip, array, s};
 use slic_host::regions::{RegionOptions, Step, Until};
-use slic_host::{AxisDescription, ColourSpace, Description, Engine, ErrorKind, Input, Labelling, Nodata, Options, Spacing};
+use slic_host::{
+    AxisDescription, ColourSpace, Description, Engine, ErrorKind, Input, Labelling, Nodata, Options, Spacing,
+};
 
 use crate::regions::assert_refused;
 use crate::support::{Rig, patches};
@@ -153,7 +155,8 @@ fn a_segmentation_brings_its_frames_and_its_first_label(rig: Rig) {
     let mask = movie.index_axis(Axis(0), 0).mapv(|value| value > 40);
     let options = Options::new().channel_axis(0).frames(1).start_label(0).n_segments(9);
     let mut engine = rig.engine();
-    for result in [engine.job(&movie, &options).run().unwrap(), engine.job(&movie, &options).mask(&mask).run().unwrap()] {
+    for result in [engine.job(&movie, &options).run().unwrap(), engine.job(&movie, &options).mask(&mask).run().unwrap()]
+    {
         let regions = engine.regions(&result, &RegionOptions::new()).unwrap();
         assert_eq!((regions.len(), regions.frame_axis()), (result.count() as usize, Some(0)));
     }

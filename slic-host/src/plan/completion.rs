@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::Selection;
+use super::voxel_size::Space;
+use super::{Selection, axes};
 use crate::values::Missing;
 use crate::{
-    AxisChoice, AxisRole, ColourSpace, Crop, Description, Error, IntensityRange, Labelling, Message, Mode, Nodata,
-    Options, PerAxis, Remedy, Result, SegmentSize, Spacing, Summary, message,
+    AxisChoice, AxisRole, ColourSpace, Crop, Description, IntensityRange, Labelling, Message, Mode, Nodata, Options,
+    Remedy, Result, Spacing, Summary, message,
 };
 
 /// The compactness that suits Lab's own units.
@@ -30,6 +31,8 @@ pub struct Completed {
     pub label_shape: Vec<usize>,
     /// The part of the image that is segmented, along each axis of the labels, if a crop was given.
     pub crop: Option<Vec<Range<usize>>>,
+    /// The image's voxel size in its own unit, if the spacing was taken from it.
+    voxel_size: Option<Vec<f64>>,
 }
 
 impl Options {
@@ -47,12 +50,13 @@ impl Options {
     /// ```
     ///
     /// # Errors
-    /// If an option is out of range or does not suit the image, or the image has too few or too many axes.
+    /// If an option is out of range or does not suit the image, or the image has too few or too many axes, or a short
+    /// one that may as well hold channels.
     pub fn complete(&self, shape: &[usize], description: Option<&Description>) -> Result<Completed> {
         self.validate()?;
         let mut options = self.clone();
         if let Some(description) = description {
-            take_axes(&mut options, shape, description)?;
+            axes::take_described(&mut options, shape, description)?;
         }
         let selection = Selection::new(&options, shape)?;
         let label_axes = selection.label_axes(true);
@@ -64,59 +68,28 @@ impl Options {
             label_frame_axis: label_axes.iter().position(|&axis| Some(axis) == selection.frame_axis),
             label_shape: selection.options.label_shape(&selection.shape())?,
             crop: options.crop.is_some().then(kept),
+            voxel_size: None,
             options,
         };
         completed.fix_the_part();
         let spatial_axes = selection.label_axes(false);
+        axes::refuse_doubt(self, shape, description, selection.frame_axis, &spatial_axes)?;
         if let Some(description) = description {
             let channels = selection.channel_axis.map_or(1, |axis| selection.shape()[axis]);
             completed.take_colour_space(description, channels);
-            completed.take_nodata(description);
+            completed.take_stains(description, channels);
+            completed.take_nodata(description, channels);
             if self.frames.is_none() {
                 completed.note_time_as_depth(description, &spatial_axes);
             }
         }
-        completed.take_voxel_size(description, &spatial_axes)?;
+        let space = Space { description, axes: &spatial_axes, shape: &selection.shape() };
+        let outcome = space.complete(&mut completed.options)?;
+        completed.voxel_size = outcome.voxel_size;
+        completed.notes.extend(outcome.note);
         completed.options.validate()?;
         Ok(completed)
     }
-}
-
-/// Settles the axes of frames and of channels, and checks that 2 or 3 are left.
-fn take_axes(options: &mut Options, shape: &[usize], description: &Description) -> Result<()> {
-    let frame_axis = description.frame_axis(shape, options.frames.as_ref(), options.channel_axis.as_ref())?;
-    let channel_axis = description.channel_axis(shape, options.channel_axis.as_ref(), frame_axis)?;
-    options.frames = Some(AxisChoice::of(frame_axis));
-    options.channel_axis = Some(AxisChoice::of(channel_axis));
-
-    let spatial = shape.len() - usize::from(frame_axis.is_some()) - usize::from(channel_axis.is_some());
-    if (2..=3).contains(&spatial) {
-        return Ok(());
-    }
-    let frames = Remedy::option("frames");
-    let channels = Remedy::option("channel_axis");
-    let leaves_a_role_open = description.axes.is_empty() || description.axis_of(AxisRole::Other).is_some();
-    let cure = if frame_axis.is_some() {
-        message!(" in each frame; see ", frames, " and ", channels)
-    } else if description.axes.first().is_some_and(|first| first.name == "volume") {
-        let each = Remedy::set("frames", 0);
-        message!(
-            "; it is a stack of volumes, of which ",
-            Remedy::option("series"),
-            " chooses one, and ",
-            each,
-            " takes each"
-        )
-    } else if shape.len() == 4 && leaves_a_role_open {
-        message!("; if one of them holds channels, give it with ", channels, ", or if it counts frames, with ", frames)
-    } else if spatial < 2 {
-        message!("; see ", channels)
-    } else {
-        message!("; ", frames, " segments each index along an axis by itself")
-    };
-    let names = description.names().map_or(String::new(), |names| format!(" ({names})"));
-    let cause = format!("SLIC needs 2 or 3 spatial axes, and the shape {shape:?}{names} has {spatial}");
-    Err(Error::input(message!(cause, cure)))
 }
 
 impl Completed {
@@ -125,10 +98,14 @@ impl Completed {
     pub fn recorded(&self) -> Options {
         let options = &self.options;
         let [min_size_factor, max_size_factor] = options.size_factors();
+        let spacing = match &self.voxel_size {
+            Some(lengths) => Some(lengths.clone().into()),
+            None => options.given_spacing().cloned().map(Spacing::Lengths),
+        };
         let index = |axis: Option<usize>| axis.map(|axis| AxisChoice::Index(axis.cast_signed()));
         Options {
             sigma: Some(options.blur_sigma()),
-            spacing: options.given_spacing().cloned().map(Spacing::Lengths),
+            spacing,
             min_size_factor: Some(min_size_factor),
             max_size_factor: Some(max_size_factor),
             channel_axis: index(self.channel_axis),
@@ -202,10 +179,31 @@ impl Completed {
         self.notes.push(note);
     }
 
+    /// Gives each of several stains its own range, so that a dim one counts.
+    fn take_stains(&mut self, description: &Description, channels: usize) {
+        let options = &mut self.options;
+        let are_stains =
+            channels > 1 && description.colour_space_along(self.channel_axis) == Some(ColourSpace::Separate);
+        let has_fixed_range = matches!(options.range, Some(IntensityRange::Unscaled | IntensityRange::Values(..)));
+        if are_stains && !has_fixed_range && options.convert2lab != Some(true) && options.mode != Mode::Exact {
+            options.range_per_channel.get_or_insert(true);
+        }
+    }
+
     /// Tells the job which samples are missing. Its first pass finds whether there are any.
-    fn take_nodata(&mut self, description: &Description) {
+    fn take_nodata(&mut self, description: &Description, channels: usize) {
         let described = description.nodata.filter(|_| self.options.nodata.is_none());
         self.options.missing = Missing { described, nan: false, all_channels: false };
+        self.options.missing.nan = self.options.nodata != Some(Nodata::None);
+        self.options.missing.all_channels = self.is_colour(description, channels);
+    }
+
+    /// Whether the channels make one colour together.
+    fn is_colour(&self, description: &Description, channels: usize) -> bool {
+        match description.colour_space_along(self.channel_axis) {
+            Some(space) => space.is_colour() || self.options.convert2lab == Some(true),
+            None => channels == 3 && self.options.convert2lab.unwrap_or(self.options.weights().is_none()),
+        }
     }
 
     fn note_time_as_depth(&mut self, description: &Description, spatial_axes: &[usize]) {
@@ -215,48 +213,6 @@ impl Completed {
             self.notes.push(message!("time was taken as depth; ", otherwise, " segments each frame by itself"));
         }
     }
-
-    /// Turns the file's spacing, and a segment size that has a unit, into numbers.
-    fn take_voxel_size(&mut self, description: Option<&Description>, spatial_axes: &[usize]) -> Result<()> {
-        let voxel = description.and_then(|description| description.voxel_size(spatial_axes));
-        let options = &mut self.options;
-        if options.spacing == Some(Spacing::File) {
-            let Some(voxel) = &voxel else {
-                let cause =
-                    message!("the image has no voxel size for ", Remedy::set("spacing", "file"), "; give numbers");
-                return Err(Error::input(cause));
-            };
-            options.spacing = Some(voxel.lengths.clone().into());
-        }
-        let Some(size @ SegmentSize { lengths: PerAxis(lengths), unit: Some(unit) }) = &options.segment_size else {
-            return Ok(());
-        };
-        let Some((voxel, voxel_unit)) = voxel.as_ref().and_then(|voxel| Some((&voxel.lengths, voxel.unit?))) else {
-            let allowed = "in voxels, since the image has no voxel size in a unit of length";
-            return Err(Error::option("segment_size", size, allowed));
-        };
-        if ![1, voxel.len()].contains(&lengths.len()) {
-            let allowed = format!("one value, or one for each of the {} spatial axes", voxel.len());
-            return Err(Error::option("segment_size", size, allowed));
-        }
-        let to_voxel_unit = unit.micrometres() / voxel_unit.micrometres();
-        let voxels =
-            voxel.iter().zip(lengths.iter().cycle()).map(|(step, length)| rounded(length * to_voxel_unit / step));
-        let voxels: Vec<_> = voxels.collect();
-        if voxels.iter().all(|&voxels| voxels < 1.0) {
-            let allowed = format!("at least one voxel, whose size is {}{voxel_unit}", PerAxis(voxel.clone()));
-            return Err(Error::option("segment_size", size, allowed));
-        }
-        // A slice may be thicker than a segment is long.
-        options.segment_size = Some(Vec::from_iter(voxels.iter().map(|voxels| voxels.max(1.0))).into());
-        Ok(())
-    }
-}
-
-/// A ratio of lengths to six digits. Files hold voxel sizes as `f32`, as text or as fractions, and in any unit, so
-/// further digits would only make one image's labels differ from format to format.
-fn rounded(ratio: f64) -> f64 {
-    format!("{ratio:.5e}").parse().unwrap_or(ratio)
 }
 
 impl Summary {

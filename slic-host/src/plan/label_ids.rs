@@ -39,7 +39,7 @@ impl LabelIds {
         // A nodata value that shows where the labels start must be seen among the ids.
         let shows_the_start = |value: f64| BEFORE_ZERO.iter().any(|&id| id as f64 == value);
         let is_sought = matches!(background, Rule::BeforeZeroOr(_)) && nodata.is_some_and(shows_the_start);
-        if is_sought || options.nodata == Some(Nodata::None) {
+        if is_sought || options.nodata == Some(Nodata::None) || options.background == Some(Background::None) {
             nodata = None;
         }
         let kind = if dtype.kind().is_float() { Kind::I64 } else { dtype.kind() };

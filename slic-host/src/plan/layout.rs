@@ -55,6 +55,7 @@ impl Layout {
                 (seeding, Scale { window: unmasked.window, ..scale })
             }
             (None, Some(size), _) => sized(shape, size, inside)?,
+            (None, None, _) if options.follows_voxel_size => evenly(shape, spacing, wanted, inside)?,
             (None, None, Some(inside)) => (Seeding::Mask, scattered(shape, wanted.min(inside), inside)?),
             (None, None, None) => {
                 let lattice = regular_grid(shape, wanted as f64 + options.segments_fraction);
@@ -78,7 +79,11 @@ impl Layout {
             let allowed = format_args!("at least {}, or no segment could hold a voxel", 1.0 / mean_size);
             return Err(Error::option("max_size_factor", options.size_factors()[1], allowed));
         }
-        let (spacing, step) = scale.size.map_or((spacing, scale.step), |size| unitless(shape, size, spacing));
+        let (spacing, step) = match scale.size {
+            Some(size) if options.follows_voxel_size => unitless(shape, size, within_a_segment(shape, size, spacing)),
+            Some(size) => unitless(shape, size, spacing),
+            None => (spacing, scale.step),
+        };
         Ok(Self { seeding, centres, scale: Scale { step, ..scale }, cells, spacing, min_size, max_size, refinement })
     }
 
@@ -169,6 +174,47 @@ pub(super) fn sized(shape: [u32; 3], size: [f64; 3], inside: Option<u64>) -> Res
     };
     let window = stride.map(|stride| stride.round() as u32);
     Ok((seeding, Scale { seeded, step: 0.0, window, gap: stride, size: Some(size) }))
+}
+
+/// About `wanted` seeds that lie equally far apart along every axis, where voxels have this `spacing`.
+fn evenly(shape: [u32; 3], spacing: [f64; 3], wanted: u64, inside: Option<u64>) -> Result<(Seeding, Scale)> {
+    let unmasked = sized(shape, even_size(shape, spacing, wanted as f64), None)?;
+    let Some(inside) = inside else { return Ok(unmasked) };
+    let seeded = checked(wanted.min(inside))?;
+    let share = inside as f64 / Dims(shape).wide_voxels() as f64;
+    let size = even_size(shape, spacing, f64::from(seeded) / share);
+    // As in any job under a mask, the windows follow the image, so they are known before the mask is read.
+    let window = unmasked.1.window;
+    Ok((Seeding::Mask, Scale { seeded, step: 0.0, window, gap: size, size: Some(size) }))
+}
+
+/// The size in voxels of segments that are as near to cubes as they can be if about `count` of them fill the image.
+fn even_size(shape: [u32; 3], spacing: [f64; 3], count: f64) -> [f64; 3] {
+    let extents = each_axis(|axis| f64::from(shape[axis]) * spacing[axis]);
+    let mut free = vec![0, 1, 2];
+    let mut count = count;
+    let mut size = [1.0; 3];
+    // One axis at a time gets a whole number of segments, and those that are left make up for its rounding. An axis
+    // with too few voxels for its share goes first, and otherwise the shortest, whose rounding matters most.
+    while !free.is_empty() {
+        let side = (free.iter().map(|&axis| extents[axis]).product::<f64>() / count).powf(1.0 / free.len() as f64);
+        let shortest = (0..free.len()).min_by(|&a, &b| extents[free[a]].total_cmp(&extents[free[b]])).unwrap_or(0);
+        let coarsest = (0..free.len()).max_by(|&a, &b| spacing[free[a]].total_cmp(&spacing[free[b]])).unwrap_or(0);
+        let is_short_of_voxels = extents[free[shortest]] > side && spacing[free[coarsest]] > side;
+        let axis = free.remove(if is_short_of_voxels { coarsest } else { shortest });
+        let segments = (extents[axis] / side).round().clamp(1.0, shape[axis].into());
+        size[axis] = f64::from(shape[axis]) / segments;
+        count /= segments;
+    }
+    size
+}
+
+/// The spacing, with no slice thicker than a segment is long. Segments lie in one such slice anyway, and its thickness
+/// would otherwise become the length that distances within it are measured by.
+fn within_a_segment(shape: [u32; 3], size: [f64; 3], spacing: [f64; 3]) -> [f64; 3] {
+    let length =
+        largest(each_axis(|axis| if shape[axis] > 1 && size[axis] > 1.0 { size[axis] * spacing[axis] } else { 0.0 }));
+    if length > 0.0 { spacing.map(|spacing| spacing.min(length)) } else { spacing }
 }
 
 /// The spacing and the step for segments of a given size, whatever the spacing's unit. Where the spacing is the same

@@ -1,5 +1,6 @@
 //! What follows from a job's options and its image's header. These are pure functions: they touch no device or sample.
 
+mod axes;
 mod block;
 mod blur;
 mod completion;
@@ -12,6 +13,7 @@ mod regions;
 mod selection;
 mod stack;
 mod task;
+mod voxel_size;
 
 pub(crate) use block::{Block, overlap, row_starts};
 pub use completion::Completed;

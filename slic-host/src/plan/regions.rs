@@ -10,7 +10,7 @@ use slic_kernels::samples::Kind;
 use super::label_ids::LabelIds;
 use super::{Block, Geometry};
 use crate::values::regions::RegionOptions;
-use crate::{AxisChoice, AxisRole, DType, Description, Error, Nodata, Remedy, Result, Spacing, message};
+use crate::{AxisChoice, AxisRole, ColourSpace, DType, Description, Error, Nodata, Remedy, Result, Spacing, message};
 
 /// Checked labels. To the kernels they are one volume, in which a 2D frame has depth 1 and the frames are stacked along
 /// `z`. It is cut into slabs of *planes*: the frames if there are several, or else the steps along the first axis that
@@ -45,7 +45,7 @@ fn frame_axis(shape: &[usize], description: &Description, given: Option<&AxisCho
     let time = description.axis_of(AxisRole::Time);
     Ok(match description.labelling {
         Some(labelling) => labelling.frame_axis.filter(|&axis| shape.len() > 2 && axis < shape.len()),
-        None => time.filter(|_| shape.len() > 3),
+        None => time.filter(|_| shape.len() > 2),
     })
 }
 
@@ -55,7 +55,8 @@ fn padded_spacing(given: Option<&Spacing>, description: &Description, spatial_ax
         None | Some(Spacing::None) => vec![1.0],
         Some(Spacing::Lengths(lengths)) => lengths.0.clone(),
         Some(Spacing::File) => {
-            let lacking = || message!("the labels have no voxel size for ", Remedy::set("spacing", "file"), "; give numbers");
+            let lacking =
+                || message!("the labels have no voxel size for ", Remedy::set("spacing", "file"), "; give numbers");
             description.voxel_size(spatial_axes).ok_or_else(|| Error::input(lacking()))?.lengths
         }
     };
@@ -72,7 +73,12 @@ fn padded_spacing(given: Option<&Spacing>, description: &Description, spatial_ax
 }
 
 impl RegionTask {
-    pub fn new(shape: &[usize], dtype: DType, description: Option<&Description>, options: &RegionOptions) -> Result<Self> {
+    pub fn new(
+        shape: &[usize],
+        dtype: DType,
+        description: Option<&Description>,
+        options: &RegionOptions,
+    ) -> Result<Self> {
         let ids = LabelIds::new(dtype, description, options);
         let bare = Description::default();
         let description = description.unwrap_or(&bare);
@@ -148,7 +154,9 @@ impl RegionTask {
         if dtype.bits_of(value).is_none() {
             return MissingSamples::NONE;
         }
-        let is_colour = description.and_then(|image| image.colour_space).is_some_and(|space| space.is_colour());
+        // Three channels that say nothing of themselves are taken for RGB, as they are when they are segmented.
+        let is_colour =
+            description.is_some_and(|image| image.colour_space.map_or(channels == 3, ColourSpace::is_colour));
         MissingSamples { value: dtype.nearest(value), channels: if is_colour { channels as u32 } else { 1 } }
     }
 

@@ -143,7 +143,7 @@ impl Description {
         Ok(in_frame.last().copied().filter(|_| is_last))
     }
 
-    /// The axis of frames: the one `asked` for, or else a time axis beside three others in space.
+    /// The axis of frames: the one `asked` for, or else a time axis that has two or more others beside the channels.
     pub fn frame_axis(
         &self,
         shape: &[usize],
@@ -160,7 +160,7 @@ impl Description {
         }
         let channel_axis = self.channel_axis(shape, channel_axis_asked, None)?;
         let others = shape.len() - usize::from(channel_axis.is_some());
-        Ok(self.axis_of(AxisRole::Time).filter(|&time| others > 3 && Some(time) != channel_axis))
+        Ok(self.axis_of(AxisRole::Time).filter(|&time| others > 2 && Some(time) != channel_axis))
     }
 
     /// The first axis that has a role.
@@ -187,6 +187,11 @@ impl Description {
         let length = |&axis: &usize| {
             let axis = &self.axes[axis];
             let step = axis.step.map(f64::abs).filter(|step| step.is_normal())?;
+            // The step of a time, a wavelength or an angle is no length, even if it has no unit to say so.
+            let may_be_space = axis.role == AxisRole::Other && (axis.name.is_empty() || known_unit(axis).is_some());
+            if axis.role != AxisRole::Space && !may_be_space {
+                return None;
+            }
             if axis.unit == last.unit {
                 return Some(step);
             }

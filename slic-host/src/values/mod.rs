@@ -19,7 +19,7 @@ pub use axis::{AxisDescription, AxisRole};
 pub use centres::Centres;
 pub(crate) use centres::Scale;
 pub use description::{ColourSpace, Description, Labelling};
-pub(crate) use description::{axis_index, has_channels_last};
+pub(crate) use description::{VoxelLengths, axis_index, has_channels_last};
 pub use device::{Device, GpuInfo};
 pub use dtype::{DType, Element};
 pub(crate) use error::Bytes;

@@ -2,7 +2,7 @@
 
 use super::Rows;
 use crate::samples::Samples;
-use crate::{Map, NONE, by_kind, Buf};
+use crate::{Buf, Map, NONE, by_kind};
 
 /// Which samples of an image are missing. Whenever any are, NaN is.
 #[repr(C)]

@@ -37,7 +37,8 @@ use crate::drivers::regions::{Driver, State};
 use crate::plan::RegionTask;
 use crate::stages::regions::intensities::STATISTICS;
 pub use crate::values::regions::{
-    Adjacency, Background, Coarsening, Contrasts, Intensities, Majority, PaintSink, PrincipalAxes, RegionOptions, Shapes, Until,
+    Adjacency, Background, Coarsening, Contrasts, Intensities, Majority, PaintSink, PrincipalAxes, RegionOptions,
+    Shapes, Until,
 };
 use crate::{Engine, Error, Input, Result};
 
@@ -122,12 +123,7 @@ impl Engine {
 }
 
 impl<'a> Regions<'a> {
-    fn by_slabs(
-        engine: &'a mut Engine,
-        task: RegionTask,
-        mut labels: Input<'a>,
-        steps: &[Step<'_>],
-    ) -> Result<Self> {
+    fn by_slabs(engine: &'a mut Engine, task: RegionTask, mut labels: Input<'a>, steps: &[Step<'_>]) -> Result<Self> {
         let plan = step::demands(engine.stream(), &task, steps)?;
         let state = State::new(engine.runtime(), &engine.resources, task, &mut labels, Some(plan))?;
         Ok(Self { state, labels: Unshared(Some(labels)), engine: Holder::Borrowed(engine) })

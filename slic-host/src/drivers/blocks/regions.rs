@@ -85,7 +85,12 @@ fn table<R: Record>(ids: &[u64], words: &[u64], records: usize) -> Table {
 }
 
 impl RegionJob {
-    pub fn new(options: &RegionOptions, (shape, dtype): (&[usize], DType), description: Option<&Description>, measure: Measure) -> Result<Self> {
+    pub fn new(
+        options: &RegionOptions,
+        (shape, dtype): (&[usize], DType),
+        description: Option<&Description>,
+        measure: Measure,
+    ) -> Result<Self> {
         if let Some(axis) = options.frames.as_ref().filter(|&axis| *axis != AxisChoice::None) {
             return Err(Error::option("frames", axis, "none, since blocks are cut from one frame"));
         }
@@ -152,7 +157,8 @@ impl RegionJob {
         let missing = self.task.missing_in(dtype, channels, work.arrays.borrow().get(1).and_then(Input::description));
         self.with_rows(work, |rows, State { task, ids, .. }| {
             let (stream, ids) = (&work.runtime.stream, &ids.of_row);
-            let room = (!missing.is_none()).then(|| work.runtime.lease(|arena| KeptRows::new(arena, task))).transpose()?;
+            let room =
+                (!missing.is_none()).then(|| work.runtime.lease(|arena| KeptRows::new(arena, task))).transpose()?;
             let present_in = |samples| {
                 let Some(&KeptRows(present)) = room.as_deref() else { return Ok(rows) };
                 stream.map(LeaveOut { rows, samples, missing, reach: 0, present })?;

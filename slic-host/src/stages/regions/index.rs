@@ -136,12 +136,7 @@ impl IdSet {
 
     /// `slots` is empty, or the area's part of the [`KeptRows`].
     pub fn add(&self, stream: &Stream, task: &RegionTask, area: Area, labels: Samples, slots: Buf<u32>) -> Result<()> {
-        stream.map(AddIds {
-            labels: block_of(task, area, labels),
-            ids: self.set.keys,
-            slots,
-            faults: self.faults,
-        })
+        stream.map(AddIds { labels: block_of(task, area, labels), ids: self.set.keys, slots, faults: self.faults })
     }
 }
 
@@ -181,7 +176,12 @@ pub(crate) struct RowFinder {
 
 impl RowFinder {
     pub fn new(arena: &mut Arena, size: SetSize) -> Self {
-        Self { set: Set::new(arena, size), row_of_slot: arena.buffer(size.slots()), unknown: arena.buffer(1), background: None }
+        Self {
+            set: Set::new(arena, size),
+            row_of_slot: arena.buffer(size.slots()),
+            unknown: arena.buffer(1),
+            background: None,
+        }
     }
 
     fn directory(&self) -> Directory {

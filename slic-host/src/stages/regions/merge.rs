@@ -55,11 +55,13 @@ impl Frame<'_> {
         }
         let kept: Vec<usize> = (0..self.sizes.len()).filter(|&region| self.sizes[region] > 0).collect();
         let place = |row: u32| kept.binary_search(&((row - self.first_row) as usize)).ok().map(|place| place as u32);
-        let edges: Vec<_> = self.edges.outer_iter().filter_map(|edge| Some([place(edge[0])?, place(edge[1])?])).collect();
+        let edges: Vec<_> =
+            self.edges.outer_iter().filter_map(|edge| Some([place(edge[0])?, place(edge[1])?])).collect();
         let edges = Array2::from(edges);
         let sizes: Vec<_> = kept.iter().map(|&region| self.sizes[region]).collect();
         let means = self.means.select(Axis(0), &kept);
-        let rest = Frame { first_row: 0, sizes: &sizes, means: means.view(), is_whole: self.is_whole, edges: edges.view() };
+        let rest =
+            Frame { first_row: 0, sizes: &sizes, means: means.view(), is_whole: self.is_whole, edges: edges.view() };
         let mut kept_ids = vec![0; kept.len()];
         let count = rest.merge_all(runtime, until, &mut kept_ids)?;
         new_ids.fill(0);

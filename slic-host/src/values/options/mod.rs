@@ -47,6 +47,9 @@ macro_rules! options {
             pub(crate) segments_fraction: f64,
             #[serde(skip)]
             pub(crate) missing: Missing,
+            /// Whether the spacing is the proportions of the image's own voxels, which also space the seeds.
+            #[serde(skip)]
+            pub(crate) follows_voxel_size: bool,
         }
 
         impl Options {
@@ -55,7 +58,7 @@ macro_rules! options {
 
             /// The defaults.
             pub fn new() -> Self {
-                Self { $($name: $default,)* segments_fraction: 0.0, missing: Missing::default() }
+                Self { $($name: $default,)* segments_fraction: 0.0, missing: Missing::default(), follows_voxel_size: false }
             }
 
             /// Gives an option the value that `text` stands for, as the command's flags have it.
@@ -123,7 +126,8 @@ impl Options {
     }
 
     /// About how long a segment is along each axis, in voxels or in a unit, instead of
-    /// [`n_segments`](Self::n_segments). Only the ratios of [`spacing`](Self::spacing) then matter. Fast mode only.
+    /// [`n_segments`](Self::n_segments). Where the input's voxel size is the [`spacing`](Self::spacing), one number of
+    /// voxels is that along the finest axis. Only the ratios of any other spacing matter. Fast mode only.
     pub fn segment_size(self, size: impl Into<SegmentSize>) -> Self {
         Self { segment_size: Some(size.into()), ..self }
     }
@@ -145,9 +149,12 @@ impl Options {
         Self { sigma: Some(sigma.into()), ..self }
     }
 
-    /// The distance between voxels along each spatial axis. The default is 1 for each.
+    /// The distance between voxels along each spatial axis. Numbers weigh distances, as in scikit-image.
+    ///
+    /// In fast mode the default is the voxel size in the input's description, whatever its unit, which also spaces the
+    /// seeds evenly. [`Spacing::None`] takes voxels for cubes.
     pub fn spacing(self, spacing: impl Into<Spacing>) -> Self {
-        Self { spacing: Some(spacing.into()), ..self }
+        Self { spacing: Some(spacing.into()), follows_voxel_size: false, ..self }
     }
 
     /// Whether the channels are RGB, to be converted to Lab. By default they are if there are three.
@@ -183,7 +190,8 @@ impl Options {
 
     /// The axis that holds the channels, by number or by name, or `None` for a grey image. The default is the one in
     /// the input's description. Otherwise an array of shape (H, W, 3) is colour, any other with three axes is a volume,
-    /// and one with four has its channels last.
+    /// and one with four has its channels last; but fast mode refuses to guess that an axis of 2 to 4 lies in space
+    /// beside two of 16 or more.
     pub fn channel_axis(self, axis: impl Into<AxisChoice>) -> Self {
         Self { channel_axis: Some(axis.into()), ..self }
     }
@@ -210,8 +218,9 @@ impl Options {
         Self { range: Some(range), ..self }
     }
 
-    /// Masks the voxels that have this value, which may be NaN, in any channel. The default is the value in the
-    /// input's description, if a sample has it. Fast mode only.
+    /// Masks the voxels that have this value, which may be NaN, in any channel, or in all if they are described as a
+    /// colour. In an input that has a description NaN is missing too, and the default is the described value; those mask
+    /// only if a sample has them, and never with [`Nodata::None`]. Fast mode only.
     pub fn nodata(self, value: impl Into<Nodata>) -> Self {
         Self { nodata: Some(value.into()), ..self }
     }

@@ -45,7 +45,8 @@ impl Options {
     }
 
     /// Whether each channel is scaled by its own extremes or percentiles, so that a dim one counts as much as a bright
-    /// one. The default is false: they share one [`range`](Self::range). Fast mode only.
+    /// one. The default is true for channels that are described as [separate](crate::ColourSpace::Separate);
+    /// others share one [`range`](Self::range). Fast mode only.
     pub fn range_per_channel(self, each: bool) -> Self {
         Self { range_per_channel: Some(each), ..self }
     }

@@ -45,7 +45,7 @@ impl RegionOptions {
         Self { background: Some(Background::Id(id.into())), ..self }
     }
 
-    /// Makes every id a region, 0 included.
+    /// Makes every id a region, 0 and the labels' own nodata value included.
     pub fn no_background(self) -> Self {
         Self { background: Some(Background::None), ..self }
     }
