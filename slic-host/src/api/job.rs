@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ops::ControlFlow;
 
-use crate::drivers::{self, Request};
+use crate::drivers::{self, Request, Watch};
 use crate::plan::Selection;
 use crate::runtime::{Runtime, host};
 use crate::transfer::{Origin, Target};
@@ -106,6 +106,7 @@ impl<'a> Job<'a> {
             mask: self.request.mask.as_ref().map(Input::stand_in),
             seeds: self.request.seeds,
             keep_centres: self.request.keep_centres,
+            watch: Watch { time_stages: self.request.watch.time_stages, progress: None },
             ..Request::new(self.request.image.stand_in(), self.request.options)
         };
         let job = Job { request, ..*self };

@@ -20,7 +20,7 @@ mod wavefront;
 mod windows;
 
 pub(crate) use forecast::forecast;
-pub(crate) use request::{Request, Resources};
+pub(crate) use request::{Request, Resources, Watch};
 
 use crate::plan::Stack;
 use crate::runtime::{Runtime, Stream};

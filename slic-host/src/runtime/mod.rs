@@ -10,6 +10,7 @@
 //! Kernels see memory as [`Buf`](slic_kernels::Buf)s, which carry no lifetime. Those of a [`Lease`] last as long as it
 //! does, and those of the caller's arrays until the call returns, which it does only after a [`Stream::sync`].
 
+mod aligned;
 mod allocation;
 mod arena;
 mod background;
@@ -28,6 +29,7 @@ mod stream;
 mod strided;
 mod strides;
 
+pub(crate) use aligned::{AlignedVec, SelfAligned};
 pub(crate) use allocation::{Allocation, DeviceSpan};
 pub(crate) use arena::{Arena, Footprint, HostBuffer};
 pub(crate) use background::{Background, may_block};

@@ -27,6 +27,11 @@ use crate::{Centres, Error, Input, JobPlan, Options, Output, Result, Stage, Summ
 use groups::Grouping;
 use tracker::Tracker;
 
+/// What a frame's summary may hold on the heap: its warnings and notes, the figures of each channel, and its stages' times.
+const REMARK_BYTES: usize = 512;
+const CHANNEL_BYTES: usize = 32;
+const TIME_BYTES: usize = 16 * size_of::<(Stage, Duration)>();
+
 type StageTimes = Vec<(Stage, Duration)>;
 
 /// A mask, and whether it has a part for each frame.
@@ -124,8 +129,10 @@ fn check(request: &Request<'_>, stack: &Stack) -> Result<(bool, u64)> {
     shape.remove(stack.axis);
     let task = Task::new(&options, (&shape, request.image.dtype), mask.map(|mask| (&one[..], mask.dtype)))?;
     let row = size_of::<f64>() * (3 + task.channels());
+    let summary = size_of::<Result<Summary>>() + REMARK_BYTES + CHANNEL_BYTES * task.channels();
+    let times = if request.watch.time_stages { TIME_BYTES } else { 0 };
     let centres = row * Task { seeds: request.seeds, ..task }.layout(None)?.centres;
-    let each = size_of::<Result<Summary>>() + usize::from(request.keep_centres) * centres;
+    let each = summary + times + usize::from(request.keep_centres) * centres;
     let kept = stack.frames as u64 * each as u64 + u64::from(options.track) * tracker::TABLES * centres as u64;
     Ok((mask.is_some_and(|mask| mask.shape == all), kept))
 }

@@ -16,6 +16,7 @@ use super::vectors::Vectors;
 use super::{BRICKS, LANES, PARTS, VOXELS, brick_size, offset, tile_size};
 use crate::runtime::cpu::bits::members;
 use crate::runtime::host::prefetch;
+use crate::runtime::{AlignedVec, SelfAligned};
 
 /// The most bricks in a batch.
 const BATCH: usize = 16;
@@ -26,7 +27,7 @@ pub fn batch_len(channels: usize) -> usize {
 }
 
 pub struct Batch<T, const C: usize, const WIDTH: usize> {
-    bricks: Vec<Brick<T, C, WIDTH>>,
+    bricks: AlignedVec<Brick<T, C, WIDTH>>,
     /// The number in the tile of the first brick.
     first: usize,
     /// A bit for each brick that lies in the area, and for each that has a voxel to assign.
@@ -48,8 +49,10 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
 
     pub fn with_capacity(centres: usize, channels: usize) -> Self {
         let len = batch_len(channels);
+        let mut bricks = AlignedVec::with_capacity_in(len, SelfAligned);
+        bricks.resize_with(len, || Brick::new(channels));
         Self {
-            bricks: (0..len).map(|_| Brick::new(channels)).collect(),
+            bricks,
             first: 0,
             present: 0,
             active: 0,

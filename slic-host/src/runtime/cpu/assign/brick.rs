@@ -13,6 +13,7 @@ use super::candidates::Chosen;
 use super::vectors::{Vectors, starts, vector};
 use super::{LANES, PARTS, VOXELS, brick_size, offset};
 use crate::runtime::cpu::bits::least_from;
+use crate::runtime::{AlignedVec, SelfAligned};
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -25,7 +26,7 @@ pub struct Brick<T, const C: usize, const WIDTH: usize> {
     /// The tag of the centre at that distance, or 0.
     nearest: Voxels<T>,
     few_colours: [Voxels<T>; C],
-    many_colours: Vec<Voxels<T>>,
+    many_colours: AlignedVec<Voxels<T>>,
     /// Its first voxel in the area.
     corner: [u32; 3],
 }
@@ -33,7 +34,8 @@ pub struct Brick<T, const C: usize, const WIDTH: usize> {
 impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
     pub fn new(channels: usize) -> Self {
         let zeros = Voxels([T::ZERO; VOXELS]);
-        let many_colours = vec![zeros; if C == 0 { channels } else { 0 }];
+        let mut many_colours = AlignedVec::new_in(SelfAligned);
+        many_colours.resize(if C == 0 { channels } else { 0 }, zeros);
         Self { best: zeros, nearest: zeros, few_colours: [zeros; C], many_colours, corner: [0; 3] }
     }
 

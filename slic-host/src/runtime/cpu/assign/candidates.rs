@@ -11,6 +11,7 @@ use slic_kernels::metric::Metric;
 
 use super::vectors::{Vectors, starts, vector};
 use super::{BRICKS, LANES, brick_size, offset, tile_size};
+use crate::runtime::{AlignedVec, SelfAligned};
 
 /// The most bricks along the three axes of a tile together.
 const ROWS: usize = 17;
@@ -29,7 +30,7 @@ struct Group<T, const C: usize> {
 pub struct Candidates<T, const C: usize, const WIDTH: usize> {
     /// Each centre's index and weight.
     centres: Vec<(u32, T)>,
-    groups: Vec<Group<T, C>>,
+    groups: AlignedVec<Group<T, C>>,
     /// A row for each centre: its terms along the whole tile in z, y and x, and then its tag, weight and colours.
     rows: Vec<T>,
     /// The groups that matter to each layer of bricks. Centres come in raster order of their cells.
@@ -94,7 +95,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Candidates<T, C, WIDTH> {
         let groups = centres.div_ceil(LANES);
         Self {
             centres: Vec::with_capacity(centres),
-            groups: Vec::with_capacity(groups),
+            groups: AlignedVec::with_capacity_in(groups, SelfAligned),
             rows: Vec::with_capacity(groups * LANES * Self::ROW),
             layers: Default::default(),
             lightest: T::ZERO,
