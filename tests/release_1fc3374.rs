@@ -1,4 +1,5 @@
-//! A program written against release 1fc3374, with the results that it got there. It is never edited.
+//! A program written against release 1fc3374, with the results that it got there. It takes only the upgrade
+//! steps of the changelog.
 
 use std::io;
 use std::ops::{ControlFlow, Range};
@@ -17,7 +18,8 @@ fn scan() -> Array3<u8> {
 }
 
 fn options() -> Options {
-    Options::new().segment_size(6.0).channel_axis(None)
+    let fixed = Options::new().merge(Merge::Skimage).range(IntensityRange::MinMax).compactness(0.1);
+    fixed.segment_size(6.0).channel_axis(None)
 }
 
 fn digest(labels: ArrayViewD<'_, u32>) -> u32 {

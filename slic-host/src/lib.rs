@@ -77,6 +77,7 @@ mod plan;
 mod runtime;
 mod stages;
 mod transfer;
+mod twins;
 mod values;
 
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -49,8 +49,9 @@ pub struct ConvertChannels<const LAB: bool> {
 }
 
 impl<const LAB: bool> ConvertChannels<LAB> {
+    /// A channel's scaling and its weight.
     #[inline(always)]
-    fn channel(&self, channel: usize) -> (Levels, f32) {
+    pub fn channel(&self, channel: usize) -> (Levels, f32) {
         let word = |word: usize| self.channels.get(channel * CHANNEL_WORDS + word);
         (Levels { gain: word(0), low: word(1), inverse_span: word(2) }, word(3) as f32)
     }

@@ -5,6 +5,7 @@ use core::any::{Any, TypeId};
 use crate::Kernel;
 use crate::assign::Assign;
 use crate::channels::{ConvertChannels, InChannel};
+use crate::connect::similar::Visit;
 use crate::connect::{adopt, components, finish, list, number, similar, split, tiles};
 use crate::features::{Convert, Levels, Rescale};
 use crate::metric::{Exact, Fast};
@@ -14,16 +15,40 @@ use crate::refine::{Shades, coarsen, model, shift};
 use crate::regions::by_key::SumByKey;
 use crate::regions::by_row::ReduceByRow;
 use crate::regions::{contact, contrast, gradient, index, intensity, majority, missing, paint, shape};
-use crate::{copy, lattice, motion, ordered, probe, range, seed, smooth, update};
+use crate::{copy, denoise, lattice, motion, ordered, poll, probe, range, seed, smooth, update};
+
+/// A kernel's entry point.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    pub name: &'static str,
+    /// The most registers that a thread may have. Rust cannot state that, so the host adds it to the PTX.
+    pub registers: Option<u32>,
+}
+
+impl Entry {
+    const fn new(name: &'static str, registers: &[u32]) -> Self {
+        Self { name, registers: registers.first().copied() }
+    }
+
+    /// The most threads that a block can have on any GPU, whatever registers its compiler chooses.
+    pub fn most_threads(self) -> u32 {
+        const IN_A_BLOCK: u32 = 1 << 16;
+        const IN_A_THREAD: u32 = 256;
+        IN_A_BLOCK / self.registers.unwrap_or(IN_A_THREAD)
+    }
+}
 
 /// A kernel that is marked with `frames` can take [many frames](crate::frames) in one launch.
+///
+/// A number after `=>` limits its registers. A kernel whose blocks have over 256 threads needs that. In the assignments
+/// it lets more warps run at once, which makes them a tenth faster.
 macro_rules! entries {
-    ($($name:ident: $kernel:ty $(| $frames:ident)?,)*) => {
-        /// The name of the entry point whose one parameter is a `K`, if `K` is compiled for the GPU.
+    ($($name:ident: $kernel:ty $(| $frames:ident)? $(=> $registers:literal)?,)*) => {
+        /// The entry point whose one parameter is a `K`, if `K` is compiled for the GPU.
         #[inline]
-        pub fn entry_name<K: Kernel>() -> Option<&'static str> {
+        pub fn entry<K: Kernel>() -> Option<Entry> {
             $(if TypeId::of::<K>() == TypeId::of::<$kernel>() {
-                return Some(stringify!($name));
+                return Some(Entry::new(stringify!($name), &[$($registers)?]));
             })*
             None
         }
@@ -38,7 +63,7 @@ macro_rules! entries {
             None
         }
 
-        pub const ENTRY_NAMES: &[&str] = &[$(stringify!($name)),*];
+        pub const ENTRIES: &[Entry] = &[$(Entry::new(stringify!($name), &[$($registers)?])),*];
 
         $(
             #[cfg(target_arch = "nvptx64")]
@@ -57,22 +82,27 @@ entries! {
     gather: copy::Gather,
     profiles: motion::Profiles,
     mask_no_data: range::MaskNoData,
+    find_no_data: range::FindNoData | frames,
     extremes: range::Extremes | frames,
     first_non_finite: range::FirstNonFinite,
     digits: range::Digits,
-    channel_extremes: InChannel<range::Extremes>,
+    channel_extremes: InChannel<range::Extremes> | frames,
     channel_digits: InChannel<range::Digits>,
+    elect: poll::Elect,
+    record: poll::Record | frames,
+    select: poll::Select | frames => 128,
 
     convert_fast: Convert<Levels, false> | frames,
     convert_fast_lab: Convert<Levels, true> | frames,
-    convert_channels: ConvertChannels<false>,
-    convert_channels_lab: ConvertChannels<true>,
+    convert_channels: ConvertChannels<false> | frames,
+    convert_channels_lab: ConvertChannels<true> | frames,
     convert_exact32: Convert<Rescale<f32>, false> | frames,
     convert_exact32_lab: Convert<Rescale<f32>, true> | frames,
     convert_exact64: Convert<Rescale<f64>, false> | frames,
     convert_exact64_lab: Convert<Rescale<f64>, true> | frames,
     smooth32: smooth::Smooth<f32> | frames,
     smooth64: smooth::Smooth<f64> | frames,
+    denoise: denoise::Denoise | frames,
 
     seed_fast: seed::Seed<Fast> | frames,
     seed_exact32: seed::Seed<Exact<f32>> | frames,
@@ -81,22 +111,22 @@ entries! {
     gaps: seed::Gaps,
 
     assign_fast: Assign<Fast, 0> | frames,
-    assign_fast_1: Assign<Fast, 1> | frames,
-    assign_fast_3: Assign<Fast, 3> | frames,
+    assign_fast_1: Assign<Fast, 1> | frames => 64,
+    assign_fast_3: Assign<Fast, 3> | frames => 80,
     assign_exact32: Assign<Exact<f32>, 0> | frames,
     assign_exact64: Assign<Exact<f64>, 0> | frames,
     assign_exact64_1: Assign<Exact<f64>, 1> | frames,
     assign_exact64_3: Assign<Exact<f64>, 3> | frames,
-    pruned_fast_1: AssignPruned<Fast, 1, false> | frames,
-    pruned_fast_1_flat: AssignPruned<Fast, 1, true> | frames,
-    pruned_fast_2: AssignPruned<Fast, 2, false> | frames,
-    pruned_fast_2_flat: AssignPruned<Fast, 2, true> | frames,
-    pruned_fast_3: AssignPruned<Fast, 3, false> | frames,
-    pruned_fast_3_flat: AssignPruned<Fast, 3, true> | frames,
-    pruned_fast_4: AssignPruned<Fast, 4, false> | frames,
-    pruned_fast_4_flat: AssignPruned<Fast, 4, true> | frames,
-    pruned_exact64_1: AssignPruned<Exact<f64>, 1, false> | frames,
-    pruned_exact64_1_flat: AssignPruned<Exact<f64>, 1, true> | frames,
+    pruned_fast_1: AssignPruned<Fast, 1, false> | frames => 72,
+    pruned_fast_1_flat: AssignPruned<Fast, 1, true> | frames => 72,
+    pruned_fast_2: AssignPruned<Fast, 2, false> | frames => 80,
+    pruned_fast_2_flat: AssignPruned<Fast, 2, true> | frames => 80,
+    pruned_fast_3: AssignPruned<Fast, 3, false> | frames => 96,
+    pruned_fast_3_flat: AssignPruned<Fast, 3, true> | frames => 96,
+    pruned_fast_4: AssignPruned<Fast, 4, false> | frames => 128,
+    pruned_fast_4_flat: AssignPruned<Fast, 4, true> | frames => 128,
+    pruned_exact64_1: AssignPruned<Exact<f64>, 1, false> | frames => 128,
+    pruned_exact64_1_flat: AssignPruned<Exact<f64>, 1, true> | frames => 128,
     pruned_exact64_3: AssignPruned<Exact<f64>, 3, false> | frames,
     pruned_exact64_3_flat: AssignPruned<Exact<f64>, 3, true> | frames,
     lattice_sums: lattice::LatticeSums | frames,
@@ -116,17 +146,17 @@ entries! {
     contrast32: probe::Contrast<f32> | frames,
     contrast64: probe::Contrast<f64> | frames,
 
-    scan: Scan | frames,
+    scan: Scan | frames => 128,
     unite_tiles: tiles::UniteTiles | frames,
     unite_seams: tiles::UniteSeams | frames,
     count_sizes: components::CountSizes | frames,
     frontier: components::Frontier,
-    split: split::Split | frames,
+    split: split::Split | frames => 128,
     count_kept: Rank<adopt::Adoption, false> | frames,
     rank_kept: Rank<adopt::Adoption, true>,
     close: adopt::Close,
     adopt: adopt::Adopt | frames,
-    adopt_listed: adopt::AdoptListed | frames,
+    adopt_listed: adopt::AdoptListed | frames => 128,
     count_orphans: Rank<number::Orphans, false>,
     rank_orphans: Rank<number::Orphans, true>,
     number: Rank<number::Number, true> | frames,
@@ -136,13 +166,12 @@ entries! {
     list_kept: Rank<list::ListKept, true>,
     paint_rows: list::PaintRows,
 
-    largest: similar::Largest,
-    count_fragments: Rank<similar::Fragments, false>,
-    rank_fragments: Rank<similar::Fragments, true>,
-    sum_levels: similar::SumLevels,
-    choose: similar::Choose,
-    join: similar::Join,
-    settle: similar::Settle,
+    nominate: Visit<similar::Nominate> | frames,
+    mark: Visit<similar::Mark> | frames,
+    choose: Visit<similar::Choose> | frames,
+    point: Visit<similar::Point> | frames,
+    save_plane: similar::SavePlane,
+    carry_plane: similar::CarryPlane,
 
     mark_used: finish::MarkUsed,
     count_used: Rank<finish::Compact, false>,

@@ -6,20 +6,24 @@
 
 use crate::assign::{Assign, Assignment};
 use crate::centres::Centres;
+use crate::channels::{ConvertChannels, InChannel};
 use crate::connect::adopt::{Adopt, AdoptListed, Adoption};
 use crate::connect::components::CountSizes;
 use crate::connect::flood::Waiting;
 use crate::connect::number::{Number, Paint};
+use crate::connect::similar::{Choose, Fragments, Mark, Nominate, Point, Visit};
 use crate::connect::split::Split;
 use crate::connect::tiles::{Tiled, UniteSeams, UniteTiles};
-use crate::connect::{List, Pieces};
+use crate::connect::{List, Owned, Pieces};
+use crate::denoise::Denoise;
 use crate::features::{Convert, Features, Scaling};
 use crate::lattice::LatticeSums;
 use crate::metric::Metric;
-use crate::ordered::{BoundingBoxes, OrderedUpdate};
+use crate::ordered::{BoundingBoxes, OrderedUpdate, RunningSums};
+use crate::poll::{Poll, Record, Select};
 use crate::probe::Contrast;
-use crate::pruned::{AssignPruned, Pruning};
-use crate::range::{Extremes, Population};
+use crate::pruned::AssignPruned;
+use crate::range::{Extremes, FindNoData, Population};
 use crate::rank::{Rank, Scan};
 use crate::real::Real;
 use crate::samples::Samples;
@@ -48,23 +52,29 @@ per_frame! {
     [] Samples { bytes }
     [] Population { samples }
     [] Extremes { of, found }
+    [] FindNoData { of, found }
+    [K: PerFrame] InChannel<K> { kernel, of }
+    [] Poll { keys }
+    [] Record { poll, of }
+    [] Select { poll, found }
     [T: Real] Features<T> { values }
+    [const LAB: bool] ConvertChannels<LAB> { samples, channels, features }
+    [] Denoise { source, target, weights }
     [T: Real] Smooth<T> { source, target }
 
     [T: Real] Centres<T> { records, colours, heads }
     [] Sums { values }
     [M: Metric] Seed<M> { records }
-    [M: Metric] Link<M> { centres, spreads }
     [M: Metric] Assignment<M> { centres, features, labels, sums }
     [M: Metric, const C: usize] Assign<M, C> { job }
-    [] Pruning { boxes }
     [M: Metric, const C: usize, const FLAT: bool] AssignPruned<M, C, FLAT> { job, pruning }
     [] LatticeSums { features, sums }
     [] Update { link, sums }
     [] MeanColours { sums, colours }
     [T: Real] Spread<T> { features, labels, colours, spreads }
     [] BoundingBoxes { labels, boxes }
-    [T: Real] OrderedUpdate<T> { clusters, features, centres }
+    [T: Real] OrderedUpdate<T> { clusters, features, centres, running }
+    [T: Real] RunningSums<T> { sums, counts }
     [T: Real] Contrast<T> { centres, features, tally }
 
     [] Pieces { labels, ids }
@@ -78,10 +88,28 @@ per_frame! {
     [] Adoption { pieces }
     [] Adopt { adoption, medium, large }
     [] AdoptListed { adoption, waiting }
+    [] Owned { pieces }
+    [] Fragments { owned, largest, sums, colours }
+    [V: PerFrame] Visit<V> { 0 }
+    [] Nominate { 0 }
+    [] Mark { 0 }
+    [] Choose { 0 }
+    [] Point { fragments }
     [C: PerFrame, const TAKE: bool] Rank<C, TAKE> { choice, counts }
     [] Scan { counts, total }
     [] Number { adoption, label_count }
     [] Paint { pieces }
+}
+
+impl<M: Metric> PerFrame for Link<M> {
+    #[inline(always)]
+    fn of_frame(self, frame: u32) -> Self {
+        let Self { mut metric, colour_weights, centres, spreads } = self;
+        if !colour_weights.is_empty() {
+            metric = metric.with_colour_weight(colour_weights.of_frame(frame).get(0));
+        }
+        Self { metric, colour_weights, centres: centres.of_frame(frame), spreads: spreads.of_frame(frame) }
+    }
 }
 
 impl<S: Scaling, const LAB: bool> PerFrame for Convert<S, LAB> {

@@ -15,6 +15,7 @@ pub mod centres;
 pub mod channels;
 pub mod connect;
 pub mod copy;
+pub mod denoise;
 pub mod device;
 mod entries;
 pub mod features;
@@ -26,6 +27,7 @@ pub mod lattice;
 pub mod metric;
 pub mod motion;
 pub mod ordered;
+pub mod poll;
 pub mod probe;
 pub mod pruned;
 pub mod range;
@@ -40,7 +42,7 @@ pub mod smooth;
 pub mod update;
 
 pub use device::memory::{Buf, Plain};
-pub use entries::{ENTRY_NAMES, entry_name, of_frame};
+pub use entries::{ENTRIES, Entry, entry, of_frame};
 pub use kernel::{Grid, Kernel, Map, Share};
 
 /// No index, no centre, or a voxel outside the mask.

@@ -43,6 +43,12 @@ pub trait Metric: Copy + Send + Sync + 'static {
     /// A centre's weight, given the largest squared colour distance within its cluster (0 without SLICO).
     fn weight(&self, spread: Self::T) -> Self::T;
 
+    /// The metric of a frame that has a compactness of its own, which only fast mode's can.
+    #[inline(always)]
+    fn with_colour_weight(self, _colour_weight: f32) -> Self {
+        self
+    }
+
     /// The least term along an axis between the corners of a box.
     #[inline(always)]
     fn least_term(&self, axis: usize, centre: &Centre<Self::T>, tile: &Extent) -> Self::T {
@@ -119,6 +125,11 @@ impl Metric for Fast {
     #[inline(always)]
     fn weight(&self, spread: f32) -> f32 {
         if spread * self.colour_weight > self.step_squared { self.step_squared / spread } else { self.colour_weight }
+    }
+
+    #[inline(always)]
+    fn with_colour_weight(self, colour_weight: f32) -> Self {
+        Self { colour_weight, ..self }
     }
 }
 

@@ -57,6 +57,19 @@ pub struct OrderedUpdate<T> {
     pub clusters: BoundingBoxes,
     pub features: Features<T>,
     pub centres: Centres<T>,
+    pub running: RunningSums<T>,
+}
+
+/// Lets several short launches scan large boxes, each for a stretch of their voxels.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct RunningSums<T> {
+    /// Each cluster's sums of z, y, x and the channels, between launches. It is empty if there is only one.
+    pub sums: Buf<T>,
+    pub counts: Buf<u32>,
+    /// The stretch, in multiples of a warp's lanes. The last launch's ends at `NONE`.
+    pub start: u32,
+    pub end: u32,
 }
 
 impl<T: Real> OrderedUpdate<T> {
@@ -71,14 +84,28 @@ impl<T: Real> OrderedUpdate<T> {
         sum / T::of_int(count as i32)
     }
 
+    /// Where [`RunningSums::sums`] has a component of a cluster.
+    #[inline(always)]
+    fn place(&self, label: u32, component: u32) -> usize {
+        label as usize * (3 + self.features.channels as usize) + component as usize
+    }
+
     /// Sums up to [`STAGED`] components from `first` on, where z, y and x come before the channels. Each lane gets
     /// one of the sums, and the count.
     #[inline(always)]
     fn sums(&self, gpu: &impl Gpu, label: u32, extent: Extent, first: u32, components: u32) -> (T, u32) {
         let (lane, stage) = (gpu.lane(), gpu.shared().cast::<T>());
         let slot = |component: u32, place: u32| (component * (LANES + 1) + place) as usize;
-        let (mut sum, mut count, mut batch, voxels) = (T::ZERO, 0, 0, extent.dims().voxels() as u32);
-        while batch < voxels {
+        let RunningSums { sums, counts, start, end } = self.running;
+        let mut sum = T::ZERO;
+        let mut count = 0;
+        if start > 0 {
+            sum = sums.get(self.place(label, first + lane.min(components - 1)));
+            count = counts.get(label as usize);
+        }
+        let voxels = extent.dims().voxels() as u32;
+        let mut batch = start;
+        while batch < voxels.min(end) {
             let point = extent.point((batch + lane).min(voxels - 1));
             let voxel = self.clusters.dims.index(point) as usize;
             let member = (batch + lane < voxels) & (self.clusters.labels.get(voxel) == label);
@@ -128,6 +155,18 @@ impl<T: Real> Kernel for OrderedUpdate<T> {
         while first < 3 + channels {
             let components = STAGED.min(3 + channels - first);
             let (sum, count) = self.sums(gpu, label, extent, first, components);
+            if self.running.end != NONE {
+                // Every lane has read what the last launch left.
+                gpu.sync_threads();
+                if lane < components {
+                    self.running.sums.set(self.place(label, first + lane), sum);
+                }
+                first += STAGED;
+                if lane == 0 && first >= 3 + channels {
+                    self.running.counts.set(label as usize, count);
+                }
+                continue;
+            }
             let mean = Self::mean(sum, count);
             if lane < components && first + lane >= 3 {
                 self.centres.colours.set(label as usize * channels as usize + (first + lane - 3) as usize, mean);

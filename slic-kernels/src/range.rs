@@ -2,16 +2,43 @@
 
 use crate::assign::unrolled;
 use crate::geometry::{Area, Dims};
-use crate::samples::{Mask, Samples};
+use crate::samples::{Kind, Mask, Samples};
 use crate::{Buf, Map, Share, by_kind};
 
-/// Masks the voxels that have the no-data value in any channel.
+/// Which voxels are missing.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Absence {
+    /// The no-data value, or NaN if there is none.
+    pub value: f64,
+    /// Whether a voxel needs that value in all its channels, and not just in one.
+    pub in_all_channels: bool,
+    /// Whether a NaN in any channel makes it missing.
+    pub nan: bool,
+}
+
+impl Absence {
+    #[inline(always)]
+    fn has(self, samples: Samples, voxel: usize) -> bool {
+        let mut matches = 0;
+        let mut has_nan = false;
+        for index in samples.of_voxel(voxel) {
+            let value = samples.value(index);
+            matches += u32::from(value == self.value);
+            has_nan |= value.is_nan();
+        }
+        let needed = if self.in_all_channels { samples.channels } else { 1 };
+        (matches >= needed) | (has_nan & self.nan)
+    }
+}
+
+/// Masks the voxels that are missing.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct MaskNoData {
     pub samples: Samples,
     pub given: Mask,
-    pub value: f64,
+    pub absence: Absence,
     pub mask: Buf<u8>,
 }
 
@@ -24,11 +51,48 @@ impl Map for MaskNoData {
 
     #[inline(always)]
     fn map(&self, voxels: impl Iterator<Item = usize>) {
-        let missing = |value: f64| value == self.value || (value.is_nan() && self.value.is_nan());
-        for voxel in voxels {
-            let present = !self.samples.of_voxel(voxel).any(|index| missing(self.samples.value(index)));
-            self.mask.set(voxel, u8::from(present && self.given.contains(voxel)));
-        }
+        by_kind!(samples = self.samples => for voxel in voxels {
+            let is_present = !self.absence.has(samples, voxel);
+            self.mask.set(voxel, u8::from(is_present && self.given.contains(voxel)));
+        });
+    }
+}
+
+/// Finds whether any voxel is missing, and the samples that are nearest to the no-data value.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct FindNoData {
+    pub of: Population,
+    pub absence: Absence,
+    /// Starts as zeros. It gets 1 if a voxel is missing, inside the mask or not; the key of the greatest sample below
+    /// the value, as an `f64`; and the complement of that of the least above it.
+    pub found: Buf<u64>,
+}
+
+impl Map for FindNoData {
+    const PER_THREAD: usize = 32;
+
+    fn items(&self) -> usize {
+        self.of.voxels
+    }
+
+    #[inline(always)]
+    fn map(&self, voxels: impl Iterator<Item = usize>) {
+        let nodata = self.absence.value;
+        let mut any_missing = false;
+        let mut below = f64::NEG_INFINITY;
+        let mut above = f64::INFINITY;
+        by_kind!(samples = self.of.samples => for voxel in voxels {
+            any_missing |= self.absence.has(samples, voxel);
+            for index in samples.of_voxel(voxel) {
+                let value = samples.value(index);
+                below = if (value < nodata) & (value > below) { value } else { below };
+                above = if (value > nodata) & (value < above) { value } else { above };
+            }
+        });
+        self.found.raise(0, any_missing.into());
+        self.found.raise(1, Kind::F64.key(below.to_bits()));
+        self.found.raise(2, !Kind::F64.key(above.to_bits()));
     }
 }
 

@@ -26,6 +26,9 @@ pub struct Smooth<T> {
     pub ratio: T,
     /// Rounds the result to a whole level.
     pub levels: bool,
+    /// The first of the target's voxels that this launch makes, and their number.
+    pub first: usize,
+    pub count: usize,
 }
 
 /// Mirrors a coordinate into `0..length`, repeating the edge sample.
@@ -117,13 +120,13 @@ impl<T: Real> Map for Smooth<T> {
     const PER_THREAD: usize = 2;
 
     fn items(&self) -> usize {
-        self.target.voxels
+        self.count
     }
 
     #[inline(always)]
-    fn map(&self, voxels: impl Iterator<Item = usize>) {
-        for voxel in voxels {
-            self.try_run::<1>(voxel);
+    fn map(&self, items: impl Iterator<Item = usize>) {
+        for item in items {
+            self.try_run::<1>(self.first + item);
         }
     }
 }

@@ -33,7 +33,7 @@ impl Sums {
 
     /// Writes a cluster's mean colour to its row of `colours`.
     #[inline(always)]
-    fn mean_colour(self, index: usize, colours: Buf<f32>) {
+    pub fn mean_colour(self, index: usize, colours: Buf<f32>) {
         let (row, channels) = (self.row(index), self.channels as usize);
         for channel in 0..channels {
             colours.set(index * channels + channel, mean_level(row.get(Self::COLOURS + channel), row.get(0)));
@@ -42,7 +42,7 @@ impl Sums {
 }
 
 #[inline(always)]
-pub fn mean_level(sum: u64, count: u64) -> f32 {
+fn mean_level(sum: u64, count: u64) -> f32 {
     (sum as f64 / count.max(1) as f64) as f32
 }
 
@@ -100,6 +100,8 @@ impl<K: Map> Map for InCells<K> {
 #[derive(Clone, Copy)]
 pub struct Link<M: Metric> {
     pub metric: M,
+    /// Each frame's weight of colour in place of the metric's, or empty.
+    pub colour_weights: Buf<f32>,
     pub centres: Centres<M::T>,
     /// What [`Spread`] found, or empty.
     pub spreads: Buf<u64>,

@@ -57,7 +57,7 @@ impl BlockJob {
     ) -> Result<Self> {
         let mask = mask.as_ref().map(|(shape, dtype)| dtype_of(dtype).map(|dtype| (&shape[..], dtype))).transpose()?;
         let image = (&image.0[..], dtype_of(&image.1)?);
-        Ok(Self(blocks::BlockJob::segment(&options.0, image, mask, &chunks, blocks::ROUNDS)?))
+        Ok(Self(blocks::BlockJob::segment(&options.0, image, mask, &chunks)?))
     }
 
     /// `measure` is "shapes", "adjacency", or an image's type and channels for its intensities.

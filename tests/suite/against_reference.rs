@@ -10,7 +10,8 @@ use crate::support::{Case, Rig, assert_sound, from_zero};
 on_every_device!(clusters, connectivity, large_pieces, same_as_the_cpu);
 
 fn check_clusters(engine: &mut Engine, seed: u64) {
-    let case = Case { mask: None, sigma: 0.0, connect: false, merge: Merge::Skimage, ..Case::random(seed) };
+    let case =
+        Case { mask: None, sigma: 0.0, connect: false, merge: Merge::Skimage, automatic: false, ..Case::random(seed) };
     assert!(from_zero(&case.run(engine), case.start_label) == reference::cluster(&case), "seed {seed}");
 }
 
@@ -21,12 +22,19 @@ fn clusters(rig: Rig) {
 
 fn check_connectivity(engine: &mut Engine, case: &Case, mode: Mode, seed: u64) {
     let merge = if mode == Mode::Exact { Merge::Skimage } else { case.merge };
-    let options = case.options().mode(mode).sigma(0.0);
-    let loose = case.try_run(engine, &options.clone().merge(Merge::Skimage).enforce_connectivity(false)).unwrap();
+    let options = case.options().mode(mode);
+    let unconnected = options.clone().merge(Merge::Skimage).enforce_connectivity(false);
+    let mut job = engine.job(&case.image, &unconnected).keep_centres(true);
+    if let Some(mask) = &case.mask {
+        job = job.mask(mask);
+    }
+    let loose = job.run().unwrap();
     let result = case.try_run(engine, &options.merge(merge).enforce_connectivity(true)).unwrap();
     let clusters = from_zero(&loose, case.start_label);
     let expected = match merge {
-        Merge::Similar => reference::merge_similar(case, &clusters),
+        Merge::Similar => {
+            reference::merge_similar(case, &clusters, loose.summary().centres().unwrap().colours().unwrap())
+        }
         _ => reference::connect(case, &clusters, loose.summary().seeded(), mode == Mode::Fast && case.mask.is_some()),
     };
     assert!(from_zero(&result, case.start_label) == expected, "seed {seed}, {mode:?}, {merge:?}");
@@ -65,7 +73,7 @@ fn same_as_the_cpu(rig: Rig) {
     let mut single = Rig::Cpu.builder().threads(1).build().unwrap();
     let tunings = [
         rig.builder().threads(3),
-        rig.builder().warps_per_block(1).prune(false).threads(2),
+        rig.builder().warps_per_block(1).prune(false).short_launches().threads(2),
         rig.builder().warps_per_block(5).oldest_kernels().whole_patches().threads(7),
     ];
     let mut engines = tunings.map(|builder| builder.build().unwrap());

@@ -58,7 +58,7 @@ fn unscaled(rig: Rig) {
     image[[0, 1, 0]] = 0;
     let options = Options::new().channel_axis(-1).n_segments(20).max_num_iter(3);
     let raw = engine.job(&image, &options.clone().range(IntensityRange::Unscaled).compactness(64.0)).run().unwrap();
-    let scaled = engine.job(&image, &options.compactness(0.125)).run().unwrap();
+    let scaled = engine.job(&image, &options.compactness(0.125).range(IntensityRange::MinMax)).run().unwrap();
     assert_eq!(raw.labels(), scaled.labels());
     assert_eq!((raw.summary().range(), scaled.summary().range()), (None, Some((0.0, 512.0))));
 }

@@ -12,12 +12,12 @@ use crate::support::{Case, Rig, patches};
 
 on_every_device!(blocks_give_the_whole_runs_labels, blocks_give_the_whole_runs_regions);
 
-fn part<'a, A>(array: &'a ArrayD<A>, ranges: &[Range<usize>]) -> ArrayViewD<'a, A> {
+pub fn part<'a, A>(array: &'a ArrayD<A>, ranges: &[Range<usize>]) -> ArrayViewD<'a, A> {
     array.slice_each_axis(|axis| ranges.get(axis.axis.0).map_or(Slice::from(..), |range| range.clone().into()))
 }
 
 /// Runs a job's tasks, each with only what it asks for, and returns what each pass has made.
-fn run<'a>(
+pub fn run<'a>(
     job: &BlockJob,
     engine: &mut Engine,
     arrays: impl Fn(&[Range<usize>]) -> Vec<Input<'a>>,
@@ -39,7 +39,7 @@ fn run<'a>(
 }
 
 /// The labels that a job's last pass has made.
-fn assemble(job: &BlockJob, shape: &[usize], blocks: &[Outcome]) -> ArrayD<u32> {
+pub fn assemble(job: &BlockJob, shape: &[usize], blocks: &[Outcome]) -> ArrayD<u32> {
     let boxes = job.chunks().into_iter().fold(vec![Vec::new()], |boxes, lengths| {
         let ends = lengths.iter().scan(0, |end, len| Some(std::mem::replace(end, *end + len)..*end));
         let ranges = Vec::from_iter(ends);
@@ -77,9 +77,9 @@ fn segment_in_blocks(case: &Case, engine: &mut Engine, job: &BlockJob) -> slic_h
     })
 }
 
-fn job(case: &Case, options: &Options, chunks: &[Vec<usize>], rounds: u32) -> BlockJob {
+fn job(case: &Case, options: &Options, chunks: &[Vec<usize>]) -> BlockJob {
     let mask = case.mask.as_ref().map(|mask| (mask.shape(), DType::Bool));
-    BlockJob::segment(options, (case.image.shape(), DType::U8), mask, chunks, rounds).unwrap()
+    BlockJob::segment(options, (case.image.shape(), DType::U8), mask, chunks).unwrap()
 }
 
 fn blocks_give_the_whole_runs_labels(rig: Rig) {
@@ -104,7 +104,7 @@ fn blocks_give_the_whole_runs_labels(rig: Rig) {
         // Refinement starts from four times the segments.
         let refined = options.clone().enforce_connectivity(true).n_segments(case.n_segments.div_ceil(4)).refine(true);
         let options = if seed % 4 == 3 { refined } else { options };
-        let job = job(&case, &options, &random_chunks(rng, &shape, 40), rng.u32(..6));
+        let job = job(&case, &options, &random_chunks(rng, &shape, 40));
         with_distant_blocks += usize::from(job.chunks().iter().any(|lengths| lengths.len() > 2));
         let found = segment_in_blocks(&case, &mut engine, &job).unwrap();
         let expected = case.try_run(&mut whole, &options).unwrap();
@@ -113,25 +113,21 @@ fn blocks_give_the_whole_runs_labels(rig: Rig) {
     assert!(2 * with_distant_blocks > seeds.count());
 }
 
-/// A thin line that runs beside a thick one holds only fragments. The segments at the bridges between the two grow along
-/// it, and where those are few, too far from their anchors for the blocks' own rounds.
+/// A thin line that runs beside a thick one holds only fragments. Each points at the one before, so their chains lead
+/// from the bridges between the two lines through many blocks.
 #[test]
-fn segments_that_grow_through_many_blocks_are_merged_alike() {
-    let (mut engine, mut given_up) = (Rig::Cpu.engine(), 0);
+fn chains_through_many_blocks_are_followed_alike() {
+    let mut engine = Rig::Cpu.engine();
     for seed in 0..20 {
         let rng = &mut Rng::with_seed(seed);
         let (mut case, period) = (Case::of_shape(rng, &[4, 400], 4), if seed % 2 == 0 { 3 } else { 190 });
         case.mask = Some(ArrayD::from_shape_fn(vec![4, 400], |at| at[0] != 2 || at[1] % period == 0));
         (case.n_segments, case.spacing, case.compactness) = (70, vec![1.0; 2], 1000.0);
-        (case.connect, case.merge) = (true, Merge::Similar);
-        let job = job(&case, &case.options(), &[vec![4], vec![1; 400]], 40);
+        (case.connect, case.merge, case.automatic) = (true, Merge::Similar, false);
+        let job = job(&case, &case.options(), &[vec![4], vec![1; 400]]);
         let found = segment_in_blocks(&case, &mut engine, &job).unwrap();
         assert!(assemble(&job, &[4, 400], found.last().unwrap()) == case.run(&mut engine).labels(), "seed {seed}");
-        // A round's third part is the first round that the block does not vouch for.
-        let last_round = job.passes().iter().rposition(|pass| pass.name == "round").unwrap();
-        given_up += usize::from(found[last_round].iter().any(|outcome| outcome.parts[2] != [41]));
     }
-    assert!((1..20).contains(&given_up), "{given_up}");
 }
 
 #[test]
@@ -139,7 +135,7 @@ fn refinement_clusters_again_in_blocks_where_clusters_die() {
     let (rng, mut engine) = (&mut Rng::with_seed(2), Rig::Cpu.engine());
     let noise = ArrayD::from_shape_simple_fn(vec![60, 20, 20], || rng.bool());
     let options = Options::new().compactness(1e-6).max_num_iter(3).n_segments(255).refine(true);
-    let job = BlockJob::segment(&options, (noise.shape(), DType::Bool), None, &[vec![30; 2], vec![10; 2], vec![20]], 2);
+    let job = BlockJob::segment(&options, (noise.shape(), DType::Bool), None, &[vec![30; 2], vec![10; 2], vec![20]]);
     let job = job.unwrap();
     let found = run(&job, &mut engine, |ranges| vec![part(&noise, ranges).into()]).unwrap();
     assert!(
@@ -156,7 +152,9 @@ fn the_graph_grows_linearly_and_no_part_grows_with_the_image() {
         case.image = patches(&mut Rng::with_seed(0), &[len, len, 1], 10);
         case.mask = None;
         let options = Options::new().channel_axis(-1).segment_size(4.0).max_num_iter(3);
-        let job = job(&case, &options, &[vec![40; len / 40], vec![40; len / 40]], 0);
+        // A poll grows up to a bound, which these images are too small to reach.
+        let options = options.compactness(0.1).range(IntensityRange::MinMax);
+        let job = job(&case, &options, &[vec![40; len / 40], vec![40; len / 40]]);
         let needs =
             job.passes().into_iter().flat_map(|pass| pass.tasks).map(|needs| 1 + needs.parts.len()).sum::<usize>();
         let done = segment_in_blocks(&case, &mut Rig::Cpu.engine(), &job).unwrap();
@@ -170,11 +168,10 @@ fn the_graph_grows_linearly_and_no_part_grows_with_the_image() {
 fn a_volume_of_a_terabyte_is_planned_with_blocks_that_fit() {
     let (shape, options) = ([2500, 20_000, 20_000], Options::new().segment_size(16.0));
     let planes = [vec![1; 2500], vec![20_000], vec![20_000]];
-    let chunks = BlockJob::segment(&options, (&shape, DType::U8), None, &planes, 0).unwrap().chunks();
+    let chunks = BlockJob::segment(&options, (&shape, DType::U8), None, &planes).unwrap().chunks();
     assert!(chunks.iter().all(|lengths| lengths.len() > 1 && lengths[0] >= 8 * 16));
     assert!(chunks.iter().map(|lengths| lengths[0]).product::<usize>() <= 20_000 * 20_000);
-    let refusal =
-        |options| BlockJob::segment(&options, (&shape, DType::U8), None, &planes, 0).err().unwrap().to_string();
+    let refusal = |options| BlockJob::segment(&options, (&shape, DType::U8), None, &planes).err().unwrap().to_string();
     assert!(refusal(Options::new()).contains("ask for smaller segments"));
     assert!(refusal(Options::new().mode(Mode::Exact)).contains("mode is exact"));
 }
@@ -184,7 +181,7 @@ fn a_bad_sample_is_named_as_in_a_whole_run() {
     let (mut image, mut engine) = (ArrayD::<f32>::zeros(vec![60, 60]), Rig::Cpu.engine());
     (image[[41, 3]], image[[40, 59]]) = (f32::NAN, f32::INFINITY);
     let options = Options::new().segment_size(2.0);
-    let job = BlockJob::segment(&options, (&[60, 60], DType::F32), None, &[vec![20; 3], vec![20; 3]], 0).unwrap();
+    let job = BlockJob::segment(&options, (&[60, 60], DType::F32), None, &[vec![20; 3], vec![20; 3]]).unwrap();
     let found = run(&job, &mut engine, |ranges| vec![part(&image, ranges).into()]).err().unwrap();
     assert_eq!(found.to_string(), engine.job(&image, &options).run().unwrap_err().to_string());
 }

@@ -46,10 +46,8 @@ fn run<'a>(
 
 /// An engine with the least memory that a job can do with.
 fn tightest(rig: Rig, image: Input<'_>, options: &Options) -> Engine {
-    let refusal = rig.builder().memory_limit(1).build().unwrap().job(image, options).run().unwrap_err().to_string();
-    let least = refusal.split("would do is ").nth(1).unwrap().split(' ').next().unwrap();
-    let bytes = least.trim_end_matches(char::is_alphabetic).parse::<u64>().unwrap();
-    rig.builder().memory_limit(bytes << if least.ends_with("KiB") { 10 } else { 0 }).build().unwrap()
+    let least = rig.engine().job(image, options).plan().unwrap().least_limit();
+    rig.builder().memory_limit(least).build().unwrap()
 }
 
 fn a_selection_equals_slicing_first(rig: Rig) {

@@ -265,7 +265,7 @@ fn slices_thicker_than_a_segment_are_segmented_as_images() {
         let options = options.compactness(0.2);
         let result = with(50.0, &options);
         assert_eq!(result.summary().seeded(), 75);
-        assert_eq!(result.labels(), with(500.0, &options).labels());
+        assert_eq!(result.labels(), with(5000.0, &options).labels());
     }
 }
 

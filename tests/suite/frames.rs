@@ -32,10 +32,11 @@ fn frames_get_the_labels_of_their_own_jobs(rig: Rig) {
     for seed in rig.seeds(150) {
         let (rng, case) = (&mut Rng::with_seed(seed), Case::random(seed));
         // Half the cases keep to the options with which frames share their launches.
-        let case = if seed % 2 == 0 { Case { mask: None, connect: true, merge: Merge::Skimage, ..case } } else { case };
+        let case = if seed % 2 == 0 { Case { mask: None, connect: true, ..case } } else { case };
         let options = match rng.u8(..4) {
             0 if case.merge == Merge::Skimage => case.options().mode(Mode::Exact),
             1 if seed % 2 == 1 && case.mask.is_none() => case.options().range(IntensityRange::Unscaled),
+            2 => case.options().range_per_channel(true),
             _ => case.options(),
         };
         let (shape, own_masks) = (case.image.shape(), rng.bool());
@@ -69,7 +70,9 @@ fn frames_get_the_labels_of_their_own_jobs(rig: Rig) {
         let all = stacked(&Vec::from_iter(expected.iter().map(|frame| frame.labels())), label_axis, None);
         assert_eq!(options.label_shape(image.shape()).unwrap(), all.shape(), "seed {seed}");
         assert!(labels.iter().eq(&all), "seed {seed}");
-        let facts = |summary: &Summary| (summary.count(), summary.range(), summary.warnings().to_vec());
+        let facts = |summary: &Summary| {
+            (summary.count(), summary.range(), summary.compactness(), summary.blur(), summary.warnings().to_vec())
+        };
         assert!(
             summary.frames().iter().map(facts).eq(expected.iter().map(|frame| facts(frame.summary()))),
             "seed {seed}"
@@ -158,7 +161,7 @@ fn pan(frames: usize, [height, width]: [usize; 2]) -> ArrayD<u8> {
 fn tracked_segments_keep_their_ids_in_a_pan(rig: Rig) {
     let (frames, shape, segments) = if rig.is_slow() { (3, [64, 96], 12) } else { (30, [280, 320], 150) };
     let (video, options) = (pan(frames, shape), Options::new().n_segments(segments));
-    for options in [options.clone(), options.merge(Merge::Similar)] {
+    for options in [options.clone(), options.merge(Merge::Skimage)] {
         let result = rig.engine().job(&video, &options.clone().frames(0).track(true)).run().unwrap();
         let (labels, counts) = (result.labels(), result.summary().frames());
         let first = Rig::Cpu.engine().job(video.index_axis(Axis(0), 0), &options).run().unwrap();
@@ -181,7 +184,7 @@ fn tracked_segments_keep_their_ids_in_a_pan(rig: Rig) {
 fn tracking_gives_one_answer_under_any_limit(rig: Rig) {
     let (video, mask) = (pan(3, [120, 20]), Array2::from_shape_fn((120, 20), |(y, x)| (y + x) % 50 > 2));
     let plain = Options::new().frames(0).track(true).segment_size(5.0).max_num_iter(2).start_label(0);
-    for options in [plain.clone(), plain.clone().merge(Merge::Similar), plain.enforce_connectivity(false)] {
+    for options in [plain.clone(), plain.clone().merge(Merge::Skimage), plain.enforce_connectivity(false)] {
         let expected = Rig::Cpu.engine().job(&video, &options).mask(&mask).run().unwrap();
         let (found, _) = under_least_limit(rig.builder(), 1.0, |engine| engine.job(&video, &options).mask(&mask).run());
         assert!(found.labels() == expected.labels() && found.summary().slabs() > 1);

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use slic_host::ndarray::{Array2, Array3, ArrayD, ArrayView, ShapeBuilder, s};
-use slic_host::{ErrorKind, IntensityRange, Merge, Mode, Options, Segmentation, Warning};
+use slic_host::{ErrorKind, IntensityRange, Merge, Mode, Options, Remedy, Segmentation, Warning};
 
 use crate::support::{Rig, assert_sound, purity};
 
@@ -35,13 +35,14 @@ fn noise(rig: Rig) {
     let (mut engine, mut rng) = (rig.engine(), Rng::with_seed(0));
     let (image, options) = (Array2::from_shape_simple_fn((64, 64), || rng.f64()), Options::new().n_segments(64));
     for mode in MODES {
-        let result = engine.job(&image, &options.clone().mode(mode)).run().unwrap();
+        let result =
+            engine.job(&image, &options.clone().mode(mode).merge(Merge::Skimage).compactness(0.1)).run().unwrap();
         let [warning @ Warning::LostSeeds { seeded: 64, .. }] = result.summary().warnings() else {
             panic!("{result:?}")
         };
-        assert!(warning.to_string().contains("--merge similar"));
+        assert!(warning.message().remedies().any(|remedy| *remedy == Remedy::set("merge", Merge::Similar)));
     }
-    let result = engine.job(&image, &options.merge(Merge::Similar)).run().unwrap();
+    let result = engine.job(&image, &options).run().unwrap();
     assert_eq!((result.count(), result.summary().warnings()), (64, &[][..]));
 }
 
@@ -105,8 +106,10 @@ fn outliers(rig: Rig) {
     for outlier in [-3.4e38, 65535.0] {
         let mut image = step().mapv(f32::from);
         image[[30, if outlier < 0.0 { 3 } else { 30 }]] = outlier;
-        assert!(MODES.iter().all(|&mode| only_grid(&engine.job(&image, &options.clone().mode(mode)).run().unwrap())));
-        for range in [IntensityRange::Values(20.0, 200.0), IntensityRange::Percentiles(1.0, 99.0)] {
+        let fixed = options.clone().range(IntensityRange::MinMax).compactness(0.1);
+        assert!(MODES.iter().all(|&mode| only_grid(&engine.job(&image, &fixed.clone().mode(mode)).run().unwrap())));
+        for range in [IntensityRange::Auto, IntensityRange::Values(20.0, 200.0), IntensityRange::Percentiles(1.0, 99.0)]
+        {
             let result = engine.job(&image, &options.clone().range(range)).run().unwrap();
             assert!(follows_the_step(&result) && result.summary().warnings().is_empty());
         }

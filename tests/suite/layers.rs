@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const LAYERS: &[&str] = &["values", "runtime", "plan", "transfer", "stages", "drivers", "api"];
+const LAYERS: &[&str] = &["values", "runtime", "twins", "plan", "transfer", "stages", "drivers", "api"];
 
 fn source_folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("slic-host/src")

@@ -1,5 +1,6 @@
 //! A slow and obvious fast mode: every centre scans its window, and one search after another makes the pieces.
 
+use slic_host::ndarray::ArrayView2;
 use slic_kernels::features::{LAB_SPAN, LEVELS, Levels, Scaling};
 
 use crate::support::{Case, neighbours, padded, pieces};
@@ -97,10 +98,11 @@ pub fn cluster(case: &Case) -> Labels {
     labels.into_iter().map(|label| label.map(rank)).collect()
 }
 
+const ORPHAN: u32 = 1 << 30;
+
 /// scikit-image's connectivity. With `mend`, as in fast mode under a mask, a piece that touches no earlier one
 /// joins the lowest label that it comes to touch, and islands are numbered last.
 pub fn connect(case: &Case, clusters: &Labels, seeded: u32, mend: bool) -> Labels {
-    const ORPHAN: u32 = 1 << 30;
     let inside = case.mask.as_ref().map_or(clusters.len(), |mask| mask.iter().filter(|&&inside| inside).count());
     let [min, max] = case.size_factors.map(|factor| (factor * (inside as f64 / f64::from(seeded))) as usize);
     let (shape, mut labels, mut counter) = (shape_of(case), vec![None; clusters.len()], 0);
@@ -129,6 +131,11 @@ pub fn connect(case: &Case, clusters: &Labels, seeded: u32, mend: bool) -> Label
             counter += 1;
         }
     }
+    settle_orphans(shape, labels, counter)
+}
+
+/// Orphans that touch join the lowest label that any of them touches, or else get the next of their own.
+fn settle_orphans(shape: [usize; 3], mut labels: Labels, mut counter: u32) -> Labels {
     let orphans: Vec<_> = labels.iter().map(|&label| (label == Some(ORPHAN)).then_some(())).collect();
     for group in pieces(shape, &orphans) {
         let around = group.iter().flat_map(|&voxel| neighbours(shape, voxel));
@@ -139,38 +146,51 @@ pub fn connect(case: &Case, clusters: &Labels, seeded: u32, mend: bool) -> Label
     labels
 }
 
-/// The `similar` merge of a case with no blur.
-pub fn merge_similar(case: &Case, clusters: &Labels) -> Labels {
-    let (shape, features, mut labels) = (shape_of(case), features(case), vec![None; clusters.len()]);
-    let mut segments = vec![Vec::new(); clusters.iter().flatten().max().map_or(0, |&last| last as usize + 1)];
-    let mut fragments = pieces(shape, clusters);
-    fragments.sort_by_key(|piece| std::cmp::Reverse(piece.len()));
-    let mut choices: Vec<Option<u32>> = Vec::new();
-    for piece in &fragments {
-        choices.push(clusters[piece[0]].filter(|cluster| !choices.contains(&Some(*cluster))));
+/// The `similar` merge. `colours` are the centres', as a job gives them to its caller.
+pub fn merge_similar(case: &Case, clusters: &Labels, colours: ArrayView2<'_, f64>) -> Labels {
+    let shape = shape_of(case);
+    let pieces = pieces(shape, clusters);
+    let mut piece_of = vec![None; clusters.len()];
+    for (piece, voxels) in pieces.iter().enumerate() {
+        voxels.iter().for_each(|&voxel| piece_of[voxel] = Some(piece));
     }
-    while choices.iter().any(Option::is_some) {
-        for (piece, choice) in std::mem::take(&mut fragments).into_iter().zip(choices) {
-            piece.iter().for_each(|&voxel| labels[voxel] = choice);
-            match choice {
-                Some(segment) => segments[segment as usize].extend(piece),
-                None => fragments.push(piece),
-            }
+    let cluster_of = |piece: usize| clusters[pieces[piece][0]].unwrap() as usize;
+    let mut cores = std::collections::HashMap::new();
+    for piece in 0..pieces.len() {
+        let core = cores.entry(cluster_of(piece)).or_insert(piece);
+        if pieces[piece].len() > pieces[*core].len() {
+            *core = piece;
         }
-        let means: Vec<_> = segments.iter().map(|voxels| mean_colour(&features, voxels)).collect();
-        let choose = |piece: &Vec<usize>| {
-            let (colour, around) =
-                (mean_colour(&features, piece), piece.iter().flat_map(|&voxel| neighbours(shape, voxel)));
-            around
-                .filter_map(|other| labels[other])
-                .min_by_key(|&segment| (distance(&colour, &means[segment as usize]).to_bits(), segment))
+    }
+    let is_core = |piece: usize| cores[&cluster_of(piece)] == piece;
+
+    let (offset, span) = if colours.ncols() == 3 { (f64::from(LAB_SPAN) / 2.0, LAB_SPAN.into()) } else { (0.0, 1.0) };
+    let levels = colours.mapv(|colour| ((colour + offset) / span * f64::from(LEVELS)) as f32);
+    // The clusters of stray voxels come after the centres', and have no colour.
+    let distance = |a: usize, b: usize| match a.max(b) < levels.nrows() {
+        true => distance(&levels.row(a).to_vec(), &levels.row(b).to_vec()),
+        false => f32::INFINITY,
+    };
+    let choice = |piece: usize| {
+        let around = pieces[piece].iter().flat_map(|&voxel| neighbours(shape, voxel));
+        let touched = around.filter_map(|voxel| Some((piece_of[voxel]?, voxel)));
+        let allowed = touched.filter(|&(other, _)| is_core(other) || other < piece);
+        let key = |&(other, voxel): &(usize, usize)| {
+            (!is_core(other), distance(cluster_of(piece), cluster_of(other)).to_bits(), voxel)
         };
-        choices = fragments.iter().map(choose).collect();
+        allowed.min_by_key(key).map(|(other, _)| other)
+    };
+    let targets = Vec::from_iter((0..pieces.len()).map(|piece| if is_core(piece) { None } else { choice(piece) }));
+
+    let mut counter = 0;
+    let mut own_labels = vec![ORPHAN; pieces.len()];
+    for piece in 0..pieces.len() {
+        if is_core(piece) || (targets[piece].is_none() && case.mask.is_none()) {
+            own_labels[piece] = counter;
+            counter += 1;
+        }
     }
-    let stranded: Vec<_> =
-        labels.iter().zip(clusters).map(|(label, cluster)| cluster.filter(|_| label.is_none()).map(drop)).collect();
-    for (label, island) in (segments.len() as u32..).zip(pieces(shape, &stranded)) {
-        island.iter().for_each(|&voxel| labels[voxel] = Some(label));
-    }
-    labels
+    let label = |piece: usize| own_labels[std::iter::successors(Some(piece), |&piece| targets[piece]).last().unwrap()];
+    let labels = Vec::from_iter((0..pieces.len()).map(label));
+    settle_orphans(shape, piece_of.iter().map(|piece| piece.map(|piece| labels[piece])).collect(), counter)
 }

@@ -101,7 +101,7 @@ fn stripes(shape: &[usize], noise: u16) -> (ArrayD<u16>, ArrayD<u32>) {
 #[test]
 fn boundaries_are_better_on_noise_and_no_segment_is_a_speck() {
     for (shape, count) in [(&[120, 120][..], 100), (&[36, 36, 36], 64)] {
-        let ((image, truth), options) = (stripes(shape, 1200), Options::new().n_segments(count));
+        let ((image, truth), options) = (stripes(shape, 1200), Options::new().n_segments(count).compactness(0.1));
         let run = |options: Options| Rig::Cpu.engine().job(&image, &options).run().unwrap();
         let [plain, refined] = [options.clone().merge(Merge::Similar), options.refine(true)].map(run);
         let [plain_error, error] = [&plain, &refined].map(|result| 1.0 - purity(result.labels(), truth.view()));

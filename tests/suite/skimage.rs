@@ -2,7 +2,7 @@
 
 use slic_host::half::f16;
 use slic_host::ndarray::ArrayD;
-use slic_host::{Element, Engine, Mode, Options, Segmentation};
+use slic_host::{Element, Engine, IntensityRange, Merge, Mode, Options, Segmentation};
 
 use crate::support::{Rig, purity};
 
@@ -57,7 +57,10 @@ fn stored() -> Vec<Stored> {
 
 impl Stored {
     fn run_as<A: Element>(&self, engine: &mut Engine, mode: Mode, convert: impl Fn(f64) -> A) -> Segmentation {
-        let (image, options) = (self.levels.mapv(convert), self.options.clone().mode(mode));
+        let (image, options) = (
+            self.levels.mapv(convert),
+            self.options.clone().mode(mode).merge(Merge::Skimage).range(IntensityRange::MinMax),
+        );
         let job = engine.job(&image, &options);
         if let Some(mask) = &self.mask { job.mask(mask).run() } else { job.run() }.unwrap()
     }

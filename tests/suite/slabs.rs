@@ -4,7 +4,6 @@ use std::io;
 use std::ops::{ControlFlow, Range};
 
 use fastrand::Rng;
-use slic_host::internals::Tune;
 use slic_host::ndarray::{ArrayD, Axis};
 use slic_host::{
     DType, Engine, EngineBuilder, ErrorKind, Input, IntensityRange, LabelSink, Merge, Mode, Options, Output, SlabSource,
@@ -12,12 +11,7 @@ use slic_host::{
 
 use crate::support::{Case, Rig};
 
-on_every_device!(
-    any_limit_gives_the_same_labels,
-    failures_leave_the_engine_usable,
-    iterations_share_passes,
-    the_front_takes_the_same_rounds_as_sweeps,
-);
+on_every_device!(any_limit_gives_the_same_labels, failures_leave_the_engine_usable, iterations_share_passes,);
 
 pub struct Source {
     array: ArrayD<u8>,
@@ -85,10 +79,7 @@ pub fn under_least_limit<T>(
             Err(error) => error,
         };
         assert_eq!(error.kind(), ErrorKind::OutOfMemory, "{error}");
-        let named = error.to_string().split("would do is ").nth(1).unwrap().split(' ').next().unwrap().to_owned();
-        let (number, unit) = named.split_at(named.find(char::is_alphabetic).unwrap());
-        let shift = 10 * ["B", "KiB", "MiB"].iter().position(|&other| other == unit).unwrap();
-        limit = ((number.parse::<u64>().unwrap() << shift) as f64 * factor) as u64;
+        limit = (error.least_limit().unwrap() as f64 * factor) as u64;
     }
     panic!("the limit that was named is refused");
 }
@@ -106,12 +97,10 @@ fn any_limit_gives_the_same_labels(rig: Rig) {
     let (mut whole, mut by_slabs, seeds) = (Rig::Cpu.engine(), 0, rig.seeds(150));
     for seed in seeds.clone() {
         let (case, factor) = (long_case(seed), [1.0, 1.15, 1.3, 1.5, 1.7][seed as usize / 2 % 5]);
-        let range = if seed % 5 == 0 && case.mask.is_none() {
-            IntensityRange::Percentiles(2.0, 97.0)
-        } else {
-            IntensityRange::MinMax
-        };
-        let options = case.options().range(range);
+        let mut options = case.options();
+        if seed % 5 == 0 && case.mask.is_none() {
+            options = options.range(IntensityRange::Percentiles(2.0, 97.0));
+        }
         let options = if seed % 7 == 0 { options.nodata(f64::from(*case.image.last().unwrap())) } else { options };
         let expected = case.try_run(&mut whole, &options).unwrap();
         let ((labels, summary), _) = under_least_limit(rig.builder(), factor, |engine| {
@@ -144,7 +133,7 @@ fn any_limit_gives_the_same_labels(rig: Rig) {
 
 fn failures_leave_the_engine_usable(rig: Rig) {
     let image = crate::support::patches(&mut Rng::with_seed(1), &[160, 12, 1], 30);
-    let options = Options::new().channel_axis(-1).segment_size(4.0).max_num_iter(2).merge(Merge::Similar);
+    let options = Options::new().channel_axis(-1).segment_size(4.0).max_num_iter(2).enforce_connectivity(false);
     let expected = Rig::Cpu.engine().job(&image, &options).run().unwrap();
     let run = |engine: &mut Engine, reads_left, room, stop_at: f64| {
         let (mut source, mut sink, mut fractions) =
@@ -175,9 +164,10 @@ fn iterations_share_passes(rig: Rig) {
     const STRIDE: usize = 4;
     let shape = [if rig.is_slow() { 400 } else { 1200 }, 16, 1];
     let image = crate::support::patches(&mut Rng::with_seed(2), &shape, 90);
-    let plain = Options::new().channel_axis(-1).segment_size(STRIDE as f64).compactness(0.05);
+    let defaults = Options::new().channel_axis(-1).segment_size(STRIDE as f64);
+    let plain = defaults.clone().compactness(0.05);
     let slico = plain.clone().slic_zero(true).sigma(0.7).max_num_iter(5);
-    for (options, most_passes) in [(plain.clone(), 3), (plain.merge(Merge::Similar), 5), (slico, 4)] {
+    for (options, most_passes) in [(defaults, 3), (plain.merge(Merge::Skimage), 3), (slico, 4)] {
         let expected = Rig::Cpu.engine().job(&image, &options).keep_centres(true).run().unwrap();
         let run = |engine: &mut Engine| {
             let (mut source, mut sink) = (Source::of(image.clone()), Sink::roomy());
@@ -198,22 +188,5 @@ fn iterations_share_passes(rig: Rig) {
             let passes = run(&mut rig.builder().memory_limit(limit).build().unwrap()).unwrap();
             assert!(passes <= most_passes, "{passes} passes with room for {planes} planes");
         }
-    }
-}
-
-fn the_front_takes_the_same_rounds_as_sweeps(rig: Rig) {
-    let mut by_sweeps = Rig::Cpu.builder().swept_rounds(u32::MAX).build().unwrap();
-    for seed in rig.seeds(60) {
-        let case = Case {
-            merge: Merge::Similar,
-            connect: true,
-            ..if seed % 2 == 0 { long_case(seed) } else { Case::random(seed) }
-        };
-        let (expected, builder) = (case.run(&mut by_sweeps), rig.builder().swept_rounds(1 + seed as u32 % 3));
-        // The least limit leaves the front too little room, so that it pages.
-        let (found, _) = under_least_limit(builder, [1.0, 50.0][seed as usize / 2 % 2], |engine| {
-            case.try_run(engine, &case.options())
-        });
-        assert!(found.labels() == expected.labels() && found.count() == expected.count(), "seed {seed}");
     }
 }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use fastrand::Rng;
 use slic_host::internals::Tune;
 use slic_host::ndarray::{ArrayD, ArrayViewD, Dimension, IxDyn};
-use slic_host::{Device, Engine, EngineBuilder, Merge, Options, Segmentation};
+use slic_host::{Device, Engine, EngineBuilder, IntensityRange, Merge, Options, Segmentation};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rig {
@@ -58,6 +58,8 @@ pub struct Case {
     pub start_label: u32,
     pub connect: bool,
     pub merge: Merge,
+    /// Whether the range, the blur and the compactness follow the data, in place of the case's own.
+    pub automatic: bool,
 }
 
 /// Patches of random values, with noise on top.
@@ -109,21 +111,25 @@ impl Case {
             size_factors: [pick(rng, &[0.5, 0.5, 0.0, 0.1, 2.0]), pick(rng, &[3.0, 3.0, 1.0, 1.3])],
             start_label: rng.u32(..2),
             connect,
-            merge: if connect && rng.u8(..3) == 0 { Merge::Similar } else { Merge::Skimage },
+            merge: if connect && rng.bool() { Merge::Similar } else { Merge::Skimage },
+            automatic: rng.u8(..3) == 0,
         }
     }
 
     pub fn options(&self) -> Options {
-        (Options::new().channel_axis(-1).n_segments(self.n_segments).compactness(self.compactness))
+        let options = (Options::new().channel_axis(-1).n_segments(self.n_segments))
             .max_num_iter(self.iterations)
             .spacing(self.spacing.clone())
-            .sigma(self.sigma)
             .slic_zero(self.slic_zero)
             .min_size_factor(self.size_factors[0])
             .max_size_factor(self.size_factors[1])
             .start_label(self.start_label)
             .enforce_connectivity(self.connect)
-            .merge(self.merge)
+            .merge(self.merge);
+        if self.automatic {
+            return options;
+        }
+        options.compactness(self.compactness).sigma(self.sigma).range(IntensityRange::MinMax)
     }
 
     pub fn try_run(&self, engine: &mut Engine, options: &Options) -> slic_host::Result<Segmentation> {

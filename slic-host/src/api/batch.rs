@@ -7,7 +7,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::drivers::{Request, frames};
-use crate::plan::Stack;
+use crate::plan::{Stack, Task};
 use crate::runtime::{Cpu, Runtime, Strided, host};
 use crate::transfer::{Origin, Target};
 use crate::{
@@ -134,7 +134,11 @@ impl Engine {
         let stack = |mut places: Vec<usize>| {
             let first = &images[places[0]];
             let completed = options.complete(first.shape(), first.description()).ok()?;
-            if completed.frame_axis.is_some() || !frames::shares_launches(self.stream(), &completed.options) {
+            if completed.frame_axis.is_some() || completed.options.selects() {
+                return None;
+            }
+            let task = Task::new(&completed.options, (first.shape(), first.dtype), None).ok()?;
+            if !frames::shares_launches(self.stream(), &task) {
                 return None;
             }
             places

@@ -13,9 +13,6 @@ use crate::plan::Selection;
 use crate::regions::RegionOptions;
 use crate::{DType, Description, Engine, Error, Options, Result};
 
-/// The rounds of the `similar` merge that leave few pieces of most images.
-pub const ROUNDS: u32 = 8;
-
 /// An array's shape and type.
 pub type Header<'a> = (&'a [usize], DType);
 
@@ -28,17 +25,15 @@ pub struct BlockJob {
 impl BlockJob {
     /// A segmentation, whose arrays are the image and any mask. The tasks of its last pass make the labels.
     ///
-    /// `chunks` has the lengths of the image's chunks along each spatial axis. The blocks take so many `rounds` of the
-    /// `similar` merge, and one task the rest. Neither changes the labels.
+    /// `chunks` has the lengths of the image's chunks along each spatial axis, which do not change the labels.
     pub fn segment(
         options: &Options,
         image: Header<'_>,
         mask: Option<Header<'_>>,
         chunks: &[Vec<usize>],
-        rounds: u32,
     ) -> Result<Self> {
         let options = &options.complete(image.0, None)?.options;
-        Ok(Self { graph: blocks::segmentation(options, image, mask, chunks, rounds)?, regions: None })
+        Ok(Self { graph: blocks::segmentation(options, image, mask, chunks)?, regions: None })
     }
 
     /// A measure of regions, whose arrays are the labels and any image. Its last task makes the part for

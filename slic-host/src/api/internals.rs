@@ -38,8 +38,8 @@ pub trait Tune {
     /// Uses these vector instructions.
     fn vector_level(self, level: Level) -> Self;
 
-    /// Lets this many rounds of the `similar` merge sweep the image, and leaves the rest to the front.
-    fn swept_rounds(self, rounds: u32) -> Self;
+    /// Cuts the kernels whose work can be long into many launches, however small the job.
+    fn short_launches(self) -> Self;
 
     /// Takes the assignment's shortcuts wherever they can run, however small the job, or nowhere.
     fn prune(self, prune: bool) -> Self;
@@ -69,8 +69,8 @@ impl Tune for EngineBuilder {
         self
     }
 
-    fn swept_rounds(mut self, rounds: u32) -> Self {
-        self.tuning.swept_rounds = Some(rounds);
+    fn short_launches(mut self) -> Self {
+        self.tuning.short_launches = true;
         self
     }
 

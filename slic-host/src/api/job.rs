@@ -139,8 +139,9 @@ impl<'a> Job<'a> {
     /// of the rest.
     fn completed<R>(self, run: impl FnOnce(Job<'_>, &Completed) -> Result<R>) -> Result<R> {
         let Request { mut image, mut mask, options, seeds, keep_centres, watch, ids } = self.request;
-        let completed = options.complete(image.shape(), image.description())?;
+        let mut completed = options.complete(image.shape(), image.description())?;
         if let Some(given) = mask {
+            completed.take_nodata_of_the_mask(given.description(), given.dtype);
             let shapes = completed.mask_shapes(image.shape());
             mask = Some(given.squeezed_to(&shapes.each_ref().map(Vec::as_slice)));
         }

@@ -1,10 +1,12 @@
 //! Says how a job would run. It makes the choices that the drivers make, and stops before they read.
 
-use super::sizing::{Sizer, Sizes, Supplies};
+use super::slabs::sizing::{Sizer, Sizes, Supplies};
+use super::slabs::spool::MOST_PASSES;
 use super::{Request, Resources, frames};
-use crate::plan::{Stack, Task};
+use crate::plan::{Ending, Recipe, Seeds, Stack, Task};
 use crate::runtime::{Budget, Runtime, Stream};
 use crate::stages::fast::Step;
+use crate::stages::survey::Pass;
 use crate::transfer::Delivery;
 use crate::{JobPlan, Result};
 
@@ -59,7 +61,20 @@ fn delivery(stream: &Stream, task: &Task<'_>, sink_memory: Option<u64>) -> Deliv
     }
 }
 
-/// One for the survey, and one for each wave of iterations.
+/// The passes over an input that is not held, if it has none of the samples that only its description calls missing.
 fn streamed_passes(task: &Task<'_>, sizes: Sizes) -> u32 {
-    1 + Step::by_colour(task).len().div_ceil(sizes.steps) as u32
+    let as_given = task.as_given();
+    let task = as_given.as_ref().unwrap_or(task);
+    let Recipe { looks: _, seeds, clustering, connection: _, ending, reads_centres: _ } = task.recipe();
+    let seeding = match seeds {
+        Seeds::Mask => u32::from(task.absence.is_some()),
+        Seeds::Lattice | Seeds::Given => 0,
+    };
+    let waves: usize = clustering.iter().map(|&run| Step::of(run, task).len().div_ceil(sizes.steps)).sum();
+    let passes = Pass::count(task) + seeding + waves as u32;
+    match ending {
+        Ending::Deliver | Ending::Settle => passes,
+        // Refinement reads once more at least, and then saves the features.
+        Ending::Refine => (passes + 1).max(MOST_PASSES - 1),
+    }
 }

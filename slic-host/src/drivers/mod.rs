@@ -4,20 +4,12 @@
 //! every axis, and makes a graph of tasks for the workers of a cluster. [`frames`] runs a stack of images.
 
 pub(crate) mod blocks;
-mod connect;
-mod feed;
 mod forecast;
 pub(crate) mod frames;
-mod refine;
 pub(crate) mod regions;
 mod request;
-mod similar;
-mod sizing;
 mod slabs;
-mod spool;
-mod sweep;
-mod wavefront;
-mod windows;
+mod summary;
 
 pub(crate) use forecast::forecast;
 pub(crate) use request::{Request, Resources, Watch};

@@ -1,17 +1,12 @@
-//! What a driver is given, and the summary that it makes.
+//! What a driver is given.
 
 use std::path::PathBuf;
 
-use slic_kernels::metric::Metric;
-
-use crate::plan::{Layout, Refinement, Seeding, Task};
-use crate::runtime::{Stream, Vectors};
-use crate::stages::centres::Clusters;
-use crate::stages::survey::Survey;
+use crate::plan::Task;
+use crate::runtime::Stream;
 use crate::stages::track::Ids;
-use crate::stages::{Callback, Context, Monitor};
-use crate::values::MIN_SIZE_FACTOR;
-use crate::{Centres, Input, Labelling, Merge, Options, Result, Stage, Summary, Warning};
+use crate::stages::{Callback, Monitor};
+use crate::{Centres, Input, Options, Result};
 
 /// What a job may use.
 #[derive(Clone, Debug, Default)]
@@ -65,77 +60,9 @@ impl<'a> Request<'a> {
 }
 
 impl Watch<'_> {
-    pub fn monitor<'a>(&'a mut self, stream: &'a Stream, task: &Task<'_>, layout: &Layout) -> Monitor<'a> {
-        let monitor = self.monitor_of(stream, task.geometry.voxels());
-        monitor.expect(task.options.iterations() * if matches!(layout.seeding, Seeding::Mask) { 2 } else { 1 } + 2);
-        monitor.expect(usize::from(task.options.refine) * super::refine::PASSES);
-        monitor
-    }
-
-    /// One that expects no passes yet.
+    /// The monitor of a job on so many voxels. It expects no passes yet.
     pub fn monitor_of<'a>(&'a mut self, stream: &'a Stream, voxels: u64) -> Monitor<'a> {
         let callback = self.progress.as_deref_mut().map(|callback| callback as &mut Callback<'_>);
         Monitor::new(stream, callback, self.time_stages, voxels)
-    }
-}
-
-/// The summary of a job whose `count` segments have all been delivered, as if it had run in memory.
-pub(super) fn summarise<M: Metric<T: Vectors>>(
-    context: Context<'_>,
-    survey: &Survey,
-    clusters: &Clusters<'_, M>,
-    count: u32,
-) -> Result<Summary> {
-    let summary = outline(context, survey, clusters.gave_only_the_grid()?[0], count);
-    conclude(context, summary, context.task.keep_centres.then(|| clusters.read()).transpose()?)
-}
-
-/// Adds the centres, memory and times to an [`outline`].
-pub(super) fn conclude(context: Context<'_>, summary: Summary, centres: Option<Centres>) -> Result<Summary> {
-    let peak_memory = context.runtime.pool.peak();
-    Ok(Summary { centres, peak_memory, stage_times: context.monitor.finish(Stage::Download)?, ..summary })
-}
-
-/// A summary without centres, memory or times.
-pub(super) fn outline(
-    Context { stream, task, layout, .. }: Context<'_>,
-    survey: &Survey,
-    only_grid: bool,
-    count: u32,
-) -> Summary {
-    let (seeded, compactness, (least, greatest)) = (layout.centres as u32, task.compactness, survey.extremes);
-    let adopts = task.options.enforce_connectivity && task.options.merge_rule() == Merge::Skimage;
-    let min_size_factor = Some(task.options.size_factors()[0]).filter(|&factor| adopts && factor > MIN_SIZE_FACTOR);
-    let lost_seeds = layout.refinement.is_none() && count < seeded.div_ceil(2);
-    let warnings = [
-        (least == greatest).then_some(Warning::ConstantInput { value: least }),
-        (least != greatest && only_grid && !lost_seeds).then_some(Warning::SeedGrid { compactness }),
-        match layout.refinement {
-            Some(Refinement { wanted, .. }) => {
-                (wanted != count.into()).then_some(Warning::OtherCount { wanted, count })
-            }
-            None => lost_seeds.then_some(Warning::LostSeeds { seeded, count, min_size_factor }),
-        },
-    ];
-    Summary {
-        count,
-        seeded,
-        outside_label: task.masked.then_some(task.options.start_label.wrapping_sub(1)),
-        channel_axis: task.geometry.channel_axis,
-        compactness,
-        lab: task.lab,
-        range: (!survey.unscaled).then_some(survey.range),
-        channel_ranges: Vec::new(),
-        device: stream.device(),
-        fallback: None,
-        slabs: 1,
-        passes: 1,
-        peak_memory: 0,
-        warnings: warnings.into_iter().flatten().collect(),
-        notes: Vec::new(),
-        labelling: Labelling { frame_axis: None, start_label: task.options.start_label },
-        centres: None,
-        stage_times: Vec::new(),
-        frames: Vec::new(),
     }
 }

@@ -1,4 +1,4 @@
-//! The weights of the Gaussian blur.
+//! The blur before clustering: a Gaussian one that was asked for, or room for the automatic one.
 
 use slic_kernels::geometry::each_axis;
 
@@ -8,11 +8,18 @@ use crate::{DType, Error, Mode, Options, Result};
 /// The widest blur, in voxels.
 const MAX_SIGMA: f64 = 1000.0;
 
-/// The passes of the blur, in order: each one's axis, and its weights from the centre outwards.
-pub(crate) struct Blur(pub Vec<(usize, Vec<f64>)>);
+#[derive(Clone)]
+pub(crate) struct Blur {
+    /// The passes of the Gaussian blur, in order: each one's axis, and its weights from the centre outwards.
+    pub passes: Vec<(usize, Vec<f64>)>,
+    /// Whether the survey may choose a blur.
+    pub is_automatic: bool,
+    /// Each axis's share of that blur. Thick slices get less, so that it is equally wide in space.
+    pub shares: [f64; 3],
+}
 
 impl Blur {
-    pub fn new(geometry: &Geometry, options: &Options, dtype: DType) -> Result<Self> {
+    pub fn new(geometry: &Geometry, options: &Options, dtype: DType, is_automatic: bool) -> Result<Self> {
         let exact = options.mode == Mode::Exact;
         let round = |value: f64| if exact && dtype.is_single() { f64::from(value as f32) } else { value };
         let widths = options.blur_sigma();
@@ -46,17 +53,31 @@ impl Blur {
                 passes.push((axis, curve[radius as usize..].iter().map(|weight| weight / total).collect()));
             }
         }
-        Ok(Self(passes))
+        Ok(Self { passes, is_automatic, shares: shares(geometry, options)? })
     }
 
     pub fn is_none(&self) -> bool {
-        self.0.is_empty()
+        self.passes.is_empty() && !self.is_automatic
     }
 
     /// The voxels that a block needs on either side, along each axis.
     pub fn halo(&self) -> [u32; 3] {
-        each_axis(|axis| self.0.iter().find(|pass| pass.0 == axis).map_or(0, |(_, weights)| weights.len() as u32 - 1))
+        let mut halo = self.shares.map(|share| u32::from(self.is_automatic && share > 0.0));
+        for (axis, weights) in &self.passes {
+            halo[*axis] = weights.len() as u32 - 1;
+        }
+        halo
     }
+}
+
+/// The squared ratio of the finest spacing to each axis's, or 0 for an axis of one voxel.
+fn shares(geometry: &Geometry, options: &Options) -> Result<[f64; 3]> {
+    let spacing = options.given_spacing().map_or(Ok([1.0; 3]), |spacing| geometry.per_axis("spacing", spacing, 1.0))?;
+    let is_long = |axis: usize| geometry.shape[axis] > 1;
+    let finest = (0..3).filter(|&axis| is_long(axis)).map(|axis| spacing[axis]).fold(f64::INFINITY, f64::min);
+    // Single precision makes the ratios the same in any unit.
+    let ratio = |axis: usize| f64::from((finest / spacing[axis]) as f32);
+    Ok(each_axis(|axis| if is_long(axis) { ratio(axis) * ratio(axis) } else { 0.0 }))
 }
 
 /// A sum in NumPy's order.

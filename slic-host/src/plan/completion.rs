@@ -6,8 +6,8 @@ use super::voxel_size::Space;
 use super::{Selection, axes};
 use crate::values::Missing;
 use crate::{
-    AxisChoice, AxisRole, ColourSpace, Crop, Description, IntensityRange, Labelling, Message, Mode, Nodata, Options,
-    Remedy, Result, Spacing, Summary, message,
+    AxisChoice, AxisRole, ColourSpace, Crop, DType, Description, IntensityRange, Labelling, Message, Mode, Nodata,
+    Options, Remedy, Result, Spacing, Summary, message,
 };
 
 /// The compactness that suits Lab's own units.
@@ -104,13 +104,13 @@ impl Completed {
         };
         let index = |axis: Option<usize>| axis.map(|axis| AxisChoice::Index(axis.cast_signed()));
         Options {
-            sigma: Some(options.blur_sigma()),
+            sigma: (!options.leaves_blur()).then(|| options.blur_sigma()),
             spacing,
             min_size_factor: Some(min_size_factor),
             max_size_factor: Some(max_size_factor),
             channel_axis: index(self.channel_axis),
             frames: index(self.label_frame_axis),
-            merge: Some(options.merge.unwrap_or_default()),
+            merge: Some(options.merge_rule()),
             range: Some(options.range_rule()),
             nodata: options.nodata_value().map(Nodata::Value),
             range_per_channel: options.has_range_per_channel().then_some(true),
@@ -193,9 +193,15 @@ impl Completed {
     /// Tells the job which samples are missing. Its first pass finds whether there are any.
     fn take_nodata(&mut self, description: &Description, channels: usize) {
         let described = description.nodata.filter(|_| self.options.nodata.is_none());
-        self.options.missing = Missing { described, nan: false, all_channels: false };
+        self.options.missing = Missing { is_described: true, described, ..self.options.missing };
         self.options.missing.nan = self.options.nodata != Some(Nodata::None);
         self.options.missing.all_channels = self.is_colour(description, channels);
+    }
+
+    /// Tells the job which of a mask's samples are missing, and so outside: those that its description says are.
+    pub(crate) fn take_nodata_of_the_mask(&mut self, description: Option<&Description>, dtype: DType) {
+        let Some(description) = description.filter(|_| self.options.nodata != Some(Nodata::None)) else { return };
+        self.options.missing.in_mask = description.nodata.or(dtype.kind().is_float().then_some(f64::NAN));
     }
 
     /// Whether the channels make one colour together.

@@ -136,17 +136,6 @@ impl Grid {
         })
     }
 
-    /// Whether a point lies in one of the two blocks along each axis that are nearest to `anchor`. Those all touch.
-    pub fn is_near(&self, point: [u32; 3], anchor: [u32; 3]) -> bool {
-        (0..3).all(|axis| {
-            let edges = &self.edges[axis];
-            let end = edges.partition_point(|&edge| edge <= anchor[axis]);
-            let nearest = end - usize::from(anchor[axis] - edges[end - 1] < edges[end] - anchor[axis]);
-            let middle = nearest.min(edges.len() - 2).max(1);
-            edges[middle - 1] <= point[axis] && edges.get(middle + 1).is_none_or(|&edge| point[axis] < edge)
-        })
-    }
-
     /// A value for each spatial axis, from those of the kernels' axes.
     fn spatial<T>(&self, value: impl Fn(usize) -> T) -> Vec<T> {
         let mut axes = Vec::from_iter((0..3).filter(|&axis| self.geometry.spatial_axis(axis).is_some()));

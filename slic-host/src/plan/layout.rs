@@ -4,9 +4,10 @@ use slic_kernels::centres::Cells;
 use slic_kernels::geometry::{Dims, each_axis};
 use slic_kernels::seed::Lattice;
 
+use super::refinement::size_of;
 use super::{Geometry, Refinement};
 use crate::values::Scale;
-use crate::{Centres, Error, ErrorKind, Options, Result};
+use crate::{Centres, Error, ErrorKind, Merge, Options, Result};
 
 /// Labels have two tag bits while they are worked on, and all bits set means none.
 const MAX_LABELS: u64 = (1 << 30) - 1;
@@ -75,7 +76,7 @@ impl Layout {
         }
         let mean_size = voxels as f64 / f64::from(scale.seeded);
         let [min_size, max_size] = options.size_factors().map(|factor| (factor * mean_size) as u32);
-        if max_size == 0 && options.enforce_connectivity {
+        if max_size == 0 && options.enforce_connectivity && options.merge_rule() == Merge::Skimage {
             let allowed = format_args!("at least {}, or no segment could hold a voxel", 1.0 / mean_size);
             return Err(Error::option("max_size_factor", options.size_factors()[1], allowed));
         }
@@ -190,23 +191,20 @@ fn evenly(shape: [u32; 3], spacing: [f64; 3], wanted: u64, inside: Option<u64>) 
 
 /// The size in voxels of segments that are as near to cubes as they can be if about `count` of them fill the image.
 fn even_size(shape: [u32; 3], spacing: [f64; 3], count: f64) -> [f64; 3] {
-    let extents = each_axis(|axis| f64::from(shape[axis]) * spacing[axis]);
-    let mut free = vec![0, 1, 2];
+    let mut rest = shape;
     let mut count = count;
     let mut size = [1.0; 3];
-    // One axis at a time gets a whole number of segments, and those that are left make up for its rounding. An axis
-    // with too few voxels for its share goes first, and otherwise the shortest, whose rounding matters most.
-    while !free.is_empty() {
-        let side = (free.iter().map(|&axis| extents[axis]).product::<f64>() / count).powf(1.0 / free.len() as f64);
-        let shortest = (0..free.len()).min_by(|&a, &b| extents[free[a]].total_cmp(&extents[free[b]])).unwrap_or(0);
-        let coarsest = (0..free.len()).max_by(|&a, &b| spacing[free[a]].total_cmp(&spacing[free[b]])).unwrap_or(0);
-        let is_short_of_voxels = extents[free[shortest]] > side && spacing[free[coarsest]] > side;
-        let axis = free.remove(if is_short_of_voxels { coarsest } else { shortest });
-        let segments = (extents[axis] / side).round().clamp(1.0, shape[axis].into());
-        size[axis] = f64::from(shape[axis]) / segments;
-        count /= segments;
+    // The axis with the fewest segments gets a whole number of them first, and the others make up for its rounding.
+    loop {
+        let ideal = size_of(rest, spacing.map(f64::recip), Dims(rest).wide_voxels() as f64 / count);
+        let segments = each_axis(|axis| f64::from(rest[axis]) / ideal[axis]);
+        let open = (0..3).filter(|&axis| rest[axis] > 1);
+        let Some(axis) = open.min_by(|&a, &b| segments[a].total_cmp(&segments[b])) else { return size };
+        let whole = segments[axis].round();
+        size[axis] = f64::from(shape[axis]) / whole;
+        count /= whole;
+        rest[axis] = 1;
     }
-    size
 }
 
 /// The spacing, with no slice thicker than a segment is long. Segments lie in one such slice anyway, and its thickness

@@ -52,7 +52,7 @@ impl Refinement {
 }
 
 /// The lengths of a box of `volume` voxels, which has these proportions as far as it fits the image and is a voxel thick.
-fn size_of(shape: [u32; 3], proportions: [f64; 3], volume: f64) -> [f64; 3] {
+pub(super) fn size_of(shape: [u32; 3], proportions: [f64; 3], volume: f64) -> [f64; 3] {
     let size = |scale: f64| each_axis(|axis| (scale * proportions[axis]).clamp(1.0, shape[axis].into()));
     // Positive floats are in the order of their bits.
     let bits = (0..63).rev().fold(0, |bits: u64, bit| {

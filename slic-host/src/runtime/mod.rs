@@ -34,7 +34,7 @@ pub(crate) use allocation::{Allocation, DeviceSpan};
 pub(crate) use arena::{Arena, Footprint, HostBuffer};
 pub(crate) use background::{Background, may_block};
 pub(crate) use bus::Bus;
-pub(crate) use cpu::{Cpu, OnCpu, Vectors, vectorised};
+pub(crate) use cpu::{Cpu, OnCpu, vectorised};
 pub(crate) use pool::{Budget, Lease, Pool};
 pub(crate) use stream::{Launch, MOST_FRAMES, Stream, Tuning};
 pub(crate) use strided::Strided;

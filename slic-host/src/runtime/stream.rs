@@ -17,8 +17,8 @@ pub(crate) struct Tuning {
     #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     pub oldest_kernels: bool,
     pub vector_level: Option<fearless_simd::Level>,
-    /// How many rounds of the `similar` merge sweep the whole image, in place of the estimate of what pays.
-    pub swept_rounds: Option<u32>,
+    /// Whether a kernel that is cut into several launches when its work is long is cut for any work.
+    pub short_launches: bool,
     /// Whether the assignment takes its shortcuts wherever it can or nowhere, in place of the estimate of what pays.
     pub prune: Option<bool>,
     /// The number of patches below which the pruned assignment halves them, in place of its own.
@@ -41,13 +41,18 @@ impl Launch {
     fn of<K: Kernel>(kernel: &K, &Stream { tuning, frames, .. }: &Stream) -> Result<Self> {
         let missing = || Error::new(ErrorKind::Device, format!("no GPU kernel is {}", std::any::type_name::<K>()));
         let takes_frames = |_: &_| frames == 1 || slic_kernels::of_frame(*kernel, 0).is_some();
-        let name = slic_kernels::entry_name::<K>().filter(takes_frames).ok_or_else(missing)?;
-        let size = |fastest| tuning.warps_per_block.map_or(fastest, |warps| warps * LANES);
+        let entry = slic_kernels::entry::<K>().filter(takes_frames).ok_or_else(missing)?;
+        let name = entry.name;
+        let checked = |threads: u32| {
+            assert!(threads <= entry.most_threads(), "{name} needs a limit on its registers for {threads} threads");
+            threads
+        };
+        let size = |fastest| tuning.warps_per_block.map_or(checked(fastest), |warps| warps * LANES);
         let (blocks, threads, shares) = match kernel.grid() {
             Grid::Threads(total) => (total.div_ceil(size(128) as usize) as u32, size(128), false),
             Grid::Warps(blocks) => (blocks, LANES, true),
             Grid::Blocks { blocks, threads } => (blocks, size(threads), true),
-            Grid::Exactly { blocks, threads } => (blocks, threads, true),
+            Grid::Exactly { blocks, threads } => (blocks, checked(threads), true),
         };
         let shared_words = u32::from(shares) * threads / LANES * K::SHARED_WORDS;
         Ok(Self { name, blocks, frames, threads, shared_words })

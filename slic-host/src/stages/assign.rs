@@ -3,6 +3,7 @@
 use slic_kernels::Buf;
 use slic_kernels::assign::{Assign, Assignment};
 use slic_kernels::centres::Centres;
+use slic_kernels::features::Features;
 use slic_kernels::geometry::{Area, each_axis};
 use slic_kernels::metric::Metric;
 use slic_kernels::pruned::{AssignPruned, MAX_CHANNELS, Pruning, Tiling};
@@ -12,12 +13,17 @@ use slic_kernels::update::Sums;
 use super::Context;
 use super::centres::Clusters;
 use super::features::Prepared;
-use crate::Result;
 use crate::plan::{Plan, Seeding};
-use crate::runtime::{Arena, Lease, Stream, Vectors};
+use crate::runtime::{Arena, Lease, Stream};
+use crate::twins::Vectors;
+use crate::{Result, Stage};
 
 /// A job with fewer voxels cannot fill a GPU, and would only wait longer for its kernels to compile.
 const LARGE_VOXELS: u64 = 1 << 20;
+/// The samples that one of the CPU's threads assigns in a fifth of a second or so.
+const THREAD_SAMPLES: usize = 1 << 23;
+/// The depth of the CPU's tiles in a volume.
+const TILE_PLANES: usize = 16;
 
 /// The tiling of a job that the pruned assignment can run.
 fn tiling(Plan { task, layout, grid }: Plan<'_>) -> Option<Tiling> {
@@ -84,6 +90,9 @@ impl<M: Metric<T: Vectors>> Clusters<'_, M> {
         // The search looks as far beyond a window as rounding can take one, and a window may fall as far short.
         let covered = each_axis(|axis| 2 * i64::from(plan.layout.reach()[axis]) - i64::from(self.search.far[axis]));
         let mut pruning = Pruning::new(&self.metric, colour_weight, covered.map(|reach| reach as i32), tiling)?;
+        if colour_weight > 0.0 {
+            pruning.colour_weights = self.colour_weights;
+        }
         let gap = plan.layout.scale.gap;
         if !self.takes_shortcut(tiling.pays(area.dims, gap) && (M::EXACT || pruning.resolves(gap))) {
             return None;
@@ -99,6 +108,37 @@ impl<M: Metric<T: Vectors>> Clusters<'_, M> {
 
     /// Gives each voxel the nearest of the listed centres.
     pub(super) fn assign(&self, listed: Listed, prepared: Prepared<M::T>, labels: Buf<u32>, sums: Sums) -> Result<()> {
+        let Context { stream, monitor, .. } = self.context;
+        let Prepared { area, features, mask } = prepared;
+        if stream.has_grid() {
+            return self.launch(listed, prepared, labels, sums);
+        }
+        // The CPU takes a large area in parts, between which the job can be cancelled.
+        let plane = area.dims.plane() as usize;
+        let samples = if stream.tuning.short_launches { 1 } else { THREAD_SAMPLES * stream.cpu.threads() };
+        let depth = samples.div_ceil(plane * features.channels as usize).next_multiple_of(TILE_PLANES);
+        let planes = area.along(0);
+        for start in planes.clone().step_by(depth) {
+            if start > planes.start {
+                monitor.pulse(Stage::Assign)?;
+            }
+            let part = area.with(0, start..planes.end.min(start.saturating_add(depth as u32)));
+            let first = area.voxel(part.origin) as usize;
+            // The features keep their stride from channel to channel.
+            let values = features.values.part(first, features.values.len() - first);
+            let mask = mask.part(first, part.voxels());
+            let labels = if labels.is_empty() { labels } else { labels.part(first, part.voxels()) };
+            self.launch(
+                listed,
+                Prepared { area: part, features: Features { values, ..features }, mask },
+                labels,
+                sums,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn launch(&self, listed: Listed, prepared: Prepared<M::T>, labels: Buf<u32>, sums: Sums) -> Result<()> {
         let (&Self { metric, search, centres, .. }, Prepared { area, features, mask }) = (self, prepared);
         let centres = Centres { heads: listed.heads, ..centres };
         let (job, stream) =

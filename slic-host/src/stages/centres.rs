@@ -17,7 +17,8 @@ use super::Context;
 use super::assign::BoxCache;
 use super::features::Prepared;
 use crate::plan::Plan;
-use crate::runtime::{Arena, Lease, Vectors};
+use crate::runtime::{Arena, Lease};
+use crate::twins::Vectors;
 use crate::values::Scale;
 use crate::{Result, Stage};
 
@@ -59,6 +60,8 @@ pub(crate) struct Clusters<'a, M: Metric> {
     pub(super) context: Context<'a>,
     pub(super) centres: Centres<M::T>,
     pub(super) metric: M,
+    /// Each frame's weight of colour in place of the metric's, or empty.
+    pub(super) colour_weights: Buf<f32>,
     pub(super) search: Search,
     pub(super) spreads: Buf<u64>,
     pub(super) colour_scale: ColourScale,
@@ -92,6 +95,7 @@ impl<'a, M: Metric<T: Vectors>> Clusters<'a, M> {
             context,
             centres,
             metric,
+            colour_weights: Buf::EMPTY,
             search,
             spreads,
             colour_scale,
@@ -128,7 +132,8 @@ impl<'a, M: Metric<T: Vectors>> Clusters<'a, M> {
 
     /// The kernel that weighs the centres, and lists them in cells that have these heads.
     pub(super) fn linker(&self, heads: Buf<u32>) -> Link<M> {
-        Link { metric: self.metric, centres: Centres { heads, ..self.centres }, spreads: self.spreads }
+        let centres = Centres { heads, ..self.centres };
+        Link { metric: self.metric, colour_weights: self.colour_weights, centres, spreads: self.spreads }
     }
 
     /// Makes new positions and a new metric take effect.
@@ -138,10 +143,10 @@ impl<'a, M: Metric<T: Vectors>> Clusters<'a, M> {
         self.context.monitor.spent(stage)
     }
 
-    /// Samples how much colour matters in an area.
+    /// Samples how much colour matters in an area. A compactness that follows the noise needs no such check.
     pub(super) fn probe(&self, heads: Buf<u32>, Prepared { area, features, mask }: Prepared<M::T>) -> Result<()> {
         let Context { stream, task, layout, .. } = self.context;
-        if task.options.iterations() == 1 {
+        if task.options.iterations() == 1 || task.follows_noise() {
             return Ok(());
         }
         stream.map(Contrast {

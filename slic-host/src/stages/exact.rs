@@ -1,44 +1,78 @@
 //! Exact mode's k-means. It sums each cluster in raster order, so its one block is the whole image.
 
-use slic_kernels::Buf;
 use slic_kernels::features::Rescale;
+use slic_kernels::geometry::{Dims, each_axis};
 use slic_kernels::metric::Exact;
-use slic_kernels::ordered::{BoundingBoxes, OrderedUpdate};
+use slic_kernels::ordered::{BoundingBoxes, OrderedUpdate, RunningSums};
 use slic_kernels::real::Real;
 use slic_kernels::update::{Spread, Sums};
+use slic_kernels::{Buf, NONE};
 
 use super::assign::Listed;
 use super::centres::{Clusters, ColourScale};
-use super::features::Prepared;
-use super::survey::Survey;
+use super::facts::Facts;
+use super::features::{FeatureMaker, Prepared};
 use super::{Context, exact_seeds};
-use crate::plan::{Plan, Seeding, Task};
-use crate::runtime::{Arena, Lease, Vectors};
+use crate::plan::{Clustering, Plan, Seeding};
+use crate::runtime::{Arena, Lease, Stream};
+use crate::twins::Vectors;
 use crate::{Result, Stage};
 
-/// How samples become features, and what the blur then multiplies by.
-pub(crate) fn scaling<T: Real>(task: &Task<'_>, survey: &Survey) -> (Rescale<T>, Option<T>) {
+/// A warp adds up this many voxels of a cluster's box in one launch, which takes an H100 some 40 ms. A display's
+/// watchdog ends a launch after two seconds.
+const LAUNCH_VOXELS: u32 = 1 << 20;
+
+/// Exact mode's maker of features, for the facts of each of the stream's frames.
+pub(crate) fn feature_maker<'a, T: Real>(
+    context: Context<'a>,
+    frames: &[&Facts],
+) -> Result<FeatureMaker<'a, Rescale<T>>> {
+    let task = context.task;
     let ratio = T::of(1.0 / task.compactness);
-    let floor = if task.dtype.kind().is_signed() { -1.0 } else { f64::NEG_INFINITY };
-    let gain = 1.0 / task.dtype.full_scale();
-    let raw =
-        Rescale { gain, floor, low: T::ZERO, span: T::ONE, ratio: if task.blur.is_none() { ratio } else { T::ONE } };
-    let (low, high) = (raw.as_float(survey.range.0), raw.as_float(survey.range.1));
-    (Rescale { low, span: if high == low { T::ONE } else { high - low }, ..raw }, Some(ratio))
+    let raw = Rescale {
+        gain: 1.0 / task.dtype.full_scale(),
+        floor: if task.dtype.kind().is_signed() { -1.0 } else { f64::NEG_INFINITY },
+        low: T::ZERO,
+        span: T::ONE,
+        ratio: if task.blur.is_none() { ratio } else { T::ONE },
+    };
+    let scaling = |facts: &&Facts| {
+        let low = raw.as_float(facts.range.0);
+        let high = raw.as_float(facts.range.1);
+        Rescale { low, span: if high == low { T::ONE } else { high - low }, ..raw }
+    };
+    let scalings = Vec::from_iter(frames.iter().map(scaling));
+    FeatureMaker::new(context, &scalings, Some(ratio), task.geometry.voxels() as usize, true)
 }
 
-pub(crate) struct BoxScratch(Buf<u32>);
+/// What a GPU needs to add up the clusters in order.
+pub(crate) struct BoxScratch<T> {
+    boxes: Buf<u32>,
+    running: RunningSums<T>,
+    /// The voxels of a box for each launch, and the launches that the largest box needs.
+    stretch: u32,
+    launches: u32,
+}
 
-impl BoxScratch {
-    pub fn new(arena: &mut Arena, plan: Plan<'_>) -> Self {
-        Self(arena.buffer_if(plan.grid, 6 * plan.layout.centres))
+impl<T: Real> BoxScratch<T> {
+    pub fn new(arena: &mut Arena, stream: &Stream, Plan { task, layout, grid }: Plan<'_>) -> Self {
+        let stretch = if stream.tuning.short_launches { 64 } else { LAUNCH_VOXELS };
+        let window = Dims(each_axis(|axis| task.geometry.shape[axis].min(2 * layout.reach()[axis] + 1)));
+        let launches = if grid { window.wide_voxels().div_ceil(stretch.into()) as u32 } else { 1 };
+        let running = RunningSums {
+            sums: arena.buffer_if(launches > 1, (3 + task.channels()) * layout.centres),
+            counts: arena.buffer_if(launches > 1, layout.centres),
+            start: 0,
+            end: NONE,
+        };
+        Self { boxes: arena.buffer_if(grid, 6 * layout.centres), running, stretch, launches }
     }
 }
 
 pub(crate) struct ExactKMeans<'a, T: Real> {
     pub clusters: Clusters<'a, Exact<T>>,
     image: Prepared<T>,
-    boxes: Lease<BoxScratch>,
+    boxes: Lease<BoxScratch<T>>,
 }
 
 impl<'a, T: Vectors> ExactKMeans<'a, T> {
@@ -66,18 +100,22 @@ impl<'a, T: Vectors> ExactKMeans<'a, T> {
             _ => drop(clusters.seed_given()?),
         }
         clusters.link(Stage::Seed)?;
-        Ok(Self { clusters, image, boxes: runtime.lease(|arena| BoxScratch::new(arena, context.plan()))? })
+        Ok(Self { clusters, image, boxes: runtime.lease(|arena| BoxScratch::new(arena, stream, context.plan()))? })
     }
 
-    /// Runs all but the last assignment. A mask's seeds are first spread by position alone.
-    pub fn iterate(&mut self, labels: Buf<u32>) -> Result<()> {
-        let Context { stream, task, layout, .. } = self.clusters.context;
-        let by_position = matches!(layout.seeding, Seeding::Mask).then_some((task.options.max_num_iter, false));
-        for (iterations, use_colour) in by_position.into_iter().chain([(task.options.max_num_iter - 1, true)]) {
-            self.clusters.metric.use_colour = use_colour;
-            // A voxel that no centre covers keeps its label.
-            stream.fill(labels, 0xff)?;
-            (0..iterations).try_for_each(|_| self.assign(labels).and_then(|()| self.update(labels)))?;
+    /// Takes a run of iterations, but for the last assignment of all.
+    pub fn iterate(&mut self, clustering: Clustering, labels: Buf<u32>) -> Result<()> {
+        let Context { stream, task, .. } = self.clusters.context;
+        let iterations = match clustering {
+            Clustering::ByPosition => task.options.max_num_iter,
+            Clustering::ByColour => task.options.max_num_iter - 1,
+        };
+        self.clusters.metric.use_colour = clustering == Clustering::ByColour;
+        // A voxel that no centre covers keeps its label.
+        stream.fill(labels, 0xff)?;
+        for _ in 0..iterations {
+            self.assign(labels)?;
+            self.update(labels)?;
         }
         Ok(())
     }
@@ -98,12 +136,21 @@ impl<'a, T: Vectors> ExactKMeans<'a, T> {
     }
 
     fn update(&self, labels: Buf<u32>) -> Result<()> {
-        let Clusters { context: Context { stream, .. }, centres, metric, spreads, .. } = self.clusters;
+        let Clusters { context: Context { stream, monitor, .. }, centres, metric, spreads, .. } = self.clusters;
         let Prepared { area, features, .. } = self.image;
-        let clusters = BoundingBoxes { labels, dims: area.dims, boxes: self.boxes.0 };
+        let BoxScratch { boxes, running, stretch, launches } = *self.boxes;
+        let clusters = BoundingBoxes { labels, dims: area.dims, boxes };
         stream.fill(clusters.boxes, 0xff)?;
         stream.run(clusters)?;
-        stream.run(OrderedUpdate { clusters, features, centres })?;
+        for launch in 0..launches {
+            if launch > 0 {
+                monitor.pulse(Stage::Update)?;
+            }
+            // A voxel that keeps an old label can make a box larger than a window, so the last launch has no end.
+            let end = if launch + 1 < launches { (launch + 1) * stretch } else { NONE };
+            let running = RunningSums { start: launch * stretch, end, ..running };
+            stream.run(OrderedUpdate { clusters, features, centres, running })?;
+        }
         if metric.slic_zero && metric.use_colour {
             stream.map(Spread { features, labels, colours: centres.colours, spreads })?;
         }

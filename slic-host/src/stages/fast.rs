@@ -4,7 +4,7 @@
 //! cover is left. Centres that have moved are listed in the other of two sets of cells, so the next step can begin behind
 //! this one. The number of moves so far is a centre's *generation*, and its parity says which set lists it.
 
-mod apart;
+mod in_blocks;
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -20,9 +20,9 @@ use slic_kernels::update::{InCells, MeanColours, Spread, Sums, Update};
 use super::Context;
 use super::assign::Listed;
 use super::centres::{Clusters, ColourScale};
+use super::facts::Facts;
 use super::features::Prepared;
-use super::survey::Survey;
-use crate::plan::{Layout, Plan, Seeding, Task, largest};
+use crate::plan::{Clustering, Connection, Layout, Plan, Seeding, Task, largest};
 use crate::runtime::{Arena, Lease};
 use crate::{Result, Stage};
 
@@ -39,15 +39,17 @@ pub(crate) enum Step {
 }
 
 impl Step {
-    /// The steps that spread a mask's seeds by position alone.
-    pub fn by_position(task: &Task<'_>) -> Vec<Self> {
-        vec![Self::Move; task.options.iterations()]
-    }
-
-    /// The steps from the seeds to the labels.
-    pub fn by_colour(task: &Task<'_>) -> Vec<Self> {
-        let iteration: &[Self] = if task.options.slic_zero { &[Self::Recolour, Self::Spread] } else { &[Self::Move] };
-        [&iteration.repeat(task.options.iterations() - 1)[..], &[Self::Label]].concat()
+    /// The steps of a run of iterations.
+    pub fn of(clustering: Clustering, task: &Task<'_>) -> Vec<Self> {
+        let iterations = task.options.iterations();
+        match clustering {
+            Clustering::ByPosition => vec![Self::Move; iterations],
+            Clustering::ByColour => {
+                let iteration: &[_] =
+                    if task.options.slic_zero { &[Self::Recolour, Self::Spread] } else { &[Self::Move] };
+                [&iteration.repeat(iterations - 1)[..], &[Self::Label]].concat()
+            }
+        }
     }
 
     pub fn moves(self) -> bool {
@@ -62,6 +64,8 @@ pub(crate) struct SumScratch {
     /// The second set of cells, if steps follow each other closely.
     other_heads: Buf<u32>,
     gaps: Buf<u64>,
+    /// The weight of colour, for frames that share their launches.
+    colour_weight: Buf<f32>,
 }
 
 impl SumScratch {
@@ -72,6 +76,7 @@ impl SumScratch {
             next_colours: arena.buffer_if(task.options.slic_zero, layout.centres * task.channels()),
             other_heads: arena.buffer_if(overlapping, layout.cells.dims.voxels()),
             gaps: arena.buffer_if(task.masked, 4),
+            colour_weight: arena.buffer(1),
         }
     }
 }
@@ -80,11 +85,7 @@ fn power_of_two_near(value: f64) -> f64 {
     f64::from_bits(value.clamp(1e-300, 1e300).to_bits() & f64::INFINITY.to_bits())
 }
 
-/// How samples become features.
-pub(crate) fn scaling(survey: &Survey) -> (Levels, Option<f32>) {
-    (levels(survey.range), None)
-}
-
+/// How the samples of a range become features.
 pub(super) fn levels((low, high): (f64, f64)) -> Levels {
     let gain = power_of_two_near(low.abs().max(high.abs())).recip();
     let inverse_span = if low < high { (high * gain - low * gain).recip() } else { 0.0 };
@@ -92,11 +93,11 @@ pub(super) fn levels((low, high): (f64, f64)) -> Levels {
 }
 
 /// How features become the colours that the caller sees.
-pub(crate) fn colour_scale(task: &Task<'_>, survey: &Survey) -> ColourScale {
-    let (low, high) = survey.range;
+pub(crate) fn colour_scale(task: &Task<'_>, facts: &Facts) -> ColourScale {
+    let (low, high) = facts.range;
     // Features are weighted against the greatest weight, so that they stay within their levels.
     let weight = task.options.greatest_weight();
-    let (offset, span) = match (task.lab, survey.unscaled) {
+    let (offset, span) = match (task.lab, facts.unscaled) {
         (true, _) => (-f64::from(LAB_SPAN) / 2.0 * weight, LAB_SPAN.into()),
         (false, true) => (low, (high - low).min(f64::MAX)),
         (false, false) => (0.0, 1.0),
@@ -117,6 +118,7 @@ pub(crate) struct KMeans<'a> {
     heads: [Buf<u32>; 2],
     /// The spacing's unit in the metric: a power of two, so that it rounds nothing.
     unit: f64,
+    compactness: f64,
     /// Whether generation 0 is the seeds, and they were weighed without colour.
     colourless: Cell<bool>,
     /// Whether colour never counts. It is set before the seeds are placed.
@@ -124,9 +126,9 @@ pub(crate) struct KMeans<'a> {
 }
 
 impl<'a> KMeans<'a> {
-    pub fn new(context: Context<'a>, survey: &Survey, overlapping: bool) -> Result<Self> {
+    pub fn new(context: Context<'a>, facts: &Facts, overlapping: bool) -> Result<Self> {
         let Context { runtime, stream, task, layout, .. } = context;
-        let colour_scale = colour_scale(task, survey);
+        let colour_scale = colour_scale(task, facts);
         let spacing = each_axis(|axis| if task.geometry.shape[axis] > 1 { layout.spacing[axis] } else { 0.0 });
         let unit = power_of_two_near(largest(spacing).max(1e-12));
         let spacing = spacing.map(|spacing| (spacing / unit).max(1e-15));
@@ -138,7 +140,8 @@ impl<'a> KMeans<'a> {
         stream.fill(scratch.sums.values, 0)?;
         stream.fill(scratch.other_heads, 0xff)?;
         let heads = [clusters.centres.heads, scratch.other_heads];
-        Ok(Self { heads, clusters, scratch, unit, colourless: Cell::new(false), ignores_colour: false })
+        let compactness = facts.compactness;
+        Ok(Self { heads, clusters, scratch, unit, compactness, colourless: Cell::new(false), ignores_colour: false })
     }
 
     /// See [`Clusters::keep_boxes`].
@@ -146,7 +149,7 @@ impl<'a> KMeans<'a> {
         self.clusters.keep_boxes()
     }
 
-    /// Places the centres. Those of a mask are at `mask_seeds`, and [`Step::by_position`] and
+    /// Places the centres. Those of a mask are at `mask_seeds`, and [`Clustering::ByPosition`] and
     /// [`KMeans::settle_mask_seeds`] must follow.
     pub fn seed(&mut self, mask_seeds: &[[u32; 3]]) -> Result<()> {
         let seeding = self.clusters.context.layout.seeding;
@@ -185,14 +188,29 @@ impl<'a> KMeans<'a> {
         Gaps { centres: *centres, margins, sums: self.scratch.gaps }
     }
 
+    /// What the metric multiplies squared differences of levels by, for a compactness.
+    fn colour_weight(&self, compactness: f64) -> f32 {
+        let step = self.clusters.scale.step / self.unit;
+        // The bounds keep distances finite and normal. Past them one of the two terms has no effect anyway.
+        let weight = (self.clusters.colour_scale.gain * step / compactness).powi(2).min(1e18);
+        if weight < 1e-30 || self.ignores_colour { 0.0 } else { weight as f32 }
+    }
+
     /// Brings colour into the metric, from the next link or move on.
     fn weigh_colour(&mut self) {
-        let Clusters { context, metric, colour_scale, scale, .. } = &mut self.clusters;
-        let step = scale.step / self.unit;
-        // The bounds keep distances finite and normal. Past them one of the two terms has no effect anyway.
-        let weight = (colour_scale.gain * step / context.task.compactness).powi(2).min(1e18);
-        metric.colour_weight = if weight < 1e-30 || self.ignores_colour { 0.0 } else { weight as f32 };
-        metric.step_squared = step.powi(2).clamp(1e-20, 1e30) as f32;
+        let step = self.clusters.scale.step / self.unit;
+        self.clusters.metric.colour_weight = self.colour_weight(self.compactness);
+        self.clusters.metric.step_squared = step.powi(2).clamp(1e-20, 1e30) as f32;
+    }
+
+    /// Gives each of the stream's frames the compactness of its own facts, from the next move on.
+    pub fn weigh_frames(&mut self, frames: &[&Facts]) -> Result<()> {
+        let weights = Vec::from_iter(frames.iter().map(|facts| self.colour_weight(facts.compactness)));
+        self.clusters.context.stream.bus().write_frames(&weights, self.scratch.colour_weight)?;
+        self.clusters.colour_weights = self.scratch.colour_weight;
+        // The frame in which colour counts most decides which kernel is fastest.
+        self.clusters.metric.colour_weight = weights.into_iter().fold(0.0, f32::max);
+        Ok(())
     }
 
     /// Assigns a block to the centres of a generation.
@@ -239,12 +257,19 @@ impl<'a> KMeans<'a> {
                 return monitor.advance(Stage::Update, 0);
             }
             Step::Label => {
-                self.assign(generation, block, labels, if task.keep_centres { sums } else { Sums::NONE })?;
+                let recipe = task.recipe();
+                let needs_sums = recipe.reads_centres || recipe.connection == Connection::Similar;
+                self.assign(generation, block, labels, if needs_sums { sums } else { Sums::NONE })?;
                 clusters.drop_boxes();
                 clusters.probe(heads, block)?;
             }
         }
         monitor.advance(Stage::Assign, features.voxels)
+    }
+
+    /// The sums of the last assignment, if the recipe needs them. A centre's are whole once its window has its labels.
+    pub fn last_sums(&self) -> Sums {
+        self.scratch.sums
     }
 
     fn mean_colours(&self) -> MeanColours {

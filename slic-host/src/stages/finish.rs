@@ -17,7 +17,7 @@ use crate::runtime::{Arena, Lease, Stream};
 
 /// Which cluster labels have a voxel, and in the end the rank of each among those.
 pub(crate) struct UsedLabels {
-    pub flags: Buf<u32>,
+    flags: Buf<u32>,
     ranker: Ranker,
 }
 
@@ -51,10 +51,10 @@ impl Provisional {
     }
 
     /// The strong labels are those of clusters. As in scikit-image, exact mode leaves a gap for an empty one.
-    pub fn of_clusters(context: Context<'_>, used: Lease<UsedLabels>, weak: u32) -> Result<Self> {
+    pub fn of_clusters(context: Context<'_>, used: Lease<UsedLabels>) -> Result<Self> {
         context.ids.map_or(Ok(()), |ids| ids.note_clusters(context.stream, used.flags))?;
         let strong = used.ranker.enumerate(context.stream, Compact(used.flags))?;
-        Ok(Self { ranks: (!context.task.is_exact()).then_some(used), strong, weak })
+        Ok(Self { ranks: (!context.task.is_exact()).then_some(used), strong, weak: 0 })
     }
 }
 

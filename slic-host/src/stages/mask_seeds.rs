@@ -3,7 +3,7 @@
 //! The device counts the mask's voxels in small boxes. A space-filling walk over the boxes then drops a seed each time
 //! it has passed one segment's worth of voxels.
 
-pub(crate) mod apart;
+pub(crate) mod in_blocks;
 
 use slic_kernels::Buf;
 use slic_kernels::geometry::{Area, Dims, each_axis};

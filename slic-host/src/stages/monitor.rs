@@ -68,6 +68,11 @@ impl<'a> Monitor<'a> {
         self.report(stage, self.done.get() + (1.0 - self.done.get()) * step / left)
     }
 
+    /// Lets the caller cancel in the middle of a long step.
+    pub fn pulse(&self, stage: Stage) -> Result<()> {
+        self.report(stage, self.done.get())
+    }
+
     fn report(&self, stage: Stage, fraction: f64) -> Result<()> {
         let Some(callback) = &self.callback else { return Ok(()) };
         // By slabs the reader paces the GPU, and waiting here would keep the next copy from overlapping.

@@ -16,20 +16,28 @@ use slic_kernels::geometry::Dims;
 
 use super::Context;
 use super::rank::Ranker;
-use crate::plan::{Plan, Task, more_labels};
+use crate::Result;
+use crate::plan::{Connection, Plan, more_labels};
 use crate::runtime::{Arena, Stream};
-use crate::{Merge, Result};
 
-/// Whether an orphan gets a weak label. Only a mask makes orphans that do not touch the next kept piece, whose label
-/// scikit-image gives them.
-pub(crate) fn has_weak_orphans(task: &Task<'_>) -> bool {
-    task.masked && !task.is_exact()
+/// How many planes beyond a piece its fate depends on labels. In the `similar` merge it depends on which of
+/// its neighbours are cores, and so on their whole clusters.
+pub(crate) fn lookahead(Plan { task, layout, .. }: Plan<'_>) -> u32 {
+    match task.recipe().connection {
+        Connection::Similar => 2 * layout.reach()[0],
+        Connection::Skimage | Connection::None => 0,
+    }
 }
 
-/// The halo in which a block sees whole each piece that begins in its core, and each earlier one that touches those.
-pub(crate) fn halo(layout: &crate::plan::Layout) -> [u32; 3] {
-    let [z, y, x] = layout.reach().map(|reach| 2 * reach + 1);
-    [z, 2 * y, 2 * x]
+/// The halo in which a block sees all that decides the fate of each piece that begins in its core.
+pub(crate) fn halo(connection: Connection, reach: [u32; 3]) -> [u32; 3] {
+    let [z, y, x] = reach.map(|reach| 2 * reach + 1);
+    match connection {
+        Connection::None => [0; 3],
+        // The piece and each earlier one that touches it.
+        Connection::Skimage => [z, 2 * y, 2 * x],
+        Connection::Similar => [2 * z, 2 * y, 2 * x],
+    }
 }
 
 /// The places in [`PieceScratch::counters`].
@@ -59,6 +67,8 @@ pub(crate) struct PieceScratch {
     answer: Buf<u32>,
     /// Components above this size are cut.
     max_size: u32,
+    /// Whether a piece may join a later one, which is left for another window.
+    points_ahead: bool,
 }
 
 /// The labels that earlier slabs have given.
@@ -72,7 +82,7 @@ pub(crate) struct Numbering {
 
 impl PieceScratch {
     pub fn new(arena: &mut Arena, Plan { task, layout, grid }: Plan<'_>, voxels: usize) -> Self {
-        let adopts = task.options.merge_rule() == Merge::Skimage;
+        let adopts = task.recipe().connection == Connection::Skimage;
         let max_size = if adopts { layout.max_size } else { u32::MAX };
         // The CPU's twins search a piece of any size on one thread, and need no lists or queues.
         let mut list =
@@ -89,6 +99,7 @@ impl PieceScratch {
             counters: arena.buffer(Counter::OrphanLabels as usize + 1),
             answer: arena.buffer(1),
             max_size,
+            points_ahead: !adopts,
         }
     }
 
@@ -111,8 +122,10 @@ impl PieceScratch {
         Ok(pieces)
     }
 
-    /// The id of the first component that reaches the last plane, and so may go on beyond it.
-    pub fn frontier(&self, stream: &Stream, pieces: Pieces) -> Result<u32> {
+    /// The id of the first component that reaches the last of so many planes, and so may go on beyond it.
+    pub fn frontier(&self, stream: &Stream, pieces: Pieces, planes: u32) -> Result<u32> {
+        let end = planes * pieces.dims.plane();
+        let pieces = Pieces { ids: pieces.ids.part(0, end as usize), end, ..pieces };
         stream.fill(self.answer, 0xff)?;
         stream.map(Frontier { pieces, end: self.answer })?;
         Ok(pieces.end.min(stream.bus().read(self.answer)?[0]))
@@ -143,9 +156,9 @@ impl PieceScratch {
         Ok(adoption)
     }
 
-    /// Gives orphans weak labels: those that [`PieceScratch::adopt`] found or, with `all`, every small piece.
-    pub fn weaken(&self, stream: &Stream, adoption: Adoption, all: bool, numbering: &mut Numbering) -> Result<()> {
-        let orphans = self.ranker.enumerate(stream, Orphans { adoption, first: numbering.weak, all })?;
+    /// Gives weak labels to the small pieces that have nothing to join.
+    pub fn weaken(&self, stream: &Stream, adoption: Adoption, numbering: &mut Numbering) -> Result<()> {
+        let orphans = self.ranker.enumerate(stream, Orphans { adoption, first: numbering.weak })?;
         more_labels(numbering.weak, orphans).map(|weak| numbering.weak = weak)
     }
 
@@ -161,15 +174,20 @@ impl PieceScratch {
     /// more than the greatest label that an orphan shares.
     pub fn paint_frames(&self, stream: &Stream, adoption: Adoption, offset: u32, first: u32) -> Result<Vec<[u32; 2]>> {
         self.ranker.count_into(stream, adoption, self.counter(Counter::Kept))?;
-        self.ranker.rank(stream, Number { adoption, first, label_count: self.counter(Counter::OrphanLabels) })?;
-        stream.map(Paint { pieces: adoption.pieces, offset })?;
+        let mut numbered = adoption;
+        let mut painted = adoption.pieces;
+        if self.points_ahead && (painted.end as usize) < painted.ids.len() {
+            // Later cores get their numbers too, for the fragments that join them. Their voxels stay as they are, for
+            // the next window to find again.
+            numbered.pieces.end = painted.ids.len() as u32;
+            self.ranker.count_into(stream, numbered, self.answer)?;
+            painted = Pieces { labels: painted.labels.part(0, painted.end as usize), ..numbered.pieces };
+        }
+        let label_count = self.counter(Counter::OrphanLabels);
+        self.ranker.rank(stream, Number { adoption: numbered, first, label_count })?;
+        stream.map(Paint { pieces: painted, offset })?;
         let totals =
             |counters: &[u32]| [Counter::Kept, Counter::OrphanLabels].map(|counter| counters[counter as usize]);
         Ok(stream.bus().read(self.counters)?.chunks(self.counters.len()).map(totals).collect())
     }
-}
-
-/// Takes every piece for a small one that nobody adopts.
-pub(crate) fn all_orphans(pieces: Pieces) -> Adoption {
-    Adoption { pieces, min_size: u32::MAX, ranks: Buf::EMPTY }
 }

@@ -1,144 +1,96 @@
-//! The `similar` merge, in rounds that visit every block.
+//! The [`similar` merge](slic_kernels::connect::similar) in one block.
 //!
-//! In the first round each cluster's largest piece becomes a segment. In each later one, every other piece, or
-//! *fragment*, that touches a segment joins the one whose mean colour is nearest. A round sees only the segments and
-//! means that the one before left, so its blocks may come in any order. [`similar_front`](super::similar_front) takes the
-//! same rounds without visiting the whole image.
+//! It needs only the labels within a halo, and the sums of their clusters. It ends where scikit-image's merge does, with
+//! each piece kept or pointing at another, so the two share all that follows.
 
 use slic_kernels::Buf;
-use slic_kernels::connect::similar::{Choose, FRESH, Fragments, Join, Largest, SumLevels, WAITING_SAMPLE};
-use slic_kernels::connect::{CLAIMED, Owned};
-use slic_kernels::features::Features;
-use slic_kernels::update::{MeanColours, Sums};
+use slic_kernels::connect::Owned;
+use slic_kernels::connect::adopt::Adoption;
+use slic_kernels::connect::similar::{
+    CarryPlane, Choose, Fragments, LastPlane, Mark, Nominate, Point, SavePlane, Visit,
+};
+use slic_kernels::update::Sums;
 
 use super::Context;
-use super::finish::UsedLabels;
-use super::rank::Ranker;
 use crate::Result;
-use crate::plan::{Plan, Task};
+use crate::plan::Plan;
 use crate::runtime::{Arena, Lease};
 
-/// A row for each cluster label.
-pub(crate) struct SegmentScratch {
+/// How many of each there are.
+#[derive(Clone, Copy)]
+pub(crate) struct Counts {
+    /// Cluster labels, of which the first are the centres'.
+    pub clusters: usize,
+    pub centres: usize,
+    /// The voxels that one window hands to the next: a plane, or none.
+    pub carried: usize,
+}
+
+impl Counts {
+    /// Those of an image that is connected whole, or else in windows.
+    pub fn of(Plan { task, layout, .. }: Plan<'_>, is_whole: bool) -> Self {
+        let carried = if is_whole { 0 } else { task.geometry.plane() as usize };
+        Self { clusters: layout.cluster_labels(), centres: layout.centres, carried }
+    }
+}
+
+pub(crate) struct SimilarScratch {
     largest: Buf<u64>,
-    pub(super) sums: Sums,
-    pub(super) colours: Buf<f32>,
-    outcome: Buf<u64>,
+    colours: Buf<f32>,
+    saved: Buf<u32>,
+    carried: Buf<u32>,
 }
 
-impl SegmentScratch {
-    pub fn new(arena: &mut Arena, Plan { task, layout, .. }: Plan<'_>) -> Self {
-        let (labels, channels) = (layout.cluster_labels(), task.geometry.channels);
+impl SimilarScratch {
+    pub fn new(arena: &mut Arena, plan: Plan<'_>, counts: Counts) -> Self {
         Self {
-            largest: arena.buffer(labels),
-            sums: Sums { values: arena.buffer(labels * (Sums::COLOURS + task.channels())), channels },
-            colours: arena.buffer(labels * task.channels()),
-            outcome: arena.buffer(3),
+            largest: arena.buffer(counts.clusters),
+            colours: arena.buffer(counts.centres * plan.task.channels()),
+            saved: arena.buffer(counts.carried),
+            carried: arena.buffer(counts.carried),
         }
     }
 }
 
-/// A row for each piece of a block.
-pub(crate) struct FragmentScratch {
-    sizes: Buf<u32>,
-    choices: Buf<u64>,
-    levels: Buf<u64>,
+pub(crate) struct Similar<'a> {
+    context: Context<'a>,
+    sums: Sums,
+    scratch: Lease<SimilarScratch>,
 }
 
-impl FragmentScratch {
-    pub fn new(arena: &mut Arena, task: &Task<'_>, rows: usize) -> Self {
-        Self { sizes: arena.buffer(rows), choices: arena.buffer(rows), levels: arena.buffer(rows * task.channels()) }
-    }
-}
-
-/// What a round leaves.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Remainder {
-    /// Every voxel is in a segment.
-    Nothing,
-    /// About this many voxels wait for another round.
-    Waiting(u64),
-    /// The fragments that are left lie on islands of the mask, which no segment reaches.
-    Stranded,
-}
-
-pub(crate) struct Segments<'a> {
-    pub(super) context: Context<'a>,
-    pub(super) scratch: Lease<SegmentScratch>,
-    pub used: Lease<UsedLabels>,
-    /// The rounds that have ended.
-    pub rounds: u32,
-}
-
-impl<'a> Segments<'a> {
-    pub fn new(context: Context<'a>) -> Result<Self> {
-        let scratch = context.runtime.lease(|arena| SegmentScratch::new(arena, context.plan()))?;
-        [scratch.largest, scratch.sums.values, scratch.outcome]
-            .iter()
-            .try_for_each(|&all| context.stream.fill(all, 0))?;
-        Ok(Self { context, scratch, used: UsedLabels::none(context)?, rounds: 0 })
+impl<'a> Similar<'a> {
+    /// `sums` are those of the last assignment.
+    pub fn new(context: Context<'a>, counts: Counts, sums: Sums) -> Result<Self> {
+        let scratch = context.runtime.lease(|arena| SimilarScratch::new(arena, context.plan(), counts))?;
+        context.stream.fill(scratch.largest, 0)?;
+        context.stream.fill(scratch.colours, 0)?;
+        Ok(Self { context, sums, scratch })
     }
 
-    /// Lets a block's pieces compete to be their clusters' largest. Every block does so before the first round.
-    pub fn nominate(&self, owned: Owned) -> Result<()> {
-        self.context.stream.map(Largest { owned, largest: self.scratch.largest, flags: self.used.flags })
+    /// The last plane that a window settles, if another window follows.
+    fn last_plane(&self, Owned { pieces, .. }: Owned) -> Option<LastPlane> {
+        let goes_on = !self.scratch.saved.is_empty() && (pieces.end as usize) < pieces.ids.len();
+        goes_on.then_some(LastPlane { pieces, saved: self.scratch.saved })
     }
 
-    /// Counts a block's pieces, for [`Segments::list`].
-    pub fn count(&self, ranker: Ranker, owned: Owned) -> Result<usize> {
-        let none = FragmentScratch { sizes: Buf::EMPTY, choices: Buf::EMPTY, levels: Buf::EMPTY };
-        Ok(ranker.count(self.context.stream, self.fragments(owned, &none, 0))? as usize)
-    }
-
-    fn fragments(&self, owned: Owned, scratch: &FragmentScratch, rows: usize) -> Fragments {
-        let task = self.context.task;
-        Fragments {
-            owned,
-            sizes: scratch.sizes.part(0, rows),
-            choices: scratch.choices.part(0, rows),
-            levels: scratch.levels.part(0, rows * task.channels()),
-            channels: task.geometry.channels,
-            largest: if self.rounds == 0 { self.scratch.largest } else { Buf::EMPTY },
+    /// Keeps the cores, and points each open fragment at the piece that it joins.
+    pub fn choose(&self, owned: Owned) -> Result<Adoption> {
+        let Context { stream, task, .. } = self.context;
+        let SimilarScratch { largest, colours, carried, .. } = *self.scratch;
+        let fragments = Fragments { owned, largest, sums: self.sums, colours, carried };
+        stream.run(Visit(Nominate(fragments)))?;
+        stream.run(Visit(Mark(fragments)))?;
+        stream.run(Visit(Choose(fragments)))?;
+        if let Some(plane) = self.last_plane(owned) {
+            stream.map(SavePlane(plane))?;
         }
+        stream.run(Visit(Point { fragments, leaves_orphans: task.has_weak_orphans() }))?;
+        Ok(fragments.adoption())
     }
 
-    /// Makes the table of the pieces that were just counted. [`Segments::measure`] must then see all their voxels.
-    pub fn list(&self, ranker: Ranker, owned: Owned, scratch: &FragmentScratch, rows: usize) -> Result<Fragments> {
-        let (stream, fragments) = (self.context.stream, self.fragments(owned, scratch, rows));
-        stream.fill(fragments.levels, 0)?;
-        ranker.rank(stream, fragments).map(|()| fragments)
-    }
-
-    /// Adds the features of the block's voxels from `first` on.
-    pub fn measure(&self, fragments: Fragments, first: usize, features: Features<f32>) -> Result<()> {
-        self.context.stream.map(SumLevels { fragments, features, first })
-    }
-
-    /// Takes a round in one block. If later blocks of the round will see its labels, they are marked as `fresh`.
-    pub fn join(&self, fragments: Fragments, fresh: bool) -> Result<()> {
-        let (stream, SegmentScratch { sums, colours, outcome, .. }) = (self.context.stream, &*self.scratch);
-        if self.rounds > 0 {
-            stream.map(Choose { fragments, colours: *colours })?;
-        }
-        stream.map(Join {
-            fragments,
-            segments: *sums,
-            tag: if fresh { CLAIMED | FRESH } else { CLAIMED },
-            outcome: *outcome,
-        })
-    }
-
-    pub fn end_round(&mut self) -> Result<Remainder> {
-        let (stream, &SegmentScratch { sums, colours, outcome, largest }) = (self.context.stream, &*self.scratch);
-        self.rounds += 1;
-        Ok(match stream.bus().read(outcome)?[..] {
-            [1, 1, sampled] => {
-                stream.fill(outcome, 0)?;
-                stream.map(MeanColours { sums, colours, clusters: largest.len() })?;
-                Remainder::Waiting(sampled * WAITING_SAMPLE as u64)
-            }
-            [_, 1, _] => Remainder::Stranded,
-            _ => Remainder::Nothing,
-        })
+    /// Hands a window's last settled plane to the next window, once it has been painted.
+    pub fn carry(&self, owned: Owned) -> Result<()> {
+        let Some(plane) = self.last_plane(owned) else { return Ok(()) };
+        self.context.stream.map(CarryPlane { plane, carried: self.scratch.carried })
     }
 }

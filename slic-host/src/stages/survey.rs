@@ -5,29 +5,29 @@
 //!
 //! Where each channel has a range of its own it has a survey of its own, and they all share their passes.
 
-mod apart;
+mod in_blocks;
 
 use serde::{Deserialize, Serialize};
 use slic_kernels::Buf;
 use slic_kernels::channels::InChannel;
 use slic_kernels::geometry::Area;
-use slic_kernels::range::{Digits, Extremes, FirstNonFinite, Population, RANKS};
+use slic_kernels::range::{Absence, Digits, Extremes, FirstNonFinite, Population, RANKS};
 use slic_kernels::samples::{Mask, Samples};
 
 use super::Context;
-use crate::plan::Task;
+use crate::plan::{Look, Task};
 use crate::runtime::Arena;
+use crate::values::intensity;
 use crate::{Error, IntensityRange, Result, Stage};
 
+/// What is known of the samples that share one of a task's ranges.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Survey {
     /// The voxels inside the mask.
     pub inside: u64,
     pub extremes: (f64, f64),
-    /// The samples that become the least and the greatest feature.
+    /// The range that the options ask for. The automatic one starts from the extremes.
     pub range: (f64, f64),
-    /// Whether colour distances are in the samples' own unit, and not in that of the range.
-    pub unscaled: bool,
 }
 
 /// What the blocks of one pass add up to.
@@ -41,7 +41,7 @@ pub(crate) struct SurveyScratch {
 impl SurveyScratch {
     /// One for each of the task's ranges.
     pub fn each(arena: &mut Arena, task: &Task<'_>) -> Vec<Self> {
-        let percentiles = matches!(task.options.range_rule(), IntensityRange::Percentiles(..));
+        let percentiles = task.recipe().looks.has(Look::Percentiles);
         let bins = usize::from(percentiles) * (RANKS << digit_bits(task));
         arena.count_host((bins * size_of::<u64>()) as u64);
         let channels = (0..task.ranges() as u32).map(|channel| (task.ranges() > 1).then_some(channel));
@@ -175,10 +175,8 @@ impl Survey {
     fn of(task: &Task<'_>, found: &[u64]) -> Result<Option<Self>> {
         let inside = if task.masked { found[2] } else { task.geometry.voxels() };
         if inside == 0 {
-            let nodata = task
-                .options
-                .nodata_value()
-                .map_or(String::new(), |value| format!(" once samples of {value} are left out"));
+            let once = |absence: Absence| format!(" once samples of {} are left out", intensity(absence.value));
+            let nodata = task.absence.map_or(String::new(), once);
             return Err(Error::input(format!("the mask is empty{nodata}, so there is nothing to segment")));
         }
         let (kind, full_scale) = (task.dtype.kind(), task.dtype.full_scale());
@@ -190,18 +188,8 @@ impl Survey {
             IntensityRange::Values(low, high) => (low, high),
             _ => extremes,
         };
-        let survey = Self { inside, extremes, range, unscaled: task.options.range_rule() == IntensityRange::Unscaled };
+        let survey = Self { inside, extremes, range };
         Ok((extremes.0.is_finite() && extremes.1.is_finite()).then_some(survey))
-    }
-
-    /// That of two channels together.
-    fn and(self, other: Self) -> Self {
-        Self { extremes: both(self.extremes, other.extremes), range: both(self.range, other.range), ..self }
-    }
-
-    /// That of all the channels, and each one's range.
-    pub fn of_all(surveys: &[Self]) -> (Self, Vec<(f64, f64)>) {
-        (surveys.iter().copied().fold(surveys[0], Self::and), surveys.iter().map(|survey| survey.range).collect())
     }
 
     fn samples(&self, task: &Task<'_>) -> u64 {

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use bytemuck::Pod;
-use slic_kernels::{Buf, Plain};
+use slic_kernels::Plain;
 
 use super::ScratchFile;
 use crate::Result;
-use crate::runtime::{Bus, host};
+use crate::runtime::host;
 
 const PAGE_BYTES: usize = 1 << 10;
 /// In place of a page's number.
@@ -63,29 +63,6 @@ impl<T: Pod + Plain> Paged<T> {
     #[inline(always)]
     pub fn set(&mut self, index: u64, value: T) -> Result<()> {
         self.place(index, true).map(|place| self.values[place] = value)
-    }
-
-    /// Takes a buffer's values, from index `first` on.
-    pub fn copy_from(&mut self, bus: Bus<'_>, first: u64, source: Buf<T>) -> Result<()> {
-        if self.cache.is_none() {
-            return bus.read_into(source, &mut self.values[first as usize..][..source.len()]);
-        }
-        let mut indices = first..;
-        source.pieces(self.values.len().div_ceil(16)).try_for_each(|piece| {
-            bus.read(piece)?.into_iter().zip(&mut indices).try_for_each(|(value, index)| self.set(index, value))
-        })
-    }
-
-    /// Fills a buffer, from index `first` on.
-    pub fn copy_to(&mut self, bus: Bus<'_>, first: u64, target: Buf<T>) -> Result<()> {
-        if self.cache.is_none() {
-            return bus.write(&self.values[first as usize..][..target.len()], target);
-        }
-        let mut indices = first..;
-        target.pieces(self.values.len().div_ceil(16)).try_for_each(|piece| {
-            let values = indices.by_ref().take(piece.len()).map(|index| self.get(index));
-            bus.write(&values.collect::<Result<Vec<_>>>()?, piece)
-        })
     }
 }
 

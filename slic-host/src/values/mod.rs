@@ -30,5 +30,6 @@ pub use options::{AxisChoice, Crop, IntensityRange, Merge, Mode, Nodata, Options
 pub(crate) use options::{MIN_SIZE_FACTOR, Missing};
 pub use progress::{Progress, Stage};
 pub use slab::{LabelSink, SlabSource};
+pub(crate) use summary::intensity;
 pub use summary::{Segmentation, Summary, Warning};
 pub use unit::LengthUnit;

@@ -26,6 +26,22 @@ pub enum Warning {
         count: u32,
         /// The [`min_size_factor`](crate::Options::min_size_factor), if it merged pieces and was above its default.
         min_size_factor: Option<f64>,
+        /// The merge, if it took the segments away. Otherwise clusters lost all their voxels.
+        merge: Option<Merge>,
+    },
+    /// No sample has the no-data value that was given for an image with a description, such as a file.
+    #[non_exhaustive]
+    UnusedNodata {
+        /// That value.
+        value: f64,
+        /// The sample that is nearest to it, if any is at a finite distance.
+        nearest: Option<f64>,
+    },
+    /// Exact mode has segmented samples that have the image's own no-data value.
+    #[non_exhaustive]
+    UnmaskedNodata {
+        /// That value.
+        value: f64,
     },
     /// Every sample has the same value.
     #[non_exhaustive]
@@ -55,7 +71,11 @@ impl Warning {
                 Remedy::set("range", "p0.1,p99.9"),
                 ")",
             ),
-            Self::LostSeeds { seeded, count, min_size_factor } => {
+            Self::LostSeeds { seeded, count, merge: None, .. } => message!(
+                format!("most seeds lost all their voxels: {count} of {seeded} are left; raise "),
+                Remedy::option("compactness"),
+            ),
+            Self::LostSeeds { seeded, count, min_size_factor, merge: Some(_) } => {
                 let lower_the_factor = match min_size_factor {
                     Some(factor) => {
                         message!("lower ", Remedy::option("min_size_factor"), format!(" from {factor}, or else "))
@@ -70,6 +90,23 @@ impl Warning {
                     "), raise the compactness, or smooth with sigma",
                 )
             }
+            Self::UnusedNodata { value, nearest } => message!(
+                Remedy::set("nodata", intensity(value)),
+                " matches no sample",
+                nearest.map_or(String::new(), |nearest| format!("; the nearest is {}", intensity(nearest))),
+            ),
+            Self::UnmaskedNodata { value } => message!(
+                format!(
+                    "exact mode does not mask the samples that have the file's nodata value, {}; ",
+                    intensity(value)
+                ),
+                "leave them out with ",
+                Remedy::option("mask"),
+                " or ",
+                Remedy::set("mode", "fast"),
+                ", or give ",
+                Remedy::set("nodata", "none"),
+            ),
             Self::ConstantInput { value } => message!(
                 format!("the input is constant ({value} everywhere), so the result is only the seed grid; "),
                 "check that it was read whole",
@@ -83,6 +120,13 @@ impl Warning {
             }
         }
     }
+}
+
+/// A sample's value for people, with no more digits than an `f32` needs if it is one.
+pub(crate) fn intensity(value: f64) -> String {
+    let single = value as f32;
+    let text = if f64::from(single) == value { format!("{single:?}") } else { format!("{value:?}") };
+    text.trim_end_matches(".0").to_owned()
 }
 
 impl fmt::Display for Warning {
@@ -99,6 +143,9 @@ pub struct Summary {
     pub(crate) outside_label: Option<u32>,
     pub(crate) channel_axis: Option<usize>,
     pub(crate) compactness: f64,
+    pub(crate) noise: Option<f64>,
+    pub(crate) blur: f64,
+    pub(crate) merge: Option<Merge>,
     pub(crate) lab: bool,
     pub(crate) range: Option<(f64, f64)>,
     pub(crate) channel_ranges: Vec<(f64, f64)>,
@@ -140,6 +187,23 @@ impl Summary {
     /// The compactness that was used.
     pub fn compactness(&self) -> f64 {
         self.compactness
+    }
+
+    /// The noise that chose the compactness and the blur, as a share of the range. It is `None` if the compactness was
+    /// given, or is Lab's.
+    pub fn noise(&self) -> Option<f64> {
+        self.noise
+    }
+
+    /// The weight w of the automatic blur, whose filter is (w, 1 - 2w, w) along the finest axes. It is from 0, which is
+    /// no blur, to a third.
+    pub fn blur(&self) -> f64 {
+        self.blur
+    }
+
+    /// The merge that was used, unless connectivity was off.
+    pub fn merge(&self) -> Option<Merge> {
+        self.merge
     }
 
     /// Whether the colours were converted to Lab.
@@ -210,7 +274,8 @@ impl Summary {
     }
 
     /// Each frame's own summary, if the job had [`frames`](crate::Options::frames). Those have the centres. This one then
-    /// has the sums of their counts, a range that holds all of theirs, and the first warning of each kind.
+    /// has the sums of their counts, a range that holds all of theirs, their strongest blur, the first one's compactness and
+    /// noise, and the first warning of each kind.
     pub fn frames(&self) -> &[Summary] {
         &self.frames
     }

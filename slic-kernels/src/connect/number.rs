@@ -13,8 +13,6 @@ use crate::{Buf, Map, NONE, Share};
 pub struct Orphans {
     pub adoption: Adoption,
     pub first: u32,
-    /// Takes every small piece for an orphan, where [`super::adopt`] has not run.
-    pub all: bool,
 }
 
 impl Choice for Orphans {
@@ -24,8 +22,7 @@ impl Choice for Orphans {
 
     #[inline(always)]
     fn test(&self, voxel: usize) -> (bool, bool) {
-        let orphan =
-            self.adoption.small(voxel).is_some() && (self.all || self.adoption.pieces.labels.get(voxel) == NONE);
+        let orphan = self.adoption.small(voxel).is_some() && self.adoption.pieces.labels.get(voxel) == NONE;
         (orphan, orphan)
     }
 
@@ -71,6 +68,7 @@ impl Choice for Number {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Paint {
+    /// Its `labels` may be those of only the first voxels, which are then all that is painted.
     pub pieces: Pieces,
     /// Is added to each label: the first label of the output, or [`CLAIMED`] if more is to be done.
     pub offset: u32,
@@ -101,7 +99,7 @@ impl Map for Paint {
     const PER_THREAD: usize = BATCH;
 
     fn items(&self) -> usize {
-        self.pieces.ids.len()
+        self.pieces.labels.len()
     }
 
     #[inline(always)]

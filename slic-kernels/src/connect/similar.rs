@@ -1,258 +1,366 @@
-//! The `similar` merge: each cluster keeps its largest piece, and the other fragments join, round by round, the
-//! touching segment whose mean colour is nearest.
+//! The `similar` merge. Each cluster's largest piece is its *core*, and every other piece is a *fragment*.
+//!
+//! A fragment points at the touching core whose centre's colour is nearest to its own centre's. If it touches no core, it
+//! points at the nearest in that sense among the earlier pieces, so no chain has a cycle. Of equally near pieces it takes
+//! the one that it touches at the earliest voxel.
+//!
+//! | Kernel | Leaves |
+//! |---|---|
+//! | [`Nominate`] | Each cluster's largest piece so far |
+//! | [`Mark`] | In place of each piece's size, whether it is a core; and each cluster's colour |
+//! | [`Choose`] | In place of each fragment's mark, a voxel of the piece that it chose |
+//! | [`Point`] | What [`adopt`](super::adopt) leaves, for the kernels that both merges share |
 
-use super::{CLAIMED, Owned, Pieces, ROOT, WEAK};
-use crate::features::{Features, level_bits};
-use crate::rank::Choice;
+use super::adopt::Adoption;
+use super::{CLAIMED, Owned, Pieces, ROOT, WEAK, is_root};
+use crate::device::Gpu;
+use crate::device::warp::LANES;
 use crate::real::Real;
-use crate::update::{Sums, mean_level};
-use crate::{Buf, Map, NONE};
+use crate::update::Sums;
+use crate::{Buf, Grid, Kernel, Map, NONE};
 
-/// In a claimed label: it was claimed in this round, and does not count yet.
-pub const FRESH: u32 = WEAK;
-/// [`Join`] counts one in this many of the voxels that still wait.
-pub const WAITING_SAMPLE: usize = 251;
+// The marks that stand in place of a piece's size. All are greater than any voxel's index.
+const CORE: u32 = !ROOT - 1;
+/// A fragment with nothing to point at, which becomes a segment.
+const ALONE: u32 = CORE - 1;
+/// A core that an earlier window has labelled.
+const CARRIED_CORE: u32 = CORE - 2;
+/// A fragment that has chosen nothing so far.
+const UNDECIDED: u32 = CORE - 3;
 
-/// Orders a cluster's pieces by size, and then by position.
-#[inline(always)]
-pub fn size_key(owned: &Owned, id: u32, size: u32) -> u64 {
-    u64::from(size) << 32 | u64::from(!(owned.image_id(id) as u32))
-}
+/// In [`Fragments::carried`]: the voxel lies in a core.
+const IN_CORE: u32 = CLAIMED;
+/// What a fragment's key for a neighbouring voxel is if it may not join that voxel's piece.
+const NO_OFFER: u64 = u64::MAX;
 
-/// Orders the segments that a fragment touches by their distance from its `mean` colour, and then by number. The
-/// segment is in the low bits.
-#[inline(always)]
-pub fn choice_key(channels: usize, mean: impl Fn(usize) -> f32, colour: impl Fn(usize) -> f32, segment: u32) -> u64 {
-    let distance = (0..channels).fold(0.0, |sum, channel| sum + (mean(channel) - colour(channel)).squared());
-    u64::from(f32::to_bits(distance)) << 32 | u64::from(segment)
-}
-
-/// Whether a voxel with this label is in a segment that fragments may join.
-#[inline(always)]
-pub fn is_joinable(label: u32) -> bool {
-    label & (CLAIMED | FRESH) == CLAIMED
-}
-
-/// Finds the [`size_key`] of each cluster's largest piece, and flags the clusters that have one.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Largest {
-    pub owned: Owned,
-    pub largest: Buf<u64>,
-    pub flags: Buf<u32>,
-}
-
-impl Map for Largest {
-    const PER_THREAD: usize = 4;
-
-    fn items(&self) -> usize {
-        self.owned.pieces.end as usize
-    }
-
-    #[inline(always)]
-    fn map(&self, voxels: impl Iterator<Item = usize>) {
-        for voxel in voxels {
-            if let Some(size) = self.owned.pieces.size(voxel).filter(|_| self.owned.owns(voxel as u32)) {
-                let cluster = self.owned.pieces.labels.get(voxel) as usize;
-                self.largest.raise(cluster, size_key(&self.owned, voxel as u32, size));
-                self.flags.store(cluster, 1);
-            }
-        }
-    }
-}
-
-/// A row for each open piece. As a [`Choice`] it fills them, and leaves each piece's row number in place of its size.
+/// The pieces of an area, and what is known of their clusters.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Fragments {
+    /// The pieces that are open choose. The area holds the whole cluster of every piece that touches one of those.
     pub owned: Owned,
-    pub sizes: Buf<u32>,
-    /// The least [`choice_key`]. All bits are set until one is seen.
-    pub choices: Buf<u64>,
-    /// The sum of the levels in each channel.
-    pub levels: Buf<u64>,
-    pub channels: u32,
-    /// What [`Largest`] found, so that those pieces choose their own cluster. Empty in later rounds.
+    /// The greatest [`Fragments::size_key`] of each cluster, which starts as 0.
     pub largest: Buf<u64>,
+    /// The sums of the last assignment.
+    pub sums: Sums,
+    /// A row of channels for each centre. A stray voxel's cluster has no centre, and no row.
+    pub colours: Buf<f32>,
+    /// For each voxel of the first plane, if an earlier window has settled that: its label, and [`IN_CORE`].
+    pub carried: Buf<u32>,
 }
 
 impl Fragments {
-    /// The row of a voxel that has not joined a segment, if it has one.
+    /// Orders a cluster's pieces by size, and then puts the earliest last.
     #[inline(always)]
-    fn row(&self, voxel: usize) -> Option<usize> {
+    fn size_key(&self, id: u32, size: u32) -> u64 {
+        u64::from(size) << 32 | u64::from(!(self.owned.image_id(id) as u32))
+    }
+
+    #[inline(always)]
+    fn has_colour(&self, cluster: u32) -> bool {
+        (cluster as usize * self.sums.channels as usize) < self.colours.len()
+    }
+
+    /// The squared distance between two clusters' colours.
+    #[inline(always)]
+    fn distance(&self, cluster: u32, other: u32) -> f32 {
+        if !self.has_colour(cluster.max(other)) {
+            return f32::INFINITY;
+        }
+        let channels = self.sums.channels as usize;
+        let colour = |cluster: u32, channel: usize| self.colours.get(cluster as usize * channels + channel);
+        (0..channels).fold(0.0, |sum, channel| sum + (colour(cluster, channel) - colour(other, channel)).squared())
+    }
+
+    /// The key of a voxel that touches fragment `id` of a cluster. The fragment chooses the least, whose low half is
+    /// the voxel.
+    #[inline(always)]
+    fn offer(&self, id: u32, cluster: u32, voxel: u32) -> u64 {
         let pieces = &self.owned.pieces;
-        let id = if pieces.labels.get(voxel) & CLAIMED == 0 { pieces.id(voxel as u32) } else { NONE };
-        self.owned.is_open(id).then(|| (pieces.ids.get(id as usize) & !ROOT) as usize)
+        let other_cluster = pieces.labels.get(voxel as usize);
+        if other_cluster == cluster || other_cluster == NONE {
+            return NO_OFFER;
+        }
+        let word = pieces.ids.peek(voxel as usize);
+        let other = if is_root(word) { voxel } else { word };
+        let is_core = is_core(pieces.ids.peek(other as usize));
+        if !is_core && other > id {
+            return NO_OFFER;
+        }
+        let distance = self.distance(cluster, other_cluster).to_bits();
+        u64::from(!is_core) << 63 | u64::from(distance) << 32 | u64::from(voxel)
     }
 
-    #[inline(always)]
-    fn level_sum(&self, row: usize, channel: usize) -> u64 {
-        self.levels.get(row * self.channels as usize + channel)
-    }
-}
-
-impl Choice for Fragments {
-    fn items(&self) -> usize {
-        self.owned.pieces.end as usize
-    }
-
-    #[inline(always)]
-    fn test(&self, voxel: usize) -> (bool, bool) {
-        let first = self.owned.pieces.size(voxel).is_some() & self.owned.is_open(voxel as u32);
-        (first, first)
-    }
-
-    #[inline(always)]
-    fn take(&self, voxel: usize, row: u32, _: bool) {
-        let Pieces { labels, ids, .. } = self.owned.pieces;
-        let (size, cluster) = (ids.get(voxel) & !ROOT, labels.get(voxel));
-        let kept =
-            !self.largest.is_empty() && self.largest.get(cluster as usize) == size_key(&self.owned, voxel as u32, size);
-        self.sizes.set(row as usize, size);
-        self.choices.set(row as usize, if kept { cluster.into() } else { u64::MAX });
-        ids.set(voxel, ROOT | row);
+    /// The pieces once [`Point`] has run. Cores count as kept, and fragments as small.
+    pub fn adoption(&self) -> Adoption {
+        Adoption { pieces: self.owned.pieces, min_size: ALONE, ranks: Buf::EMPTY }
     }
 }
 
-/// Adds the features of some of the area's planes to the fragments' sums.
+/// Whether the word of a piece's first voxel marks a core.
+#[inline(always)]
+fn is_core(word: u32) -> bool {
+    (word == ROOT | CORE) | (word == ROOT | CARRIED_CORE)
+}
+
+/// A step that has work at few of the voxels, and tells which from their words in `ids`.
+pub trait Visitor: Copy + Send + Sync + 'static {
+    /// The `ids` of the voxels that it looks at.
+    fn ids(&self) -> Buf<u32>;
+
+    /// A voxel's word. Unless a visitor says otherwise, only a voxel's own visit changes that.
+    #[inline(always)]
+    fn word(&self, voxel: usize) -> u32 {
+        self.ids().get(voxel)
+    }
+
+    /// Whether it visits a voxel. Unless a visitor says otherwise, it visits the first of each piece.
+    #[inline(always)]
+    fn wants(&self, _voxel: u32, word: u32) -> bool {
+        is_root(word)
+    }
+
+    fn visit(&self, voxel: u32);
+}
+
+/// Runs a [`Visitor`].
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct SumLevels {
-    pub fragments: Fragments,
-    pub features: Features<f32>,
-    /// The index in the area of the features' first voxel.
-    pub first: usize,
-}
+pub struct Visit<V>(pub V);
 
-/// Voxels in an item of [`SumLevels`], whose runs are added at once.
-const STRETCH: usize = 8;
+/// Voxels that each thread of [`Visit`] looks at.
+const SPAN: usize = 16;
 
-impl Map for SumLevels {
-    fn items(&self) -> usize {
-        self.features.voxels.div_ceil(STRETCH)
+impl<V: Visitor> Kernel for Visit<V> {
+    fn grid(&self) -> Grid {
+        Grid::Threads(self.0.ids().len().div_ceil(SPAN * LANES as usize) * LANES as usize)
     }
 
     #[inline(always)]
-    fn map(&self, items: impl Iterator<Item = usize>) {
-        let (ids, channels) = (self.fragments.owned.pieces, self.features.channels as usize);
-        for item in items {
-            let (mut start, end) = (item * STRETCH, self.features.voxels.min((item + 1) * STRETCH));
-            while start < end {
-                let id = ids.id((self.first + start) as u32);
-                let stop = (start + 1..end).find(|next| ids.id((self.first + next) as u32) != id).unwrap_or(end);
-                if let Some(row) = self.fragments.row(self.first + start) {
-                    for channel in 0..channels {
-                        let sum: u32 = (start..stop).map(|voxel| level_bits(self.features.get(channel, voxel))).sum();
-                        self.fragments.levels.fetch_add(row * channels + channel, sum.into());
-                    }
-                }
-                start = stop;
+    fn run(&self, gpu: &impl Gpu) {
+        // A lane first finds all its voxels, so that its loads overlap and the lanes are busy together afterwards.
+        let voxel = |step: usize| (gpu.warp() * SPAN as u32 + step as u32) * LANES + gpu.lane();
+        let mut words = [NONE; SPAN];
+        for step in 0..SPAN {
+            if (voxel(step) as usize) < self.0.ids().len() {
+                words[step] = self.0.word(voxel(step) as usize);
             }
+        }
+        let mut found = 0u32;
+        for step in 0..SPAN {
+            found |= u32::from(self.0.wants(voxel(step), words[step])) << step;
+        }
+        while found != 0 {
+            self.0.visit(voxel(found.trailing_zeros() as usize));
+            found &= found - 1;
         }
     }
 }
 
-/// Lets each fragment choose among the segments that it touches.
+/// Lets each piece compete to be its cluster's core. The part of a piece that a window sees loses to the whole.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Choose {
-    pub fragments: Fragments,
-    /// Each segment's mean colour.
-    pub colours: Buf<f32>,
+pub struct Nominate(pub Fragments);
+
+impl Visitor for Nominate {
+    #[inline(always)]
+    fn ids(&self) -> Buf<u32> {
+        self.0.owned.pieces.ids
+    }
+
+    #[inline(always)]
+    fn visit(&self, id: u32) {
+        let Pieces { labels, ids, .. } = self.0.owned.pieces;
+        let size = ids.get(id as usize) & !ROOT;
+        self.0.largest.raise(labels.get(id as usize) as usize, self.0.size_key(id, size));
+    }
 }
 
-impl Map for Choose {
+/// Tells cores from fragments. Each core writes its cluster's colour.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Mark(pub Fragments);
+
+impl Visitor for Mark {
+    #[inline(always)]
+    fn ids(&self) -> Buf<u32> {
+        self.0.owned.pieces.ids
+    }
+
+    #[inline(always)]
+    fn visit(&self, id: u32) {
+        let Fragments { owned, largest, sums, colours, carried } = self.0;
+        let cluster = owned.pieces.labels.get(id as usize);
+        let size = owned.pieces.ids.get(id as usize) & !ROOT;
+        let mark = if id < owned.begin {
+            if carried.get(id as usize) & IN_CORE != 0 { CARRIED_CORE } else { UNDECIDED }
+        } else if largest.get(cluster as usize) == self.0.size_key(id, size) {
+            CORE
+        } else {
+            UNDECIDED
+        };
+        if mark == CORE && self.0.has_colour(cluster) {
+            sums.mean_colour(cluster as usize, colours);
+        }
+        owned.pieces.ids.set(id as usize, ROOT | mark);
+    }
+}
+
+/// Lets each voxel of an open fragment put forward its best neighbour.
+///
+/// A fragment's word holds only the best voxel so far, whose key a rival works out again. So no piece needs a row of
+/// its own.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Choose(pub Fragments);
+
+impl Visitor for Choose {
+    #[inline(always)]
+    fn ids(&self) -> Buf<u32> {
+        self.0.owned.pieces.ids
+    }
+
+    /// A fragment's word changes meanwhile, but always says that it is a fragment's first voxel.
+    #[inline(always)]
+    fn word(&self, voxel: usize) -> u32 {
+        self.ids().peek(voxel)
+    }
+
+    #[inline(always)]
+    fn wants(&self, voxel: u32, word: u32) -> bool {
+        let id = if is_root(word) { voxel } else { word };
+        let is_open = self.0.owned.is_open(id);
+        is_open & !is_core(self.word(if is_open { id as usize } else { 0 }))
+    }
+
+    #[inline(always)]
+    fn visit(&self, voxel: u32) {
+        let pieces = &self.0.owned.pieces;
+        let word = self.word(voxel as usize);
+        let id = if is_root(word) { voxel } else { word };
+        let cluster = pieces.labels.get(voxel as usize);
+        let mut best = NO_OFFER;
+        for neighbour in pieces.dims.neighbours(voxel) {
+            best = best.min(self.0.offer(id, cluster, neighbour));
+        }
+        if best == NO_OFFER {
+            return;
+        }
+        let mut held = self.word(id as usize);
+        while held == ROOT | UNDECIDED || best < self.0.offer(id, cluster, held & !ROOT) {
+            let found = pieces.ids.compare_swap(id as usize, held, ROOT | best as u32);
+            if found == held {
+                return;
+            }
+            held = found;
+        }
+    }
+}
+
+/// Writes to `labels`, at each fragment's first voxel, the piece that it chose or the label that it has already.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Point {
+    pub fragments: Fragments,
+    /// Whether a fragment with nothing to point at is left as an orphan, for a weak label.
+    pub leaves_orphans: bool,
+}
+
+impl Visitor for Point {
+    #[inline(always)]
+    fn ids(&self) -> Buf<u32> {
+        let pieces = &self.fragments.owned.pieces;
+        pieces.ids.part(0, pieces.end as usize)
+    }
+
+    #[inline(always)]
+    fn wants(&self, _: u32, word: u32) -> bool {
+        is_root(word) & (word != ROOT | CORE)
+    }
+
+    #[inline(always)]
+    fn visit(&self, id: u32) {
+        let Fragments { owned, carried, .. } = self.fragments;
+        let pieces = owned.pieces;
+        let chosen = pieces.ids.get(id as usize) & !ROOT;
+        if id < owned.begin {
+            pieces.labels.set(id as usize, CLAIMED | carried.get(id as usize));
+        } else if chosen != UNDECIDED {
+            pieces.labels.set(id as usize, pieces.id_while(true, chosen));
+        } else if self.leaves_orphans {
+            pieces.labels.set(id as usize, NONE);
+        } else {
+            pieces.ids.store(id as usize, ROOT | ALONE);
+        }
+    }
+}
+
+/// The last plane that a window settles, which is the next window's first.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct LastPlane {
+    pub pieces: Pieces,
+    /// Each voxel's cluster label, with [`WEAK`] if the voxel lies in a core.
+    pub saved: Buf<u32>,
+}
+
+impl LastPlane {
+    #[inline(always)]
+    fn voxel(&self, place: usize) -> usize {
+        self.pieces.end as usize - self.saved.len() + place
+    }
+}
+
+/// Fills [`LastPlane::saved`], before [`Point`] runs.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct SavePlane(pub LastPlane);
+
+impl Map for SavePlane {
     const PER_THREAD: usize = 4;
 
     fn items(&self) -> usize {
-        self.fragments.owned.pieces.ids.len()
+        self.0.saved.len()
     }
 
     #[inline(always)]
-    fn map(&self, voxels: impl Iterator<Item = usize>) {
-        let (fragments, channels) = (&self.fragments, self.fragments.channels as usize);
-        let Pieces { labels, dims, .. } = fragments.owned.pieces;
-        for voxel in voxels {
-            let Some(row) = fragments.row(voxel) else { continue };
-            let (mut tried, mut best) = (NONE, u64::MAX);
-            for neighbour in dims.neighbours(voxel as u32) {
-                let label = labels.get(neighbour as usize);
-                if is_joinable(label) && label != tried {
-                    let (segment, size) = (label & !CLAIMED, fragments.sizes.get(row).into());
-                    let mean = |channel| mean_level(fragments.level_sum(row, channel), size);
-                    let colour = |channel| self.colours.get(segment as usize * channels + channel);
-                    (tried, best) = (label, best.min(choice_key(channels, mean, colour, segment)));
-                }
-            }
-            fragments.choices.lower(row, best);
+    fn map(&self, places: impl Iterator<Item = usize>) {
+        let LastPlane { pieces, saved } = self.0;
+        for place in places {
+            let voxel = self.0.voxel(place);
+            let id = pieces.id(voxel as u32);
+            let in_core = id != NONE && is_core(pieces.ids.get(id as usize));
+            saved.set(place, pieces.labels.get(voxel) | if in_core { WEAK } else { 0 });
         }
     }
 }
 
-/// Labels the fragments that have chosen, and adds them to their segments' sums.
+/// Moves the painted plane's labels to [`Fragments::carried`], and gives the plane its cluster labels back.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Join {
-    pub fragments: Fragments,
-    pub segments: Sums,
-    /// [`CLAIMED`], with [`FRESH`] if the round has more blocks.
-    pub tag: u32,
-    /// A flag that a fragment has joined, a flag that one has not, and a sample of the voxels that have not.
-    pub outcome: Buf<u64>,
+pub struct CarryPlane {
+    pub plane: LastPlane,
+    pub carried: Buf<u32>,
 }
 
-impl Map for Join {
+impl Map for CarryPlane {
     const PER_THREAD: usize = 4;
 
     fn items(&self) -> usize {
-        self.fragments.owned.pieces.ids.len()
+        self.carried.len()
     }
 
     #[inline(always)]
-    fn map(&self, voxels: impl Iterator<Item = usize>) {
-        let (fragments, pieces) = (&self.fragments, &self.fragments.owned.pieces);
-        let mut waiting = 0;
-        for voxel in voxels {
-            let Some(row) = fragments.row(voxel) else { continue };
-            let segment = fragments.choices.get(row) as u32;
-            if segment != NONE {
-                pieces.labels.set(voxel, self.tag | segment);
-            } else if (voxel as u32).is_multiple_of(WAITING_SAMPLE as u32) {
-                waiting += 1;
+    fn map(&self, places: impl Iterator<Item = usize>) {
+        let labels = self.plane.pieces.labels;
+        for place in places {
+            let voxel = self.plane.voxel(place);
+            let saved = self.plane.saved.get(place);
+            if saved != NONE {
+                let in_core = if saved & WEAK != 0 { IN_CORE } else { 0 };
+                self.carried.set(place, labels.get(voxel) & !CLAIMED | in_core);
+                labels.set(voxel, saved & !WEAK);
             }
-            if pieces.size(voxel).is_some() && fragments.owned.owns(voxel as u32) {
-                self.outcome.raise(usize::from(segment == NONE), 1);
-                if segment != NONE {
-                    let sums = self.segments.row(segment as usize);
-                    sums.fetch_add(0, fragments.sizes.get(row).into());
-                    for channel in 0..fragments.channels as usize {
-                        sums.fetch_add(Sums::COLOURS + channel, fragments.level_sum(row, channel));
-                    }
-                }
-            }
-        }
-        if waiting > 0 {
-            self.outcome.fetch_add(2, waiting);
-        }
-    }
-}
-
-/// Lets the labels claimed in the last round count.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Settle(pub Buf<u32>);
-
-impl Map for Settle {
-    const PER_THREAD: usize = 4;
-
-    fn items(&self) -> usize {
-        self.0.len()
-    }
-
-    #[inline(always)]
-    fn map(&self, voxels: impl Iterator<Item = usize>) {
-        for voxel in voxels.filter(|&voxel| self.0.get(voxel) != NONE) {
-            self.0.set(voxel, self.0.get(voxel) & !FRESH);
         }
     }
 }

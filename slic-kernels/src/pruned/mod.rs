@@ -34,6 +34,7 @@ use crate::device::hint::{anew, rolled};
 use crate::device::warp::LANES;
 use crate::device::words::Words;
 use crate::features::LEVELS;
+use crate::frames::PerFrame;
 use crate::geometry::{Dims, each_axis};
 use crate::metric::Metric;
 use crate::real::Real;
@@ -60,6 +61,8 @@ type Origin<const C: usize> = ([i32; 3], [f32; C]);
 pub struct Pruning {
     axis_weights: [f32; 3],
     colour_weight: f32,
+    /// Each frame's `colour_weight`, or empty.
+    pub colour_weights: Buf<f32>,
     /// A centre's window surely covers what is this near to its whole position.
     covered: [i32; 3],
     /// Whether `boxes` holds what the last assignment of this area left.
@@ -78,7 +81,14 @@ impl Pruning {
         let sound = (M::EXACT || axes.clone().any(|axis| weights[axis] >= 1.0))
             && axes.all(|axis| (1e-31..1e20).contains(&weights[axis]) && covered[axis] < 1 << 20);
         let axis_weights = weights.map(|weight| weight as f32);
-        sound.then_some(Self { axis_weights, colour_weight, covered, reuse: false, boxes: Buf::EMPTY })
+        sound.then_some(Self {
+            axis_weights,
+            colour_weight,
+            colour_weights: Buf::EMPTY,
+            covered,
+            reuse: false,
+            boxes: Buf::EMPTY,
+        })
     }
 
     /// Whether keys can tell apart centres that are `gap` apart, beside the whole range of levels. Where they cannot,
@@ -86,6 +96,17 @@ impl Pruning {
     pub fn resolves(&self, gap: [f64; 3]) -> bool {
         let spatial = each_axis(|axis| self.axis_weights[axis].double() * gap[axis].squared());
         self.colour_weight.double() * LEVELS.double().squared() <= 1e5 * spatial.into_iter().fold(0.0, f64::max)
+    }
+}
+
+impl PerFrame for Pruning {
+    #[inline(always)]
+    fn of_frame(mut self, frame: u32) -> Self {
+        if !self.colour_weights.is_empty() {
+            self.colour_weight = self.colour_weights.of_frame(frame).get(0);
+        }
+        self.boxes = self.boxes.of_frame(frame);
+        self
     }
 }
 

@@ -87,7 +87,7 @@ impl Labels {
                 let mut row = &mut all[first..][..part.dims.0[2] as usize];
                 while !row.is_empty() {
                     if left == 0 {
-                        (left, label) = runs.next().ok_or_else(crate::stages::stitch::disagreement)?;
+                        (left, label) = runs.next().ok_or_else(super::chains::disagreement)?;
                     }
                     let run;
                     (run, row) = row.split_at_mut(row.len().min(left as usize));

@@ -7,6 +7,7 @@
 //!
 //! The graph follows from the options and the header alone, and no block has more than its 26 neighbours to talk to.
 
+mod chains;
 mod graph;
 mod halo;
 mod k_means;
@@ -16,7 +17,6 @@ mod regions;
 mod relabel;
 mod seeds;
 mod segment;
-mod similar;
 mod stitch;
 mod survey;
 mod weak;

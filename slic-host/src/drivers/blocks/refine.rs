@@ -77,7 +77,7 @@ impl Stage<'_, '_> {
     }
 
     fn refiner(&self) -> Refiner<'_> {
-        Refiner::new(self.context, self.refinement(), &self.facts().survey)
+        Refiner::new(self.context, self.refinement(), self.facts())
     }
 
     fn room_for_totals(&self, segments: usize) -> Result<Lease<TotalScratch>> {

@@ -9,7 +9,7 @@ use super::rank::Chosen;
 use super::segment::{Builder, Stage};
 use super::work::Outcome;
 use crate::plan::Task;
-use crate::stages::mask_seeds::apart::Stretches;
+use crate::stages::mask_seeds::in_blocks::Stretches;
 use crate::stages::table::Table;
 
 /// The seeds of a lattice that lie in an area, and a few more.
@@ -28,12 +28,18 @@ impl Builder<'_> {
         let longest = each_axis(|axis| grid.shortest_inner(axis).unwrap_or(grid.longest()[axis]));
         let stretches = move |stage: &Stage<'_, '_>| Stretches::new(stage.context.plan(), stage.work.core(), longest);
         let counted = self.stage(Pass::blocks("census").samples([0; 3]), move |stage| {
+            if !stage.context.task.masked {
+                return Ok(Outcome::default().and(&()).and(&Table::default()));
+            }
             let (census, counts) = stage.with_population(|of| stretches(&stage).count(stage.context, of.mask))?;
             Ok(Outcome::default().and(&census).and(&counts))
         });
         let (around, counts) = (counted.by(Route::Around, 0), self.graph.total(counted, 1));
         let sown = self.stage(Pass::blocks("sow").takes([around, counts]), move |stage| {
-            let (work, plan, inside) = (stage.work, stage.context.plan(), stage.facts().survey.inside);
+            if !stage.context.task.masked {
+                return Ok(Outcome::default().and(&Chosen::new()));
+            }
+            let (work, plan, inside) = (stage.work, stage.context.plan(), stage.facts().inside);
             let seeds = stretches(&stage).seeds(plan, &work.all(around)?, &work.one(counts)?, inside)?;
             let image = plan.task.geometry.dims();
             Ok(Outcome::default()

@@ -3,22 +3,23 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use slic_kernels::NONE;
 use slic_kernels::features::{Features, Levels};
 use slic_kernels::geometry::{Area, each_axis};
 use slic_kernels::range::Population;
-use slic_kernels::{Buf, NONE};
 
 use super::graph::{Graph, Pass, PassId, Route, Source};
 use super::halo::{Labels, changed, copied};
+use super::k_means::LAST_SUMS;
 use super::rank::UsedLabels;
-use super::survey::Facts;
 use super::work::{Outcome, Work};
-use crate::drivers::feed::slabs;
-use crate::plan::{Block, Grid, Layout, Seeding, Task};
+use crate::drivers::slabs::feed::slabs;
+use crate::plan::{Block, Connection, Ending, Grid, Layout, Recipe, Seeds, Task};
+use crate::stages::facts::Facts;
 use crate::stages::features::{FeatureMaker, Prepared};
 use crate::stages::mask::MaskScratch;
-use crate::stages::{Context, Monitor, fast, pieces};
-use crate::{DType, Error, Merge, Options, Result};
+use crate::stages::{Context, Monitor, pieces};
+use crate::{DType, Error, Options, Result};
 
 /// A block's features are made in about this many slabs, whose depth is a multiple of that of the CPU's tiles.
 const SLABS: u32 = 4;
@@ -67,20 +68,31 @@ impl Builder<'_> {
         pass: Pass,
         body: impl Fn(Stage<'_, '_>) -> Result<Outcome> + Send + Sync + 'static,
     ) -> PassId {
-        let (header, facts, window) = (self.header.clone(), self.facts, self.layout.scale.window);
+        let header = self.header.clone();
+        let facts = self.facts;
+        let window = self.layout.scale.window;
         self.graph.add(pass.takes(facts), move |work| {
-            let (task, facts) = (header.task()?, facts.map(|facts| work.one::<Facts>(facts)).transpose()?);
-            let mut layout = task.layout(facts.as_ref().map(|facts| facts.survey.inside))?;
-            // The windows differ from the graph's only if the mask has fewer voxels than there were to be seeds. Each is
-            // then a cluster of its own, in a window of any size.
-            layout.scale.window = window;
+            let mut task = header.task()?;
+            let facts = facts.map(|facts| work.one::<Facts>(facts)).transpose()?;
+            let inside = facts.as_ref().map(|facts| facts.inside);
+            // A graph cannot branch. So it is made for an image that has the samples which its description calls
+            // missing, and its passes for a mask do nothing if there are none.
+            if inside == Some(task.geometry.voxels()) {
+                task = task.as_given().unwrap_or(task);
+            }
+            let mut layout = task.layout(inside)?;
+            if task.masked {
+                // The windows differ from the graph's only if the mask has fewer voxels than there were to be seeds.
+                // Each is then a cluster of its own, in a window of any size.
+                layout.scale.window = window;
+            }
             let monitor = Monitor::new(&work.runtime.stream, None, false, task.geometry.voxels());
             body(Stage { work, context: Context::new(work.runtime, &task, &layout, &monitor), facts: facts.as_ref() })
         })
     }
 
     /// Numbers the clusters that have a voxel, for a job that does not enforce connectivity.
-    fn number_clusters(&mut self, labelled: PassId) {
+    fn number_clusters(&mut self, labelled: PassId) -> PassId {
         let used = self.graph.reduce(labelled, Outcome::AFTER_HALO, UsedLabels::union);
         let start_label = self.task.options.start_label;
         self.graph.add(Pass::blocks("paint").labels(labelled).takes([used]), move |work| {
@@ -89,7 +101,7 @@ impl Builder<'_> {
                 run.fill(if run[0] == NONE { NONE } else { rank(run[0]) }.wrapping_add(start_label));
             }
             Ok(Outcome::of(labels))
-        });
+        })
     }
 
     /// Adds the pass that gives each piece its label. The `numbered` pass has left a number in each voxel, and `table`
@@ -100,7 +112,7 @@ impl Builder<'_> {
         (sources, counts): (Vec<Source>, Source),
         table: impl Fn(&Work<'_>) -> Result<Vec<u32>> + Send + Sync + 'static,
     ) -> PassId {
-        let (is_final, start_label) = (!pieces::has_weak_orphans(self.task), self.task.options.first_connected_label());
+        let (is_final, start_label) = (!self.task.has_weak_orphans(), self.task.options.first_connected_label());
         let pass = self.graph.add(Pass::blocks("paint").labels(numbered).takes(sources), move |work| {
             let (table, offset) = (table(work)?, if is_final { start_label } else { 0 });
             let labels =
@@ -133,9 +145,7 @@ impl Stage<'_, '_> {
     }
 
     fn feature_maker(&self, voxels: usize) -> Result<FeatureMaker<'_, Levels>> {
-        let Facts { survey, ranges } = self.facts();
-        let maker = FeatureMaker::new(self.context, fast::scaling(survey), voxels, false)?;
-        maker.scale_channels(ranges).map(|()| maker)
+        FeatureMaker::fast(self.context, &[self.facts()], voxels, false)
     }
 
     /// Shows `visit` the features of an area. The task holds its samples, and the blur's halo.
@@ -166,18 +176,17 @@ impl Stage<'_, '_> {
     /// Shows `visit` the features of all the samples that the task holds, before the blur.
     pub fn with_sharp_features<R>(&self, visit: impl FnOnce(Features<f32>) -> Result<R>) -> Result<R> {
         let (maker, held) = (self.feature_maker(self.work.held().voxels())?, self.work.held());
-        self.with_population(|population| visit(maker.make_sharp(held, population, Buf::EMPTY)?.features))
+        self.with_population(|population| visit(maker.make_sharp(held, population)?.features))
     }
 }
 
 /// The graph whose last pass makes the labels. The image has any channels last, and `chunks` the lengths of its chunks
-/// along each spatial axis. `rounds` is for [`Builder::merge_similar`].
+/// along each spatial axis.
 pub(crate) fn segmentation(
     options: &Options,
     (shape, dtype): (&[usize], DType),
     mask: Option<(&[usize], DType)>,
     chunks: &[Vec<usize>],
-    rounds: u32,
 ) -> Result<Graph> {
     let mask = mask.map(|(shape, dtype)| (shape.to_vec(), dtype));
     let header = Arc::new(Header { options: options.clone(), shape: shape.to_vec(), dtype, mask });
@@ -190,27 +199,34 @@ pub(crate) fn segmentation(
         return Err(Error::input("blocks are cut from one frame, already cropped, with its chosen channels last"));
     }
     let layout = &task.layout(None)?;
+    let mut reach = layout.reach();
+    if let Some(as_given) = task.as_given() {
+        let other = as_given.layout(None)?.reach();
+        reach = each_axis(|axis| reach[axis].max(other[axis]));
+    }
+    let Recipe { looks: _, seeds, clustering, connection, ending, reads_centres: _ } = task.recipe();
     // A piece spans two reaches, and so does its neighbour.
-    let least = layout.reach().map(|reach| 4 * reach + 2);
-    let halo = match options.merge_rule() {
-        _ if !options.enforce_connectivity => [0; 3],
-        Merge::Skimage => pieces::halo(layout),
-        Merge::Similar => least,
-    };
+    let least = reach.map(|reach| 4 * reach + 2);
+    let halo = pieces::halo(connection, reach);
     let grid = Grid::new(&task.geometry, chunks, least, each_axis(|axis| halo[axis] + task.blur.halo()[axis]))?;
+
     let mut builder = Builder { graph: Graph::new(grid), header: header.clone(), task, layout, facts: None };
     builder.facts = Some(builder.survey());
-    let seeds = matches!(layout.seeding, Seeding::Mask).then(|| builder.mask_seeds().by(Route::Faces, 0));
-    let clusters = builder.k_means(seeds, halo);
-    match options.merge_rule() {
-        _ if !options.enforce_connectivity => builder.number_clusters(clusters.pass),
-        Merge::Skimage => builder.stitch(clusters),
-        Merge::Similar => {
-            let merged = builder.merge_similar(clusters, rounds);
-            if options.refine {
-                builder.refine(merged);
-            }
-        }
+    let seeds = match seeds {
+        Seeds::Lattice => None,
+        Seeds::Mask => Some(builder.mask_seeds().by(Route::Faces, 0)),
+        Seeds::Given => unreachable!("the header has no seeds"),
+    };
+    let clusters = builder.k_means(seeds, clustering, halo);
+    let connected = match connection {
+        Connection::None => builder.number_clusters(clusters.pass),
+        Connection::Skimage => builder.stitch(clusters, None),
+        Connection::Similar => builder.stitch(clusters, Some(clusters.pass.by(Route::Faces, LAST_SUMS))),
+    };
+    match ending {
+        // Painting has settled the labels.
+        Ending::Deliver | Ending::Settle => (),
+        Ending::Refine => builder.refine(connected),
     }
     Ok(builder.graph)
 }

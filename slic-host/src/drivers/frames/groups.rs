@@ -6,8 +6,8 @@ use slic_kernels::Buf;
 use slic_kernels::samples::Samples;
 
 use super::{FrameMask, Frames, frame_options, together};
-use crate::drivers::feed::slabs;
-use crate::drivers::sizing::{Sizer, Sizes, Supplies};
+use crate::drivers::slabs::feed::slabs;
+use crate::drivers::slabs::sizing::{Sizer, Sizes, Supplies};
 use crate::drivers::{Request, Resources, slabs};
 use crate::plan::Stack;
 use crate::runtime::{Arena, Budget, DeviceSpan, Footprint, MOST_FRAMES, Runtime, Stream};
@@ -100,8 +100,8 @@ impl Grouping {
         let (request, labels) =
             shape.job(stream, Group { frames: 1, image: nothing, mask: Some(nothing), labels: Buf::EMPTY }, 0);
         let request = Request { seeds, keep_centres: keep_centres || options.track, ..request };
-        let (task, together) = (request.task()?, mask.is_none() && seeds.is_none() && !keep_centres);
-        let together = together && together::shares_launches(stream, options);
+        let task = request.task()?;
+        let together = together::shares_launches(stream, &task);
         let (layout, supplies) =
             (task.layout(None)?, Supplies::new(stream, &task, &request, Delivery::new(stream, &labels, geometry)?));
         // A mask may leave a layout that needs more, and a frame in a group needs its range.
@@ -231,11 +231,15 @@ impl Grouping {
             slabs::segment(worker, &self.share, &mut request, &mut output, false)
         };
         let Some(workers) = self.workers else {
-            // A frame that has no summary is bad, and a job of its own says why.
             let summaries = together::segment(runtime, monitor, &self.shape, group)?;
-            return summaries.into_iter().zip(all).try_for_each(|(summary, frame)| match summary {
-                Some(summary) => frames.push(Ok(summary)),
-                None => frames.push(runtime.with_worker(false, |worker| alone(worker, frame))?),
+            let left = Vec::from_iter(all.filter(|&frame| summaries[frame].is_none()));
+            // Under a limit, the share is that of one job.
+            let is_limited = self.share.memory_limit.is_some();
+            let workers = if is_limited { 1 } else { runtime.workers(left.len(), self.voxels as u64) };
+            let mut left =
+                if left.is_empty() { Vec::new() } else { runtime.share(workers, left.into_iter(), alone) }.into_iter();
+            return summaries.into_iter().try_for_each(|summary| {
+                frames.push(summary.map_or_else(|| left.next().expect("each frame that was left has a result"), Ok))
             });
         };
         // The workers have streams of their own.

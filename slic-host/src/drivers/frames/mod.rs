@@ -9,7 +9,6 @@ mod interleave;
 mod together;
 mod tracker;
 
-use std::mem::discriminant;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -17,11 +16,10 @@ pub(crate) use together::shares_launches;
 
 use super::forecast::of_one_image;
 use super::request::Watch;
-use super::{Request, Resources, slabs};
+use super::{Request, Resources, slabs, summary};
 use crate::plan::{Stack, Task};
 use crate::runtime::Runtime;
 use crate::stages::Monitor;
-use crate::stages::survey::both;
 use crate::transfer::{Delivery, SinkStandIn, Target};
 use crate::{Centres, Error, Input, JobPlan, Options, Output, Result, Stage, Summary};
 use groups::Grouping;
@@ -248,18 +246,5 @@ pub(crate) fn segment(
 ) -> Result<Summary> {
     let (results, stage_times) = run(runtime, resources, (request, stack), output, false)?;
     let frames = results.into_iter().collect::<Result<Vec<_>>>()?;
-    let mut all = Summary { channel_axis: stack.channel_axis, centres: None, stage_times, ..frames[0].clone() };
-    for frame in &frames[1..] {
-        (all.count, all.seeded) = (all.count.saturating_add(frame.count), all.seeded.saturating_add(frame.seeded));
-        (all.slabs, all.passes) = (all.slabs.max(frame.slabs), all.passes.max(frame.passes));
-        all.peak_memory = all.peak_memory.max(frame.peak_memory);
-        all.range = all.range.zip(frame.range).map(|(a, b)| both(a, b));
-        all.channel_ranges.iter_mut().zip(&frame.channel_ranges).for_each(|(a, &b)| *a = both(*a, b));
-        for warning in &frame.warnings {
-            if !all.warnings.iter().any(|known| discriminant(known) == discriminant(warning)) {
-                all.warnings.push(warning.clone());
-            }
-        }
-    }
-    Ok(Summary { frames, ..all })
+    Ok(Summary { channel_axis: stack.channel_axis, stage_times, ..summary::of_frames(frames) })
 }

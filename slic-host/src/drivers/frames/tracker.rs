@@ -13,7 +13,7 @@ use slic_kernels::geometry::each_axis;
 use slic_kernels::motion::Profiles;
 use slic_kernels::{Buf, NONE};
 
-use crate::drivers::feed::slabs;
+use crate::drivers::slabs::feed::slabs;
 use crate::drivers::{Request, Resources, slabs};
 use crate::plan::Geometry;
 use crate::runtime::{Budget, Runtime};

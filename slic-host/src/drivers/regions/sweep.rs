@@ -7,7 +7,7 @@ use slic_kernels::regions::Rows;
 use slic_kernels::regions::missing::{LeaveOut, MissingSamples};
 use slic_kernels::samples::{Kind, Samples};
 
-use crate::drivers::feed::slabs;
+use crate::drivers::slabs::feed::slabs;
 use crate::plan::{Block, RegionTask};
 use crate::runtime::{Arena, Footprint, Lease, Runtime, Stream};
 use crate::stages::regions::index::{KeptRows, RowFinder};

@@ -79,7 +79,7 @@ impl Stream {
         let card = Card::open(index)?;
         // A driver that cannot load kernels shows itself here, where the CPU can still take its place. Nearly every job
         // needs this one.
-        let name = slic_kernels::entry_name::<Scan>().expect("the scan is a kernel");
+        let name = slic_kernels::entry::<Scan>().expect("the scan is a kernel").name;
         card.make_current().and_then(|_current| card.module(name, tuning.oldest_kernels))?;
         Ok(Self { stream: new_stream(&card)?, card, staging: Mutex::default(), oldest_kernels: tuning.oldest_kernels })
     }
@@ -135,7 +135,7 @@ impl Stream {
         let _current = self.card.make_current()?;
         let module = self.card.module(name, self.oldest_kernels)?;
         let function = module.get_function(name).check(format_args!("find the kernel {name}"))?;
-        // SAFETY: `entry_name` ties the name to the type of the one parameter, which has the same layout on both
+        // SAFETY: `entry` ties the name to the type of the one parameter, which has the same layout on both
         // sides, and the kernel's `Buf`s are in this device's memory.
         unsafe { self.stream.launch(&function, (blocks, frames), threads, 8 * shared_words, &[kernel.cast_mut()]) }
             .check(format_args!("launch the kernel {name}"))

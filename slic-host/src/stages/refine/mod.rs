@@ -29,8 +29,8 @@ use slic_kernels::regions::contact::{FaceCounts, Faces};
 use self::coarsen::EdgeList;
 pub(crate) use self::rule::{Rule, Size};
 use super::Context;
+use super::facts::Facts;
 use super::regions::key_set::{Set, SetSize};
-use super::survey::Survey;
 use crate::plan::{Block, Geometry, Refinement};
 use crate::runtime::{Arena, Lease};
 use crate::{Centres, Result};
@@ -86,8 +86,8 @@ fn rows(Block { core, held }: Block, labels: Buf<u32>) -> Rows {
 }
 
 impl<'a> Refiner<'a> {
-    pub fn new(context: Context<'a>, refinement: Refinement, survey: &Survey) -> Self {
-        Self { context, rule: Rule::new(context.task, refinement, survey) }
+    pub fn new(context: Context<'a>, refinement: Refinement, facts: &Facts) -> Self {
+        Self { context, rule: Rule::new(context.task, refinement, facts) }
     }
 
     fn shades(&self, features: Features<f32>) -> Shades {

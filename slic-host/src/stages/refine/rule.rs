@@ -6,8 +6,8 @@ use slic_kernels::refine::{Balance, Shades};
 
 use crate::plan::{Refinement, Task};
 use crate::stages::centres::ColourScale;
+use crate::stages::facts::Facts;
 use crate::stages::fast::colour_scale;
-use crate::stages::survey::Survey;
 
 /// What is added to each variance, in units of the squared compactness.
 const VARIANCE_FLOOR: f64 = 0.07;
@@ -44,8 +44,8 @@ pub(crate) struct Rule {
 }
 
 impl Rule {
-    pub fn new(task: &Task<'_>, refinement: Refinement, survey: &Survey) -> Self {
-        let (colour_scale, compactness) = (colour_scale(task, survey), task.compactness);
+    pub fn new(task: &Task<'_>, refinement: Refinement, facts: &Facts) -> Self {
+        let (colour_scale, compactness) = (colour_scale(task, facts), facts.compactness);
         let (channels, is_flat) = (task.channels(), task.geometry.is_flat());
         let dropped_bits = Shades::dropped_bits(refinement.voxels);
         let colour_scale = ColourScale { gain: colour_scale.gain * f64::from(1 << dropped_bits), ..colour_scale };

@@ -16,12 +16,20 @@ impl Options {
 
     /// The merge that the job takes.
     pub(crate) fn merge_rule(&self) -> Merge {
-        if self.refine { Merge::Similar } else { self.merge.unwrap_or_default() }
+        let has_size_factor = self.min_size_factor.is_some() || self.max_size_factor.is_some();
+        let implies_skimage = self.mode == Mode::Exact || has_size_factor || !self.enforce_connectivity;
+        match self.merge {
+            _ if self.refine => Merge::Similar,
+            Some(merge) => merge,
+            None if implies_skimage => Merge::Skimage,
+            None => Merge::Similar,
+        }
     }
 
     /// The range that the job takes.
     pub(crate) fn range_rule(&self) -> IntensityRange {
-        self.given_range().unwrap_or(IntensityRange::MinMax)
+        let default = if self.mode == Mode::Exact { IntensityRange::MinMax } else { IntensityRange::Auto };
+        self.given_range().unwrap_or(default)
     }
 
     /// The range, unless it is left to the job.
@@ -31,6 +39,16 @@ impl Options {
 
     pub(crate) fn has_range_per_channel(&self) -> bool {
         self.range_per_channel == Some(true)
+    }
+
+    /// Whether the compactness follows the noise, for samples that are not converted to Lab.
+    pub(crate) fn leaves_compactness(&self) -> bool {
+        self.mode == Mode::Fast && self.compactness.is_none()
+    }
+
+    /// Whether the blur does too.
+    pub(crate) fn leaves_blur(&self) -> bool {
+        self.leaves_compactness() && self.sigma.is_none()
     }
 
     /// The width of the Gaussian blur.

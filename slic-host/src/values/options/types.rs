@@ -169,10 +169,14 @@ pub struct Crop(pub Vec<[Option<isize>; 2]>);
 /// Which samples an input's description says are missing. Options hold this once they are completed.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Missing {
+    /// Whether the input has a description.
+    pub is_described: bool,
     /// The described nodata value. A mask changes where the seeds go, so it makes one only if a sample has it.
     pub described: Option<f64>,
     /// Whether NaN is missing too, likewise.
     pub nan: bool,
     /// Whether a voxel is missing only where all its channels are.
     pub all_channels: bool,
+    /// The mask's own nodata value. Where the mask has that or NaN, the voxel is outside.
+    pub in_mask: Option<f64>,
 }

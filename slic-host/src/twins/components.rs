@@ -1,0 +1,143 @@
+//! Connected components on the CPU, 32 voxels of a row at a time. Here a tile is one whole row.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use slic_kernels::connect::components::{Alike, CountSizes};
+use slic_kernels::connect::tiles::{UniteSeams, UniteTiles};
+use slic_kernels::connect::{CLAIMED, Pieces, ROOT, root_of, unite};
+use slic_kernels::{Buf, NONE};
+
+use super::bits::{WIDTH, bits, members};
+use crate::runtime::{Cpu, OnCpu, vectorised};
+
+fn each_rows(cpu: &Cpu, pieces: &Pieces, work: impl Fn(Range<usize>) + Sync) {
+    let width = pieces.dims.0[2] as usize;
+    cpu.each_range(pieces.ids.len() / width, 4096_usize.div_ceil(width), work);
+}
+
+/// The labels from `first` on, with `NONE` past the end.
+#[inline(always)]
+fn stretch(labels: Buf<u32>, first: usize) -> [u32; WIDTH] {
+    if first + WIDTH <= labels.len() {
+        return labels.get_array(first);
+    }
+    std::array::from_fn(|step| if first + step < labels.len() { labels.get(first + step) } else { NONE })
+}
+
+impl OnCpu for UniteTiles {
+    fn on_cpu(&self, cpu: &Cpu) {
+        each_rows(cpu, &self.0.pieces, |rows| {
+            let Pieces { labels, ids, dims, .. } = self.0.pieces;
+            let width = dims.0[2] as usize;
+            for row in rows {
+                let (mut left, mut start) = (NONE, 0);
+                for voxel in row * width..(row + 1) * width {
+                    let label = labels.get(voxel);
+                    start = select_unpredictable(label == left, start, voxel as u32);
+                    let parent = select_unpredictable(label == left, start, ROOT);
+                    ids.set(voxel, if label & CLAIMED == 0 { parent } else { NONE });
+                    left = label;
+                }
+            }
+        });
+    }
+}
+
+/// Goes up a few steps without a branch, which reaches most voxels' roots.
+#[inline(always)]
+fn climb(ids: Buf<u32>, mut voxel: u32) -> u32 {
+    for _ in 0..3 {
+        let word = ids.load(voxel as usize);
+        voxel = select_unpredictable(word & ROOT == 0, word, voxel);
+    }
+    voxel
+}
+
+#[inline(always)]
+fn unite_row(pieces: Pieces, row: usize) {
+    let Pieces { labels, ids, dims, .. } = pieces;
+    let [plane, width, _] = dims.strides().map(|stride| stride as usize);
+    let [z, y, _] = dims.point((row * width) as u32);
+    let (mut carry_up, mut carry_back) = (0, 0);
+    for x in (0..width).step_by(WIDTH) {
+        let first = row * width + x;
+        let here = stretch(labels, first);
+        let alike = |exists: bool, back: usize| {
+            if !exists {
+                return 0;
+            }
+            let there = stretch(labels, first - back);
+            bits(|step| here[step] == there[step])
+        };
+        let (up, back) = (alike(y > 0, width), alike(z > 0, plane));
+        let left = if first == 0 { bits(|step| step > 0 && here[step] == here[step - 1]) } else { alike(true, 1) };
+        // Where the left voxel is alike, its own likeness to its neighbours stands for this one's.
+        let (up_left, back_left) = (up << 1 | carry_up, back << 1 | carry_back);
+        let (join_up, join_back) =
+            Alike { left, up, back, up_left, back_left, back_up: alike(y > 0 && z > 0, plane + width) }.unions();
+        let open = bits(|step| here[step] & CLAIMED == 0) & u32::MAX >> WIDTH.saturating_sub(width - x);
+        let join = |step: usize, back: usize| {
+            let (here, there) = (climb(ids, (first + step) as u32), climb(ids, (first + step - back) as u32));
+            if here != there {
+                unite(ids, here, there);
+            }
+        };
+        members(join_up & open).for_each(|step| join(step, width));
+        members(join_back & open).for_each(|step| join(step, plane));
+        (carry_up, carry_back) = (up >> (WIDTH - 1), back >> (WIDTH - 1));
+    }
+}
+
+impl OnCpu for UniteSeams {
+    fn on_cpu(&self, cpu: &Cpu) {
+        each_rows(cpu, &self.0.pieces, |rows| {
+            vectorised!(
+                cpu,
+                for row in rows {
+                    unite_row(self.0.pieces, row);
+                }
+            );
+        });
+    }
+}
+
+/// Takes `len` voxels of a row from `first` on. No branch depends on a run's length, which nothing could foresee.
+#[inline(always)]
+fn count_stretch(kernel: &CountSizes, first: usize, len: usize) {
+    let (ids, here) = (kernel.pieces.ids, stretch(kernel.pieces.labels, first));
+    let left = stretch(kernel.pieces.labels, first.saturating_sub(1));
+    let differs = if first > 0 { bits(|step| here[step] != left[step]) } else { u32::MAX };
+    let starts = u64::from(differs & u32::MAX >> (WIDTH - len)) | 1 | 1 << len;
+    let (open, mut roots) = (bits(|step| here[step] & CLAIMED == 0), [NONE; WIDTH]);
+    for step in members(starts as u32 & open & u32::MAX >> (WIDTH - len)) {
+        let (root, voxels) =
+            (root_of(ids, climb(ids, (first + step) as u32)), (starts >> step >> 1).trailing_zeros() + 1);
+        roots[step] = root;
+        kernel.check(root, kernel.count(root, voxels), voxels);
+    }
+    let mut root = NONE;
+    for (step, &next) in roots[..len].iter().enumerate() {
+        root = select_unpredictable(starts >> step & 1 != 0, next, root);
+        if root as usize != first + step {
+            ids.store(first + step, root);
+        }
+    }
+}
+
+impl OnCpu for CountSizes {
+    fn on_cpu(&self, cpu: &Cpu) {
+        let width = self.pieces.dims.0[2] as usize;
+        each_rows(cpu, &self.pieces, |rows| {
+            let kernel = *self;
+            vectorised!(
+                cpu,
+                for row in rows {
+                    for x in (0..width).step_by(WIDTH) {
+                        count_stretch(&kernel, row * width + x, WIDTH.min(width - x));
+                    }
+                }
+            );
+        });
+    }
+}

@@ -1,0 +1,156 @@
+//! The automatic blur: the filter (w, 1 - 2w, w) along x, y and z in turn, in one pass over the features.
+//!
+//! A neighbour that lies outside the image or the mask counts as the voxel itself.
+
+use core::ops::Range;
+
+use crate::features::{Features, nearest_level};
+use crate::geometry::{Area, Dims, each_axis};
+use crate::roots::each;
+use crate::samples::Mask;
+use crate::{Buf, Map};
+
+/// The planes in an item's column. Each plane is filtered once, for the three voxels that need it.
+pub const DEPTH: u32 = 8;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Denoise {
+    /// Holds the target's voxels, and their neighbours wherever the image has them.
+    pub source: Features<f32>,
+    pub source_area: Area,
+    pub mask: Mask,
+    pub target: Features<f32>,
+    pub target_area: Area,
+    /// The weight w along each axis, which is at most a third.
+    pub weights: Buf<f32>,
+}
+
+/// The values of `N` voxels in a row, and whether each is inside the mask.
+#[derive(Clone, Copy)]
+struct Run<const N: usize> {
+    values: [f32; N],
+    inside: [bool; N],
+}
+
+#[inline(always)]
+fn filter<const N: usize>(weight: f32, before: Run<N>, middle: Run<N>, after: Run<N>) -> Run<N> {
+    let values = each(|i| {
+        let own = middle.values[i];
+        let before = if before.inside[i] { before.values[i] } else { own };
+        let after = if after.inside[i] { after.values[i] } else { own };
+        own + weight * ((before + after) - (own + own))
+    });
+    Run { values, inside: middle.inside }
+}
+
+/// What the columns at one place read of one channel.
+struct Window<const N: usize, const MASKED: bool> {
+    values: Buf<f32>,
+    mask: Mask,
+    weights: [f32; 3],
+    /// The steps to the neighbours along each axis, which are 0 at the source's edges.
+    back: [u32; 3],
+    ahead: [u32; 3],
+}
+
+impl<const N: usize, const MASKED: bool> Window<N, MASKED> {
+    #[inline(always)]
+    fn load(&self, voxel: u32) -> Run<N> {
+        let mut inside = [true; N];
+        if MASKED {
+            let mask = self.mask.0.get_array::<N>(voxel as usize);
+            for i in 0..N {
+                inside[i] = mask[i] != 0;
+            }
+        }
+        Run { values: self.values.get_array::<N>(voxel as usize), inside }
+    }
+
+    /// The voxels, filtered along x.
+    #[inline(always)]
+    fn row(&self, voxel: u32) -> Run<N> {
+        filter(self.weights[2], self.load(voxel - self.back[2]), self.load(voxel), self.load(voxel + self.ahead[2]))
+    }
+
+    /// The voxels, filtered along x and y.
+    #[inline(always)]
+    fn plane(&self, voxel: u32) -> Run<N> {
+        if self.back[1] | self.ahead[1] == 0 {
+            return self.row(voxel);
+        }
+        filter(self.weights[1], self.row(voxel - self.back[1]), self.row(voxel), self.row(voxel + self.ahead[1]))
+    }
+}
+
+impl Denoise {
+    /// The columns along each axis.
+    #[inline(always)]
+    pub fn columns(&self) -> Dims {
+        let [planes, rows, width] = self.target_area.dims.0;
+        Dims([planes.div_ceil(DEPTH), rows, width])
+    }
+
+    /// The places in a row of the target whose voxels have both their neighbours along it.
+    pub fn inner(&self) -> Range<u32> {
+        let (source, target) = (self.source_area.along(2), self.target_area.along(2));
+        u32::from(source.start == target.start)..target.len() as u32 - u32::from(source.end == target.end)
+    }
+
+    /// Filters `N` columns from this one on. Unless `N` is 1, all must be [inner](Self::inner) ones.
+    #[inline(always)]
+    pub fn run<const N: usize>(&self, column: [u32; 3]) {
+        for channel in 0..self.source.channels as usize {
+            if self.mask.is_all() {
+                self.run_channel::<N, false>(column, channel);
+            } else {
+                self.run_channel::<N, true>(column, channel);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn run_channel<const N: usize, const MASKED: bool>(&self, [layer, y, x]: [u32; 3], channel: usize) {
+        let source_dims = self.source_area.dims;
+        let target_dims = self.target_area.dims;
+        let start = [layer * DEPTH, y, x];
+        let at = each_axis(|axis| self.target_area.origin[axis] + start[axis] - self.source_area.origin[axis]);
+        let strides = source_dims.strides();
+        let window = Window::<N, MASKED> {
+            values: self.source.values.part(channel * self.source.voxels, self.source.voxels),
+            mask: self.mask,
+            weights: self.weights.get_array(0),
+            back: each_axis(|axis| if at[axis] > 0 { strides[axis] } else { 0 }),
+            ahead: each_axis(|axis| if at[axis] + 1 < source_dims.0[axis] { strides[axis] } else { 0 }),
+        };
+
+        let mut voxel = source_dims.index(at);
+        let mut before = window.plane(voxel - window.back[0]);
+        let mut middle = window.plane(voxel);
+        let first = channel * self.target.voxels + target_dims.index(start) as usize;
+        for step in 0..DEPTH.min(target_dims.0[0] - start[0]) {
+            if at[0] + step + 1 < source_dims.0[0] {
+                voxel += strides[0];
+            }
+            let after = window.plane(voxel);
+            let blurred = filter(window.weights[0], before, middle, after).values;
+            let place = first + (step * target_dims.plane()) as usize;
+            self.target.values.set_array::<N>(place, each(|i| nearest_level(blurred[i])));
+            before = middle;
+            middle = after;
+        }
+    }
+}
+
+impl Map for Denoise {
+    fn items(&self) -> usize {
+        self.columns().voxels()
+    }
+
+    #[inline(always)]
+    fn map(&self, columns: impl Iterator<Item = usize>) {
+        for column in columns {
+            self.run::<1>(self.columns().point(column as u32));
+        }
+    }
+}
