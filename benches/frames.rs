@@ -64,7 +64,17 @@ fn main() -> Result<()> {
             assert!(engine.download(&labels)? == result.labels(), "the labels on the device are wrong");
         }
     }
+    grey(&mut engine, if is_gpu { 60_000 } else { 6000 })?;
     graphs(&mut engine, if is_gpu { 60_000 } else { 6000 })
+}
+
+/// Grey frames, each of which gets a range, a blur and a compactness of its own.
+fn grey(engine: &mut Engine, count: usize) -> Result<()> {
+    let stack = crops(count, 32).slice(s![.., .., .., 1..2]).to_owned();
+    let options = Options::new().n_segments(75).channel_axis(-1);
+    let frames = options.clone().frames(0);
+    let result = time("32 x 32, grey, one stack", count, || engine.job(&stack, &frames).run())?;
+    check(&stack, &options, |frame| result.labels().index_axis_move(Axis(0), frame))
 }
 
 /// Labels, centroids, means and edges of small grey frames, from the host to the host.

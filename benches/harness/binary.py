@@ -16,6 +16,9 @@ Options = dict[str, Any]
 
 Report = dict[str, Any]
 
+SKIMAGE: Options = {"merge": "skimage", "range": "minmax"}
+"""With a given compactness, these make fast mode follow scikit-image."""
+
 
 class SlicError(Exception):
     """The binary could not be built, failed, or ran out of time."""
@@ -34,7 +37,7 @@ def flags(options: Options) -> list[str]:
     result = []
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")
-        if name in ("slic_zero", "host_only", "axes", "contrast", "refine"):
+        if name in ("slic_zero", "host_only", "axes", "contrast", "refine", "range_per_channel"):
             result += [flag] * value
         elif name == "channel_axis" and value is None:
             result.append(f"{flag}=none")

@@ -9,6 +9,7 @@ from harness.commands import (
     cluster,
     coarsen,
     compare,
+    defaults,
     dropin,
     exact,
     limits,
@@ -21,7 +22,10 @@ from harness.commands import (
 )
 from harness.paths import WORK
 
-COMMANDS = (compare, exact, quality, sweep, limits, regions, coarsen, overhead, dropin, cluster, volume, pictures)
+COMMANDS = (
+    *(compare, exact, quality, defaults, sweep, limits, regions, coarsen),
+    *(overhead, dropin, cluster, volume, pictures),
+)
 
 
 def parse_arguments() -> argparse.Namespace:

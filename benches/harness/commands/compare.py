@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from harness import figures, peers, real
-from harness.binary import Slic, SlicError
+from harness.binary import SKIMAGE, Options, Slic, SlicError
 from harness.cache import Job, sha256, store
 from harness.metrics import agreement
 from harness.parallel import cores, thread_map
@@ -18,7 +18,8 @@ from harness.workloads import WORKLOADS, workload
 
 MEDIAN_AGREEMENT = 99.9
 WORST_AGREEMENT = 99.5
-MODES = ("exact", "fast")
+VARIANTS: dict[str, Options] = {"exact": {"mode": "exact"}, "fast": SKIMAGE, "default": {}}
+"""Exact mode goes first: labels that match the digest stand in for scikit-image's."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "(default: real photo1080 tomo@0.25 blobs@0.25)",
     )
     parser.add_argument("--data", type=Path, nargs="+", default=[], help="further image files, or folders of them")
-    parser.add_argument("--mode", nargs="+", choices=MODES, default=MODES, help="(default: both)")
+    parser.add_argument("--mode", nargs="+", choices=VARIANTS, default=VARIANTS, help="(default: all)")
     parser.add_argument("--repeat", type=int, default=5, help="timed runs of each (default: 5)")
     parser.add_argument("--peers", nargs="*", choices=peers.PEERS, help="(default: all that are installed)")
     parser.add_argument(
@@ -67,7 +68,8 @@ class Comparison:
         self.job, self.args, self.slic, self.table = job, args, slic, table
         self.failures: list[str] = []
         self.panels: list[figures.Panel] = []
-        self.fast_checksums: dict[str, str] = {}
+        self.checksums: dict[str, dict[str, str]] = {}
+        """Those of fast mode's labels, by variant and device."""
         self.digest, self.expected = reference(job, args.cache, args.reference, args.repeat)
         self.timed_here = self.digest.hardware == hardware()
         note = "" if self.timed_here else f"stored; timed on {self.digest.hardware}"
@@ -90,9 +92,8 @@ class Comparison:
     def run_slic(self, mode: str, device: str) -> None:
         tool = f"slic {mode} {device}"
         try:
-            labels, row = self.slic.labels(
-                "bench", self.job.path, mode=mode, device=device, repeat=self.args.repeat, **self.job.options
-            )
+            options = self.job.options | VARIANTS[mode]
+            labels, row = self.slic.labels("bench", self.job.path, device=device, repeat=self.args.repeat, **options)
         except SlicError as error:
             self.failures.append(f"{tool}: {error}")
             return
@@ -100,27 +101,32 @@ class Comparison:
         if row["equal"]:
             self.expected = labels
         row["agreement"] = 100.0 if row["equal"] else self.agreement(labels)
+        if mode != "exact":
+            self.checksums.setdefault(mode, {})[device] = row["checksum"]
         if mode == "fast":
-            self.fast_checksums[device] = row["checksum"]
             if row["agreement"] is None:
                 self.failures.append(
                     f"{tool}: there are no labels to compare with; add --mode exact or --reference live"
                 )
             elif row["agreement"] < WORST_AGREEMENT:
                 self.failures.append(f"{tool}: agreement is {row['agreement']:.3f}%, below {WORST_AGREEMENT}%")
-        elif not row["equal"]:
+        elif mode == "exact" and not row["equal"]:
             self.failures.append(f"{tool}: the labels differ from scikit-image's")
         self.add(tool, labels, row)
 
     def check_devices_agree(self) -> bool | None:
         """Whether the fast labels are the same on every device, or `None` if there is but one."""
-        if self.args.same_as_cpu and self.fast_checksums and "cpu" not in self.fast_checksums:
-            report = self.slic.call("bench", self.job.path, device="cpu", warmup=0, repeat=1, **self.job.options)
-            self.fast_checksums["cpu"] = report["checksum"]
-        same = len(set(self.fast_checksums.values())) <= 1
-        if not same:
-            self.failures.append(f"fast labels differ between devices: {self.fast_checksums}")
-        return same if len(self.fast_checksums) > 1 else None
+        outcomes = []
+        for mode, checksums in self.checksums.items():
+            if self.args.same_as_cpu and "cpu" not in checksums:
+                options = self.job.options | VARIANTS[mode]
+                report = self.slic.call("bench", self.job.path, device="cpu", warmup=0, repeat=1, **options)
+                checksums["cpu"] = report["checksum"]
+            if len(checksums) > 1:
+                outcomes.append(len(set(checksums.values())) == 1)
+                if not outcomes[-1]:
+                    self.failures.append(f"the {mode} labels differ between devices: {checksums}")
+        return all(outcomes) if outcomes else None
 
     def run_peer(self, name: str) -> None:
         try:
@@ -148,7 +154,7 @@ def summarise_agreement(rows: list[Row], devices: list[str]) -> list[str]:
 def run(args: argparse.Namespace, slic: Slic) -> list[str]:
     jobs = make_jobs(args)
     table = Table(
-        *[("input", "input", "<20"), ("tool", "tool", "<16"), ("ms", "median_ms", ">9.2f")],
+        *[("input", "input", "<20"), ("tool", "tool", "<18"), ("ms", "median_ms", ">9.2f")],
         *[("pinned", "pinned_ms", ">7.2f"), ("resident", "resident_ms", ">8.2f"), ("speed-up", "speedup", ">8.1f")],
         *[("host MiB", "host_mib", ">8.0f"), ("GPU MiB", "device_mib", ">7.0f"), ("segments", "segments", ">8")],
         *[("agree %", "agreement", ">7.3f"), ("equal", "equal", ">5")],
@@ -158,8 +164,7 @@ def run(args: argparse.Namespace, slic: Slic) -> list[str]:
     for job in jobs:
         try:
             comparison = Comparison(job, args, slic, table)
-            # Exact mode goes first: labels that match the digest stand in for scikit-image's.
-            for mode in sorted(args.mode):
+            for mode in (mode for mode in VARIANTS if mode in args.mode):
                 for device in args.device:
                     comparison.run_slic(mode, device)
             if (same := comparison.check_devices_agree()) is not None:

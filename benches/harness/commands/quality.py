@@ -10,13 +10,13 @@ import numpy as np
 from skimage import measure, segmentation
 
 from harness import figures, real
-from harness.binary import Options, Slic
+from harness.binary import SKIMAGE, Options, Slic
 from harness.cache import store
 from harness.metrics import achievable_accuracy, boundary_recall, compactness
 from harness.phantom import NOISE, noisy_scan
 from harness.report import Row, Table, save
 
-VARIANTS: dict[str, Options] = {"skimage": {}, "similar": {"merge": "similar"}, "refine": {"refine": True}}
+VARIANTS: dict[str, Options] = {"skimage": SKIMAGE, "default": {}, "refine": {"refine": True}}
 MEASURES = ("segments", "accuracy", "boundary_recall", "roundness")
 
 
@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "NAME.npz (default: synthetic scans)",
     )
     parser.add_argument("--n-segments", type=int, help="(default: one for 20^2 pixels or 10^3 voxels)")
-    parser.add_argument("--compactness", type=float, help="(default: 10 for colour, otherwise 0.1)")
-    parser.add_argument("--min-accuracy", type=float, help="what `refine` must reach (default: that of `similar`)")
+    parser.add_argument("--compactness", type=float, help="(default: ours, and 10 or 0.1 for scikit-image)")
+    parser.add_argument("--min-accuracy", type=float, help="what `refine` must reach (default: that of the defaults)")
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,8 @@ def segmentations(
     for device in args.device:
         for name, variant in VARIANTS.items():
             flags = options | variant | {"mask": mask, "device": device, "host_only": True, "repeat": 1}
+            if name != "skimage":
+                flags["compactness"] = args.compactness
             yield f"slic {name} {device}", *slic.labels("bench", path, **flags)
 
 
@@ -124,8 +126,8 @@ def run(args: argparse.Namespace, slic: Slic) -> list[str]:
         accuracy[row["tool"]] = row["accuracy"]
     failures = []
     for device in args.device:
-        similar, refine = f"slic similar {device}", f"slic refine {device}"
-        for tool, floor in ((similar, accuracy["scikit-image"]), (refine, args.min_accuracy or accuracy[similar])):
+        default, refine = f"slic default {device}", f"slic refine {device}"
+        for tool, floor in ((default, accuracy["scikit-image"]), (refine, args.min_accuracy or accuracy[default])):
             if accuracy[tool] < floor:
                 failures.append(f"{tool}: the mean accuracy is {accuracy[tool]:.4f}, below {floor:.4f}")
     save(args.out / "quality.json", results=table.rows, failures=failures)
