@@ -1,6 +1,6 @@
 //! Copies labels from one format to another, in place and a slab at a time: `convert INPUT OUTPUT [KEY=VALUE]...`.
-//! `level=2` reads that level, and `offset=0,10,20` leaves out so much at the start of each axis. Other keys are
-//! recorded as attributes.
+//! `level=2` reads that level, and `crop=0,10,20` leaves out so much at the start of each axis. `offset=0,10,20` says
+//! that the labels are a crop already, which starts there in the input's place. Other keys are recorded as attributes.
 
 use std::error::Error;
 
@@ -16,11 +16,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let mut open_options = OpenOptions::new();
     let mut write_options = WriteOptions::new();
+    let mut crop = Vec::new();
     let mut offset = Vec::new();
+    let indices = |text: &str| text.split(',').map(str::parse).collect::<Result<Vec<usize>, _>>();
     for attribute in attributes {
         match attribute.split_once('=').ok_or("an attribute is KEY=VALUE")? {
             ("level", level) => open_options = open_options.level(level.parse()?),
-            ("offset", starts) => offset = starts.split(',').map(str::parse).collect::<Result<_, _>>()?,
+            ("crop", starts) => crop = indices(starts)?,
+            ("offset", starts) => offset = indices(starts)?,
             (key, value) => write_options = write_options.attribute(key, value),
         }
     }
@@ -28,11 +31,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     if !matches!(image.dtype(), DType::U16 | DType::U32 | DType::I32) || image.is_overwritten_by(output) {
         return Err("the input must hold labels of u16, u32 or i32, and the output must be another file".into());
     }
-    if !offset.is_empty() {
-        let ranges: Vec<_> = offset.into_iter().zip(image.shape()).map(|(start, &len)| start..len).collect();
+    if !crop.is_empty() {
+        let ranges: Vec<_> = crop.into_iter().zip(image.shape()).map(|(start, &len)| start..len).collect();
         image = image.cropped(&ranges)?;
     }
-    let options = write_options.signed(image.dtype() == DType::I32).grid(image.grid().clone());
+    let options = match offset.is_empty() {
+        true => write_options.grid(image.grid().clone()),
+        false => write_options.axes(image.named_axes().to_vec()).placement(image.placement().cloned()).offset(&offset),
+    };
+    let options = options.signed(image.dtype() == DType::I32);
     let mut writer = options.create_labels(output, image.shape())?;
 
     let (depth, plane) = (image.shape()[0], image.shape()[1..].iter().product::<usize>());

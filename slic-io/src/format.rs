@@ -25,6 +25,8 @@ pub enum Format {
     Slices,
     /// NIfTI-1 and NIfTI-2, perhaps gzipped.
     Nifti,
+    /// DICOM, as one file or the files below a folder. Read only.
+    Dicom,
 }
 
 /// What is written in a format.
@@ -128,6 +130,7 @@ const TABLE: &[Entry] = &[
         ..PLAIN
     },
     Entry { format: Format::Jpeg, name: "JPEG", extensions: &["jpg", "jpeg"], may_be_slice: true, ..PLAIN },
+    Entry { format: Format::Dicom, name: "DICOM", extensions: &["dcm", "dicom", "ima"], ..PLAIN },
     PLAIN,
 ];
 

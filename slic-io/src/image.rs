@@ -8,7 +8,7 @@ use slic_host::{DType, Description, Message, SlabSource};
 
 use crate::error::{Error, Result, about, invalid};
 use crate::grid::{Along, IndexMap, crop_map};
-use crate::read::{Nearest, Opened, Window};
+use crate::read::{Container, Nearest, Opened, Source, Stored, Window};
 use crate::{
     AxisRole, Channels, ColourSpace, Fit, Format, Grid, NamedAxis, OpenOptions, Pixels, Placement, VoxelSize, record,
 };
@@ -53,6 +53,10 @@ impl Image {
         let placement = grid.without_channels().placement;
         let notes = opened.facts.notes.iter().map(Message::to_string).collect();
         Self { path, opened, nearest, grid, placement, letters, notes, voxel_size, window }
+    }
+
+    pub(crate) fn into_source(self) -> Source {
+        Source { image: self.opened, nearest: self.nearest }
     }
 
     /// The container's format.
@@ -110,7 +114,7 @@ impl Image {
         self.opened.facts.nodata
     }
 
-    /// Whether the file marks its missing samples in a mask apart from its channels, as a TIFF may.
+    /// Whether the file marks its missing samples in a mask apart from its channels, as a TIFF or GDAL's `.msk` does.
     /// [`Alpha::Only`](crate::Alpha::Only) reads that mask.
     pub fn has_mask(&self) -> bool {
         self.opened.facts.has_mask
@@ -238,6 +242,21 @@ impl Image {
         &self.opened.facts.sources
     }
 
+    /// Where the samples are kept: in one place, or in one for each file that gives channels.
+    pub(crate) fn stored(&self) -> Vec<Stored> {
+        let facts = &self.opened.facts;
+        let Some((first, others)) = facts.sources.split_first().filter(|_| facts.parts.is_empty()) else {
+            return facts.parts.clone();
+        };
+        let container = match self.format() {
+            Format::Zarr => Container::Zarr,
+            Format::Hdf5 if !facts.fills_its_file => Container::Hdf5,
+            _ if first.is_dir() => Container::Folder,
+            _ => Container::File,
+        };
+        vec![Stored { container, location: crate::Location::new(first, self.dataset()), others: others.to_vec() }]
+    }
+
     /// Whether writing to `output` would replace all or part of this image, under whatever name or link.
     pub fn is_overwritten_by(&self, output: impl AsRef<Path>) -> bool {
         let mut claims = crate::Claims::new();
@@ -259,7 +278,9 @@ impl Image {
             None => Pixels::read(&self.opened),
             Some(nearest) => Pixels::filled(self.shape(), self.dtype(), |out| {
                 let all: Vec<_> = self.shape().iter().map(|&len| 0..len).collect();
-                nearest.read(&self.opened, &mut Window::new(self.window.budget()), &all, out)
+                let mut window = Window::new(self.window.budget());
+                nearest
+                    .read(&self.opened, &all, out, &mut |axis, piece, out| window.read(&self.opened, axis, piece, out))
             }),
         })
     }
@@ -298,8 +319,14 @@ impl SlabSource for Image {
         about(&self.path, || self.check_box(axis, ranges, out.len()))?;
         Ok(about(&self.path, || match &self.nearest {
             None => self.window.read(&self.opened, axis, ranges, out),
-            Some(nearest) => nearest.read(&self.opened, &mut self.window, ranges, out),
+            Some(nearest) => nearest.read(&self.opened, ranges, out, &mut |axis, piece, out| {
+                self.window.read(&self.opened, axis, piece, out)
+            }),
         })?)
+    }
+
+    fn uses_rayon(&self) -> bool {
+        true
     }
 
     fn working_memory(&self) -> u64 {

@@ -26,12 +26,14 @@
 //!
 //! All are on by default, and all are pure Rust.
 //!
+//! - `dicom`: DICOM. It implies `jpeg2000`.
 //! - `hdf5`: HDF5 and NeXus.
+//! - `jpeg2000`, `webp`: those compressions in TIFF.
 //! - `zarr`: Zarr. It implies `zstd`.
 //! - `zstd`: Zstandard compression in TIFF.
 
 // Helpers that several formats share go unused when features leave all of those out.
-#![cfg_attr(not(all(feature = "hdf5", feature = "zarr")), allow(dead_code))]
+#![cfg_attr(not(all(feature = "dicom", feature = "hdf5", feature = "zarr")), allow(dead_code))]
 
 mod axes;
 mod codec;
@@ -70,5 +72,7 @@ pub use metadata::{Channels, VoxelSize};
 pub use open_options::{Alpha, OpenOptions};
 pub use pixels::Pixels;
 pub use placement::{Affine, Placement};
+#[cfg(feature = "zarr")]
+pub use read::{ByteRange, ZarrStore};
 pub use slic_host::{AxisRole, ColourSpace, Element as Sample};
 pub use write::{AtomicFile, Commit, ImageWriter, LabelWriter, Wait, WriteOptions, discard_unfinished};

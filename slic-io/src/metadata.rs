@@ -31,9 +31,6 @@ impl Channels {
     }
 }
 
-/// The attributes by which netCDF, xarray and rioxarray give the value of a missing sample.
-pub(crate) const NODATA_KEYS: [&str; 3] = ["_FillValue", "missing_value", "nodata"];
-
 /// The names of the axes in ilastik's attribute `axistags`.
 pub(crate) fn ilastik_names(tags: &str) -> Option<Vec<String>> {
     let tags: serde_json::Value = serde_json::from_str(tags).ok()?;

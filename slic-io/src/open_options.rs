@@ -15,7 +15,8 @@ pub enum Alpha {
     Ignore,
     /// It is a channel like the others.
     Channel,
-    /// It is all that is read, to serve as a mask. An image without one is an error.
+    /// It is all that is read, to serve as a mask, or else the file's [own mask](Image::has_mask) is. An image that has
+    /// neither is an error.
     Only,
 }
 
@@ -71,7 +72,31 @@ impl OpenOptions {
     /// Opens an image and checks its header, as [`open`](crate::open) describes.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Image> {
         let path = path.as_ref();
-        about(path, || read::open(path, self)).map(|opened| Image::new(path, opened))
+        let image = Image::new(path, about(path, || read::open(path, self))?);
+        if self.alpha != Alpha::Only || image.level() == self.level.unwrap_or(image.level()) {
+            return Ok(image);
+        }
+        // The mask has only the full resolution.
+        let level = self.clone().alpha(Alpha::Ignore).open(path)?;
+        image.aligned(&level.grid().without_channels(), None)
+    }
+
+    /// Opens several files as the channels of one image, as a satellite's bands and a microscope's stains come.
+    ///
+    /// The channels are the first axis, in the order of `paths`, and a file may have several. The files are matched by
+    /// place to the one that has the most voxels, and a coarser band is read at the nearest of its own. Unequal types are
+    /// widened, and unequal nodata values are read as NaN.
+    pub fn open_channels(&self, paths: &[impl AsRef<Path>]) -> Result<Image> {
+        let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
+        let first = paths.first().copied().unwrap_or(Path::new(""));
+        about(first, || read::open_bands(&paths, self)).map(|opened| Image::new(first, opened))
+    }
+
+    /// Opens the array or the group at `path` in a Zarr store that is not a folder. Errors call the store `name`.
+    #[cfg(feature = "zarr")]
+    pub fn open_zarr(&self, store: std::sync::Arc<dyn crate::ZarrStore>, name: &str, path: &str) -> Result<Image> {
+        let name = Path::new(name);
+        about(name, || read::open_zarr_store(store, path, self)).map(|opened| Image::new(name, opened))
     }
 
     /// The index, from 0, of the chosen series among `count`.

@@ -20,6 +20,16 @@ pub(crate) fn get(dtype: DType, bytes: &[u8]) -> f64 {
     }
 }
 
+/// Stores the lowest bits of `value` in an integer of any size and sign.
+pub(crate) fn set_bits(bytes: &mut [u8], value: i64) {
+    match bytes {
+        [byte] => *byte = value as u8,
+        [_, _] => bytes.copy_from_slice(bytes_of(&(value as u16))),
+        [_, _, _, _] => bytes.copy_from_slice(bytes_of(&(value as u32))),
+        _ => bytes.copy_from_slice(bytes_of(&value)),
+    }
+}
+
 /// Stores `value` as `as` would convert it.
 pub(crate) fn set(dtype: DType, bytes: &mut [u8], value: f64) {
     match dtype {

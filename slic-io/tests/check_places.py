@@ -9,6 +9,7 @@ Run it from anywhere in the repository: python slic-io/tests/check_places.py
 import io
 import itertools
 import json
+import logging
 import subprocess
 import tempfile
 import unittest
@@ -21,9 +22,11 @@ import mrcfile
 import nibabel
 import numpy as np
 import rasterio
+import SimpleITK
 import tifffile
 import zarr
 from check_readback import build_converter
+from dicom_fixtures import STORED, ct, save
 from numpy.testing import assert_allclose, assert_array_equal
 from ome_zarr.io import parse_url
 from ome_zarr.reader import Reader
@@ -51,6 +54,8 @@ class Places(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
         cls.converter = build_converter()
+        # It warns of labels that are not within an image.
+        logging.getLogger("ome_zarr").setLevel(logging.ERROR)
 
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -61,10 +66,10 @@ class Places(unittest.TestCase):
         subprocess.run([self.converter, source, target, *attributes], check=True)
         return target
 
-    def routes(self, source: Path, suffix: str, offset: str) -> Iterator[tuple[str, Path]]:
+    def routes(self, source: Path, suffix: str, starts: str) -> Iterator[tuple[str, Path]]:
         """A crop of `source` in the format of `suffix`, by way of every pair of formats."""
         for first in SUFFIXES:
-            crop = self.convert(source, first, f"offset={offset}")
+            crop = self.convert(source, first, f"crop={starts}")
             for second in SUFFIXES:
                 yield f"{first} and {second}", self.convert(self.convert(crop, second), suffix)
 
@@ -119,7 +124,7 @@ class Places(unittest.TestCase):
         stage = {"PositionX": 1.5, "PositionXUnit": "mm", "PositionY": -40.0, "PositionYUnit": "µm"}
         metadata = {"axes": "YX", "PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5, "Plane": [stage]}
         tifffile.imwrite(self.folder / "tile.ome.tif", PLANE, metadata=metadata)
-        place = ome_place(self.convert(self.folder / "tile.ome.tif", ".ome.zarr", "offset=2,0"))
+        place = ome_place(self.convert(self.folder / "tile.ome.tif", ".ome.zarr", "crop=2,0"))
         self.assertEqual(place, {"y": (0.5, -39), "x": (0.5, 1500)})
 
     def test_a_level_without_a_voxel_size_has_its_scale(self) -> None:
@@ -143,20 +148,20 @@ class Places(unittest.TestCase):
         for name, values in coordinates.items():
             group.create_array(name, data=values, dimension_names=[name])
         for source, between in itertools.product(["scan.nxs", "xarray.zarr"], [".nxs", ".npy", ".tif"]):
-            with h5py.File(self.convert(self.convert(self.folder / source, between, "offset=1,0"), ".nxs")) as file:
+            with h5py.File(self.convert(self.convert(self.folder / source, between, "crop=1,0"), ".nxs")) as file:
                 assert_allclose(file["entry/data/y"], coordinates["y"][1:])
                 assert_allclose(file["entry/data/x"], coordinates["x"])
 
     def test_imagej_has_the_origin_of_a_crop(self) -> None:
         text = "ImageJ=1.11a\nimages=4\nslices=4\nunit=um"
         tifffile.imwrite(self.folder / "stack.tif", VOLUME, description=text, metadata=None, photometric="minisblack")
-        with tifffile.TiffFile(self.convert(self.folder / "stack.tif", ".tif", "offset=1,2,3")) as file:
+        with tifffile.TiffFile(self.convert(self.folder / "stack.tif", ".tif", "crop=1,2,3")) as file:
             self.assertEqual([(file.imagej_metadata or {})[f"{name}origin"] for name in "zyx"], [-1, -2, -3])
 
     def test_a_negative_scale_is_read_as_gdal_reads_it(self) -> None:
         tags = [(33550, "d", 3, (10, -10, 0), True), (33922, "d", 6, (0, 0, 0, 400_000, 5_200_000, 0), True)]
         tifffile.imwrite(self.folder / "map.tif", PLANE, extratags=tags)
-        crop = self.convert(self.folder / "map.tif", ".tif", "offset=2,1")
+        crop = self.convert(self.folder / "map.tif", ".tif", "crop=2,1")
         with rasterio.open(self.folder / "map.tif") as before, rasterio.open(crop) as after:
             self.assertEqual(after.transform, before.transform * rasterio.Affine.translation(1, 2))
 
@@ -177,6 +182,34 @@ class Places(unittest.TestCase):
         found: Any = nibabel.load(self.convert(self.convert(self.folder / "turned.nii", ".h5"), ".nii"))
         assert_allclose(found.affine, turned.affine)
 
+    def test_labels_of_dicom_line_up_in_simpleitk(self) -> None:
+        tilt = nibabel.eulerangles.euler2mat(0.3, -0.2, 0.1)
+        for number, (row, column) in enumerate([np.eye(3)[:2], [[0, 1, 0], [0, 0, -1]], tilt[:2]]):
+            folder = self.folder / f"series{number}"
+            for index, pixels in enumerate(STORED):
+                position = np.array([-100, 20, 5]) - 2.5 * index * np.cross(row, column)
+                place = {"ImagePositionPatient": position, "ImageOrientationPatient": [*row, *column]}
+                rounded = {key: [f"{value:.6f}" for value in values] for key, values in place.items()}
+                save(ct(pixels, index, RescaleIntercept=0, **rounded), folder / f"{index}")
+            itk: Any = SimpleITK
+            series = itk.ReadImage(itk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
+            for path in [self.convert(folder, ".nii"), self.convert(self.convert(folder, ".h5"), ".nii")]:
+                labels = itk.ReadImage(path)
+                assert_array_equal(itk.GetArrayFromImage(labels), itk.GetArrayFromImage(series))
+                for fact in ["GetOrigin", "GetSpacing", "GetDirection"]:
+                    assert_allclose(getattr(labels, fact)(), getattr(series, fact)(), atol=1e-5)
+                self.assertNotIn(b"Madeup", path.read_bytes())
+
+    def test_a_map_beside_a_tiff_is_in_place_in_gdal(self) -> None:
+        for number, crs in enumerate(["EPSG:32633", "EPSG:4326", "+proj=laea +lat_0=52 +lon_0=11 +ellps=GRS80"]):
+            source = self.folder / f"baseline{number}.tif"
+            with rasterio.open(source, "w", "GTiff", 6, 5, 1, crs, UPRIGHT, "uint32", profile="BASELINE") as file:
+                file.write(PLANE, 1)
+            with rasterio.open(source) as before, rasterio.open(self.convert(source, ".tif", "crop=1,2")) as after:
+                self.assertEqual(
+                    (after.crs, after.transform), (before.crs, UPRIGHT * rasterio.Affine.translation(2, 1))
+                )
+
     def mrc_header(self, *attributes: str, **fields: Any) -> Any:
         """The header of the labels of an MRC file that has these fields."""
         with mrcfile.new(self.folder / "source.mrc", VOLUME.astype("u2"), overwrite=True) as file:
@@ -190,11 +223,11 @@ class Places(unittest.TestCase):
             return file.header.copy()
 
     def test_mrc_keeps_the_conventions_of_its_input(self) -> None:
-        crop = self.mrc_header("offset=1,2,3", origin=(10, 20, 30))
+        crop = self.mrc_header("crop=1,2,3", origin=(10, 20, 30))
         self.assertEqual((crop.mx, crop.my, crop.mz, crop.ispg), (crop.nx, crop.ny, crop.nz, 1))
         self.assertEqual(crop.origin.item(), (16, 24, 32))
 
-        crystal = self.mrc_header("offset=1,2,3", mx=40, my=50, mz=60, cella=(80, 100, 120), nxstart=-7, ispg=4)
+        crystal = self.mrc_header("crop=1,2,3", mx=40, my=50, mz=60, cella=(80, 100, 120), nxstart=-7, ispg=4)
         self.assertEqual((crystal.mx, crystal.my, crystal.mz, crystal.ispg), (40, 50, 60, 4))
         self.assertEqual((crystal.nxstart, crystal.nystart, crystal.nzstart), (-4, 2, 1))
 
@@ -203,7 +236,7 @@ class Places(unittest.TestCase):
 
         for flags, origin in [(0, (4, 16, 28)), (4, (16, 24, 32))]:
             imod = bytes(40) + b"IMOD" + flags.to_bytes(4, "little") + bytes(36)
-            header = self.mrc_header("offset=1,2,3", origin=(10, 20, 30), extra2=np.void(imod))
+            header = self.mrc_header("crop=1,2,3", origin=(10, 20, 30), extra2=np.void(imod))
             self.assertEqual((header.origin.item(), header.extra2.tobytes()), (origin, imod))
 
 

@@ -10,6 +10,7 @@ import json
 import shutil
 from typing import Any
 
+import dicom_fixtures
 import h5py
 import hdf5plugin
 import imagecodecs
@@ -17,6 +18,7 @@ import meaning_fixtures
 import mrcfile
 import numpy as np
 import tifffile
+import value_fixtures
 import zarr
 import zarr.codecs
 from fixture_kit import ALPHA, MANIFEST, PALETTE, PICTURE, ROOT, VOLUME, Array, expect, pattern, refuse
@@ -269,6 +271,8 @@ def main() -> None:
         linked_hdf5,
         zarrs,
         *meaning_fixtures.ALL,
+        *value_fixtures.ALL,
+        *dicom_fixtures.ALL,
     ]:
         make()
     lines = ",\n".join(json.dumps(case, ensure_ascii=False) for case in MANIFEST)

@@ -186,9 +186,7 @@ def maps() -> None:
         save("map.tif", SMOOTH.transpose(2, 0, 1), COLUMNS > 9, compress="jpeg", photometric="ycbcr", **tiles)
     for level, voxel in enumerate([size, "6 x 4 m"]):
         pixels = tifffile.imread(ROOT / "map.tif", level=level)
-        near(
-            "map.tif", pixels, "YXC", options={"level": level}, voxel=voxel, level=[level, 2], alpha=True, colour="RGB"
-        )
+        near("map.tif", pixels, "YXC", options={"level": level}, voxel=voxel, level=[level, 2], mask=True, colour="RGB")
     expect("map.tif", COLUMNS > 9, "YX", options={"alpha": "only"}, voxel=size, level=[0, 2])
 
 

@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 
 use common::allocator::{Counting, peak};
 use common::{Random, cases, files, fixture, options, top};
+use serde_json::{Value, json};
 use slic_host::SlabSource;
-use slic_io::{Format, OpenOptions};
+use slic_io::{Format, OpenOptions, WriteOptions};
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
@@ -49,7 +50,23 @@ fn read(path: &Path, options: &OpenOptions) -> Result<Vec<u8>, String> {
     }
     let pixels = image.read_all().map_err(|error| error.to_string())?;
     common::slab(&mut image, 0, 0..1).map_err(|error| error.to_string())?;
+    let first_voxel = image.grid().cropped(&vec![0..1; image.shape().len()]);
+    let _ = (image.grid().fit(&first_voxel), first_voxel.fit(image.grid()));
     Ok(pixels.as_bytes().to_vec())
+}
+
+/// Writes crops of a map and of a scan, which record their places, and returns a case for each.
+fn own_outputs(folder: &Path) -> Vec<(String, Value)> {
+    let outputs = [("sparse_strips.tif", "own.tif"), ("sparse_strips.tif", "own.npy"), ("scan.nii", "own.nii")];
+    let write = |(input, output): (&str, &str)| {
+        let whole = slic_io::open(fixture(input)).unwrap().grid().clone();
+        let grid = whole.cropped(&vec![1..4; whole.shape().len()]);
+        let samples = ndarray::ArrayD::<u8>::ones(grid.shape());
+        WriteOptions::new().grid(grid).write_image(folder.join(output), samples.view()).unwrap();
+        let sidecar = Some(format!("{output}.slic.json")).filter(|name| folder.join(name).exists());
+        (output.to_owned(), json!({"sources": [sidecar]}))
+    };
+    outputs.map(write).into()
 }
 
 /// One test, because the allocator and the panic hook count for all threads.
@@ -68,14 +85,22 @@ fn damaged_files_fail_cleanly() {
         fs::write(copy, fs::read(file).unwrap()).unwrap();
     }
     let mut faults = Vec::new();
-    for (name, case) in cases().into_iter().filter(|(_, case)| case["error"].is_null()) {
+    let sound = cases().into_iter().filter(|(_, case)| case["error"].is_null());
+    for (name, case) in sound.chain(own_outputs(folder.path())) {
         let mut random =
             Random(name.bytes().fold(0, |seed: u64, byte| seed.wrapping_mul(31).wrapping_add(byte.into())));
-        let (path, files) = (folder.path().join(&name), files(&folder.path().join(top(&name))));
+        let path = folder.path().join(&name);
+        let mut files = files(&folder.path().join(top(&name)));
+        // A sidecar that is cut short is noted and not used, so the samples may then be others.
+        let own_files = files.len();
+        let beside = case["sources"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let is_sidecar = |name: &&str| [".tfw", ".aux.xml", ".slic.json"].iter().any(|ending| name.ends_with(ending));
+        files.extend(beside.filter(is_sidecar).map(|name| folder.path().join(name)));
         let options = options(&case);
         let intact = read(&path, &options).unwrap();
         for round in 0..rounds {
-            let file = &files[random.below(files.len())];
+            let index = random.below(files.len());
+            let file = &files[index];
             let original = fs::read(file).unwrap();
             let only_cut = round % 8 == 0;
             let damaged = if only_cut {
@@ -93,7 +118,9 @@ fn damaged_files_fail_cleanly() {
                 Err(message) if !message.contains(folder.path().to_str().unwrap()) => {
                     Some(format!("no name in {message}"))
                 }
-                Ok(samples) if only_cut && *samples != intact => Some("wrong samples from a truncated file".to_owned()),
+                Ok(samples) if only_cut && index < own_files && *samples != intact => {
+                    Some("wrong samples from a truncated file".to_owned())
+                }
                 _ => None,
             };
             faults.extend(fault.map(|fault| format!("{name}, round {round}: {fault}")));

@@ -346,3 +346,28 @@ fn labels_take_the_shape_of_a_colour_image() {
         assert_eq!(open(folder.path().join("labels.tif")).unwrap().placement(), image.placement());
     }
 }
+
+/// The example of docs/formats.md, on files with colours, stains, frames and no names at all.
+#[test]
+fn labels_of_any_file_lie_on_their_image() -> Result<(), Box<dyn std::error::Error>> {
+    let folder = tempfile::tempdir()?;
+    for name in ["map.tif", "stains.ome.tif", "movie.nii.gz", "jpeg_rgb_tif.npy", "permuted.map"] {
+        let mut image = open(fixture(name))?;
+        let options = slic_host::Options::new().segment_size(10.0);
+        let labels = slic_host::slic(&mut image, &options)?;
+
+        let completed = options.complete(image.shape(), Some(&image.description()))?;
+        let grid = match completed.channel_axis {
+            Some(axis) => image.grid().without_axis(axis),
+            None => image.grid().clone(),
+        };
+        let path = folder.path().join("labels.tif");
+        let mut writer = WriteOptions::new().grid(grid.clone()).create_labels(&path, grid.shape())?;
+        writer.write(labels.labels().as_slice().unwrap())?;
+        writer.finish()?;
+
+        let written = open(path)?;
+        assert_eq!((written.placement(), written.grid().fit(&grid)), (image.placement(), Fit::Same), "{name}");
+    }
+    Ok(())
+}

@@ -8,10 +8,10 @@ use common::{Random, cases, cut, fixture, labels, options, slab, top};
 use ndarray::ArrayView;
 use serde_json::{Value, json};
 use slic_host::SlabSource;
-use slic_io::{Channels, ErrorKind, Format, Image, NamedAxis, VoxelSize, open};
+use slic_io::{Channels, ErrorKind, Format, Image, NamedAxis, Placement, VoxelSize, open};
 
-/// Checks the keys that only some cases have. Without them, an image has no nodata value, no orientation, no notes,
-/// one series and one level.
+/// Checks the keys that only some cases have. Without them, an image has no nodata value, no mask, no orientation,
+/// no notes, one series and one level.
 fn check_facts(image: &Image, case: &Value) {
     let check = |key: &str, found: Value, default: Option<Value>| {
         if let Some(expected) = case.get(key).cloned().or(default) {
@@ -24,6 +24,9 @@ fn check_facts(image: &Image, case: &Value) {
     check("series", json!([image.series(), image.series_count()]), Some(json!([1, 1])));
     check("level", json!([image.level(), image.level_count()]), Some(json!([0, 1])));
     check("colour", json!(image.colour_space().map(|colour| colour.to_string())), None);
+    check("mask", json!(image.has_mask()), Some(json!(false)));
+    check("origin", json!(image.placement().and_then(Placement::affine).map(|affine| affine.origin)), None);
+    check("epsg", json!(image.placement().and_then(Placement::epsg)), None);
     check("dataset", json!(image.dataset()), None);
     check("names", json!(axes().map(NamedAxis::name).collect::<Vec<_>>()), None);
     check("steps", json!(axes().map(|axis| Some(VoxelSize::of([axis])?.to_string())).collect::<Vec<_>>()), None);
@@ -161,6 +164,16 @@ fn an_image_knows_which_outputs_would_replace_it() {
     assert!(image.is_overwritten_by(fixture("slices/../slices/slice_10.tif")));
     assert!(!image.is_overwritten_by(fixture("slices/dark.tif")));
     assert!(!image.is_overwritten_by(fixture("slices/labels.tif")));
+    if cfg!(feature = "dicom") {
+        let study = open(fixture("dicom_study")).unwrap();
+        assert!(study.is_overwritten_by(fixture("dicom_study/one/a.dcm")));
+        assert!(!study.is_overwritten_by(fixture("dicom_study/labels.nii")));
+    }
+    if cfg!(feature = "hdf5") {
+        let bands = [fixture("filters.h5:/gzip"), fixture("filters.h5:/lzf")];
+        let joined = slic_io::OpenOptions::new().open_channels(&bands).unwrap();
+        assert!(joined.is_overwritten_by(&bands[1]) && !joined.is_overwritten_by(fixture("filters.h5:/labels")));
+    }
     if cfg!(feature = "zarr") {
         assert!(open(fixture("group.zarr/second")).unwrap().is_overwritten_by(fixture("group.zarr")));
         assert!(open(fixture("group.zarr:/second")).unwrap().is_overwritten_by(fixture("group.zarr/second")));

@@ -1,6 +1,6 @@
 //! Opens and reads any bytes. Text that starts with `{` is the metadata of a Zarr array or group, and text that starts
-//! with `#` lists the names in a folder of slices. Anything else is a file, which the readers tell apart by its first
-//! bytes. The files in `tests/fixtures` are the seeds.
+//! with `#` lists the names in a folder of slices. Text that starts with `<` is the `.aux.xml` of a TIFF, and with a
+//! digit its world file. Anything else is a file, which the readers tell apart by its first bytes. The files in `tests/fixtures` are the seeds.
 #![no_main]
 
 use std::fs;
@@ -22,6 +22,9 @@ static FOLDER: LazyLock<TempDir> = LazyLock::new(|| {
     let mut slice =
         WriteOptions::new().create_image(folder.path().join("slice.npy"), &[2, 2], slic_host::DType::U8).unwrap();
     slice.write(&[1_u8, 2, 3, 4]).and_then(|()| slice.finish()).unwrap();
+    let mut raster =
+        WriteOptions::new().create_image(folder.path().join("raster.tif"), &[2, 2], slic_host::DType::U8).unwrap();
+    raster.write(&[1_u8, 2, 3, 4]).and_then(|()| raster.finish()).unwrap();
     folder
 });
 
@@ -38,6 +41,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
 fn save(bytes: &[u8]) -> PathBuf {
     let folder = FOLDER.path();
+    if let Some(first @ (b'<' | b'1'..=b'9')) = bytes.first() {
+        fs::write(folder.join("raster.tif.aux.xml"), if *first == b'<' { bytes } else { b"" }).unwrap();
+        fs::write(folder.join("raster.tfw"), bytes).unwrap();
+        return folder.join("raster.tif");
+    }
     let Some(names) = bytes.strip_prefix(b"#") else {
         let file = folder.join(if bytes.starts_with(b"{") { "zarr.json" } else { "image.mrc" });
         fs::write(&file, bytes).unwrap();
@@ -56,7 +64,10 @@ fn save(bytes: &[u8]) -> PathBuf {
 /// The counts of series and of levels, and whether there is alpha, if the image opens.
 fn read(path: &Path, options: &OpenOptions) -> Option<(usize, usize, bool)> {
     let mut image = options.open(path).ok()?;
-    let found = (image.series_count(), image.level_count(), image.alpha_dropped());
+    let found = (image.series_count(), image.level_count(), image.alpha_dropped() || image.has_mask());
+    let grid = image.grid().without_channels();
+    let first_voxel = grid.cropped(&vec![0..1; grid.shape().len()]);
+    let _ = (grid.fit(&first_voxel), first_voxel.fit(&grid));
     // Unwritten chunks and tiles make any size valid, so large images are only opened.
     let size = image.shape().iter().fold(image.dtype().size(), |size, len| size * len);
     if size > 1 << 16 || image.working_memory() > 64 << 20 {

@@ -8,6 +8,7 @@ use std::{fmt, fs};
 #[cfg(feature = "hdf5")]
 use super::datasets::Datasets;
 use super::{FileId, follow_links};
+use crate::read::{Container, Stored};
 use crate::write::stale_sidecars;
 use crate::{Format, Image, Location};
 
@@ -61,22 +62,27 @@ impl Claims {
 
     /// Claims all that an image is read from.
     pub fn read(&mut self, image: &Image) {
-        let Some((first, others)) = image.sources().split_first() else { return };
-        let location = Location::new(first, image.dataset());
+        for stored in image.stored() {
+            self.read_stored(stored);
+        }
+    }
+
+    fn read_stored(&mut self, Stored { container, location, others }: Stored) {
         let name = Name::from(location.to_path());
-        match image.format() {
-            Format::Zarr => self.read_array(&location.joined(), &name),
-            Format::Slices => self.need(first, &name),
+        match container {
+            Container::Zarr => self.read_array(&location.joined(), &name),
+            Container::Folder => self.need(location.file(), &name),
             #[cfg(feature = "hdf5")]
-            Format::Hdf5 => {
-                for file in image.sources() {
+            Container::Hdf5 => {
+                let files = [&[location.file().to_owned()], &others[..]].concat();
+                for file in &files {
                     self.need(file, &name);
                 }
-                return self.datasets.read(image.sources(), location, &name);
+                return self.datasets.read(&files, location, &name);
             }
-            _ => self.fill(first, &name),
+            _ => self.fill(location.file(), &name),
         }
-        for file in others {
+        for file in &others {
             self.fill(file, &name);
         }
     }

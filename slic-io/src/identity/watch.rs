@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::Version;
-use crate::{Error, Format, Image, Location, Result};
+use crate::read::{Container, Stored};
+use crate::{Error, Image, Result};
 
 /// The sizes and times of the files that inputs are read from. Make it before the first sample is read, and check it
 /// after the last.
@@ -36,16 +37,18 @@ impl Watch {
 
     /// Watches all that an image is read from.
     pub fn image(&mut self, image: &Image) {
-        let Some((first, others)) = image.sources().split_first() else { return };
-        match image.format() {
-            // Anything else may come and go in a folder of slices.
-            Format::Slices => {}
-            Format::Zarr => self.add(Location::new(first, image.dataset()).joined(), None),
-            Format::Hdf5 => self.add(first.clone(), File::open(first).ok()),
-            _ => self.add(first.clone(), None),
-        }
-        for path in others {
-            self.add(path.clone(), None);
+        for Stored { container, location, others } in image.stored() {
+            let first = location.file().to_owned();
+            match container {
+                // Anything else may come and go in a folder of slices.
+                Container::Folder => {}
+                Container::Zarr => self.add(location.joined(), None),
+                Container::Hdf5 => self.add(first.clone(), File::open(first).ok()),
+                Container::File => self.add(first, None),
+            }
+            for path in others {
+                self.add(path, None);
+            }
         }
     }
 

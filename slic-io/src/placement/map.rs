@@ -48,6 +48,10 @@ fn epsg_in(system: &str) -> Option<u16> {
 }
 
 impl Map {
+    pub(crate) fn is_placed(&self) -> bool {
+        [&self.scale, &self.tiepoints, &self.matrix, &self.sensor].iter().any(|values| !values.is_empty())
+    }
+
     /// The map in another coordinate system: well-known text, or a code such as `EPSG:32633`.
     pub(crate) fn with_system(mut self, system: &str) -> Self {
         let system = system.trim();

@@ -11,6 +11,8 @@ mod scanner;
 use std::mem::discriminant;
 
 pub use affine::Affine;
+#[cfg(feature = "dicom")]
+pub(crate) use affine::{cross, dot, length};
 pub(crate) use cell::{Cell, Imod};
 pub(crate) use map::Map;
 pub(crate) use scanner::Scanner;

@@ -25,7 +25,8 @@ pub(crate) struct Scanner {
 }
 
 impl Scanner {
-    /// The code of a matrix that lines up with another file.
+    /// The codes of an affine that leads to the scanner's coordinates, and of one that lines up with another file.
+    const SCANNER: f64 = 1.0;
     const ALIGNED: f64 = 2.0;
 
     /// The header's terms for a grid whose first three axes are the file's.
@@ -47,6 +48,13 @@ impl Scanner {
         let upright = || Affine::diagonal(steps, axes.each_ref().map(|axis| axis.origin().unwrap_or(0.0)));
         let affine = placement.and_then(|placement| on_the_map(placement, steps)).unwrap_or_else(upright);
         Self::aligned(&affine, Some(unit).filter(|_| axes.iter().any(|axis| axis.unit() == Some(unit))))
+    }
+
+    /// The terms of a scanner's `affine`. The quaternion, which cannot shear, is given `at_right_angles`.
+    pub(crate) fn in_millimetres(affine: &Affine, at_right_angles: &Affine) -> Self {
+        let mut scanner = Self { codes: [Self::SCANNER; 2], ..Self::aligned(affine, Some("mm")) };
+        scanner.set_quaternion(at_right_angles);
+        scanner
     }
 
     /// Terms that have only a matrix.

@@ -7,7 +7,7 @@ use slic_host::Message;
 
 use crate::grid::Whole;
 use crate::record::Attributes;
-use crate::{ColourSpace, Placement};
+use crate::{ColourSpace, Location, Placement};
 
 #[derive(Clone, Default)]
 pub(crate) struct Facts {
@@ -29,9 +29,33 @@ pub(crate) struct Facts {
     pub level: Choice,
     pub dataset: Option<String>,
     pub sources: Vec<PathBuf>,
+    /// Whether all of the file is read, although its format could hold other images beside this one.
+    pub fills_its_file: bool,
+    /// Those of the images that this one joins, if it does.
+    pub parts: Vec<Stored>,
     pub attributes: Attributes,
     /// What else was left out or guessed, in words.
     pub notes: Vec<Message>,
+}
+
+/// Where the samples of an image are kept.
+#[derive(Clone)]
+pub(crate) struct Stored {
+    pub container: Container,
+    /// The file or the folder that was opened, and the dataset in it.
+    pub location: Location,
+    /// The other files that are read.
+    pub others: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Container {
+    /// A file that holds nothing else.
+    File,
+    /// A folder, of which only some files are read.
+    Folder,
+    Hdf5,
+    Zarr,
 }
 
 /// One of several, counted from 0.

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::error::unsupported;
 
 const PICTURE: &str = "save it as PNG or TIFF";
-const MICROSCOPE: &str = "convert it to OME-TIFF, as Bio-Formats' bfconvert does";
+pub(super) const MICROSCOPE: &str = "convert it to OME-TIFF, as Bio-Formats' bfconvert does";
 const MEDICAL: &str = "save it as NIfTI (.nii), as SimpleITK and nibabel do";
 const DETECTOR: &str = "save it as TIFF or HDF5, as fabio and silx do";
 const ARCHIVE: &str = "unpack it first";
@@ -18,7 +18,6 @@ const FOREIGN: &[Foreign] = &[
     ("HDF4", "convert it to HDF5 with h4toh5", &[(0, b"\x0e\x03\x13\x01")], &[]),
     ("classic netCDF", "convert it with nccopy -k nc4", &[(0, b"CDF\x01"), (0, b"CDF\x02"), (0, b"CDF\x05")], &[]),
     ("a MATLAB file before version 7.3", "save it with -v7.3", &[(0, b"MATLAB 5")], &[]),
-    ("DICOM", "convert it to NIfTI, as dcm2niix does", &[(128, b"DICM")], &["dcm"]),
     ("NIfTI or Analyze in a pair of files", MEDICAL, &[(344, b"ni1\0"), (4, b"ni2\0"), (0, b"\x5c\x01\0\0\0")], &[]),
     ("NRRD", MEDICAL, &[(0, b"NRRD")], &[]),
     ("MetaImage", MEDICAL, &[(0, b"ObjectType")], &["mha", "mhd"]),

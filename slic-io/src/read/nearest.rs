@@ -3,8 +3,8 @@
 use std::io;
 use std::ops::Range;
 
+use super::Opened;
 use super::store::{Region, lengths};
-use super::{Opened, Window};
 use crate::grid::{Along, Grid, IndexMap};
 
 /// The most bytes of the image, and the most voxels along an axis, that are held at once.
@@ -13,6 +13,9 @@ const PIECE_LEN: usize = 1 << 14;
 
 /// For each axis, the image's index at each index of the result. The axes are in one order, and run the same way.
 pub(crate) struct Nearest(pub IndexMap);
+
+/// Reads a box of the image. The next is likely to follow along the axis that comes first.
+type ReadPiece<'a> = dyn FnMut(usize, &Region, &mut [u8]) -> io::Result<()> + 'a;
 
 impl Nearest {
     /// Turns and crops `image` towards the new array of `map`, which has `grid`. Returns what is then left to do, unless
@@ -50,9 +53,9 @@ impl Nearest {
     pub(crate) fn read(
         &self,
         image: &Opened,
-        window: &mut Window,
         wanted: &[Range<usize>],
         out: &mut [u8],
+        read_piece: &mut ReadPiece<'_>,
     ) -> io::Result<()> {
         if out.is_empty() {
             return Ok(());
@@ -72,13 +75,13 @@ impl Nearest {
             for (range, out) in [(start..middle, head), (middle..end, tail)] {
                 let mut half = wanted.to_vec();
                 half[first_long] = range;
-                self.read(image, window, &half, out)?;
+                self.read(image, &half, out, read_piece)?;
             }
             return Ok(());
         }
 
         let mut piece = vec![0; bytes];
-        window.read(image, first_long, &region, &mut piece)?;
+        read_piece(first_long, &region, &mut piece)?;
         let table = |axis: usize| wanted[axis].clone().map(|index| nearest(axis, index) - region[axis].start).collect();
         let tables: Vec<Vec<usize>> = (0..wanted.len()).map(table).collect();
         spread(&piece, &lengths(&region), &tables, out);

@@ -18,10 +18,19 @@ pub fn fixture(name: &str) -> PathBuf {
 /// The entries of the manifest that `make_fixtures.py` wrote, less those that need a feature that is off.
 pub fn cases() -> Vec<(String, Value)> {
     let cases: Vec<Value> = serde_json::from_slice(&fs::read(fixture("manifest.json")).unwrap()).unwrap();
+    let features = [
+        ("dicom", cfg!(feature = "dicom")),
+        ("jpeg2000", cfg!(feature = "jpeg2000")),
+        ("webp", cfg!(feature = "webp")),
+        ("zstd", cfg!(feature = "zstd")),
+        (".ims", cfg!(feature = "hdf5")),
+        (".mat", cfg!(feature = "hdf5")),
+        (".mnc", cfg!(feature = "hdf5")),
+    ];
     let is_built = |name: &str| match Format::from_extension(top(name)) {
         Some(Format::Hdf5) => cfg!(feature = "hdf5"),
         Some(Format::Zarr) => cfg!(feature = "zarr"),
-        _ => cfg!(feature = "zstd") || !name.contains("zstd"),
+        _ => features.iter().all(|&(word, is_on)| is_on || !name.contains(word)),
     };
     cases
         .into_iter()

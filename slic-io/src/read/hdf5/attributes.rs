@@ -1,12 +1,40 @@
 //! What attributes say of a dataset, by the conventions of h5py, ilastik, Fiji, Data Exchange, netCDF and NeXus. An
 //! attribute that cannot be read counts as absent.
 
-use rust_hdf5::{H5Attribute, H5Dataset, H5File};
+use std::borrow::Borrow;
+
+use rust_hdf5::{H5Attribute, H5Dataset, H5File, H5Group};
 
 use crate::axes::{lettered, set_voxel_size};
-use crate::metadata::{NODATA_KEYS, ilastik_names};
+use crate::metadata::ilastik_names;
+use crate::read::packing::{Attributes, Numbers};
 use crate::read::{Facts, coordinates};
-use crate::{AxisRole, ColourSpace, NamedAxis, VoxelSize};
+use crate::{AxisRole, ColourSpace, NamedAxis, Placement, VoxelSize};
+
+/// The attributes of a dataset, which is owned or borrowed.
+pub(super) struct OfDataset<D>(pub D);
+
+pub(super) struct OfGroup(pub H5Group);
+
+impl<D: Borrow<H5Dataset>> Attributes for OfDataset<D> {
+    fn numbers(&self, key: &str) -> Option<Numbers> {
+        typed_numbers(&self.0.borrow().attr(key).ok()?)
+    }
+
+    fn text(&self, key: &str) -> Option<String> {
+        text(&self.0.borrow().attr(key).ok()?)
+    }
+}
+
+impl Attributes for OfGroup {
+    fn numbers(&self, key: &str) -> Option<Numbers> {
+        typed_numbers(&self.0.attr(key).ok()?)
+    }
+
+    fn text(&self, key: &str) -> Option<String> {
+        text(&self.0.attr(key).ok()?)
+    }
+}
 
 pub(super) fn axes(file: &H5File, dataset: &H5Dataset, name: &str, shape: &[usize]) -> Vec<NamedAxis> {
     let group = name.rsplit_once('/').map_or("", |(group, _)| group);
@@ -35,7 +63,7 @@ pub(super) fn axes(file: &H5File, dataset: &H5Dataset, name: &str, shape: &[usiz
     axes
 }
 
-/// The nodata value, the colours and all text. HDF5's own convention for pictures, and NeXus's, also name `axes`.
+/// The colours and all text. HDF5's own convention for pictures, and NeXus's, also name `axes`.
 pub(super) fn facts(dataset: &H5Dataset, shape: &[usize], axes: &mut [NamedAxis]) -> Facts {
     let entry = |key: String| text(&dataset.attr(&key).ok()?).map(|text| (key, text));
     let attributes: Vec<_> = dataset.attr_names().unwrap_or_default().into_iter().filter_map(entry).collect();
@@ -53,7 +81,6 @@ pub(super) fn facts(dataset: &H5Dataset, shape: &[usize], axes: &mut [NamedAxis]
     Facts {
         colour: (!picture.is_empty()).then_some(ColourSpace::Rgb),
         alpha: (picture == "YXC" && shape.ends_with(&[4])).then(|| (shape.len() - 1, 3..4)),
-        nodata: NODATA_KEYS.iter().find_map(|key| numbers(&dataset.attr(key).ok()?)?.first().copied()),
         has_chosen_names: true,
         attributes,
         ..Facts::default()
@@ -100,11 +127,35 @@ fn spelled_out(names: Vec<String>, rank: usize) -> Vec<String> {
 }
 
 pub(super) fn numbers(attribute: &H5Attribute) -> Option<Vec<f64>> {
-    attribute.read_numeric_as().or_else(|_| attribute.read_numeric_as().map(to_floats)).ok()
+    typed_numbers(attribute).map(|numbers| numbers.values)
+}
+
+fn typed_numbers(attribute: &H5Attribute) -> Option<Numbers> {
+    let floats = attribute.read_numeric_as().map(|values| Numbers { values, are_floats: true });
+    floats
+        .or_else(|_| attribute.read_numeric_as().map(|all| Numbers { values: to_floats(all), are_floats: false }))
+        .ok()
+}
+
+/// A dataset that is one number.
+pub(super) fn scalar(file: &H5File, name: &str) -> Option<f64> {
+    let dataset = file
+        .dataset(name)
+        .ok()
+        .filter(|dataset| dataset.shape().is_ok_and(|shape| shape.iter().all(|&len| len == 1)))?;
+    dataset.read_numeric_as().or_else(|_| dataset.read_numeric_as().map(to_floats)).ok()?.first().copied()
+}
+
+/// The place on a map, if the dataset has a coordinate system or runs along longitude and latitude.
+pub(super) fn on_map(file: &H5File, dataset: &H5Dataset, name: &str, axes: &[NamedAxis]) -> Option<Placement> {
+    let group = name.rsplit_once('/').map_or("", |(group, _)| group);
+    let variable =
+        |name: &str| [group, ""].iter().find_map(|group| file.dataset(&format!("{group}/{name}")).ok()).map(OfDataset);
+    coordinates::on_map(axes, coordinates::system(&OfDataset(dataset), variable))
 }
 
 /// The library does not read integers as floats.
-fn to_floats(integers: Vec<i64>) -> Vec<f64> {
+fn to_floats(integers: Vec<i128>) -> Vec<f64> {
     integers.into_iter().map(|integer| integer as f64).collect()
 }
 
@@ -118,5 +169,5 @@ fn measured(axis: &NamedAxis, values: &H5Dataset, len: usize) -> Option<NamedAxi
         return None;
     }
     let numbers = values.read_numeric_as().or_else(|_| values.read_numeric_as().map(to_floats)).ok()?;
-    Some(coordinates::measured(axis, len, &numbers, unit(values).as_deref()))
+    Some(coordinates::measured(axis, len, &numbers, &OfDataset(values)))
 }

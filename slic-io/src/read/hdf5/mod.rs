@@ -2,7 +2,9 @@
 
 mod attributes;
 mod blocks;
+mod dialects;
 mod filters;
+mod imaris;
 mod links;
 mod nexus;
 mod survey;
@@ -16,39 +18,70 @@ use slic_host::DType;
 use survey::Survey;
 
 use super::candidates::{invitation, only_image};
-use super::{Facts, Opened, checked_bytes};
+use super::{Opened, checked_bytes};
 use crate::error::{hdf5, invalid, unsupported};
 use crate::numpy::AS_NUMBERS;
-use crate::{Dataset, Format};
+use crate::{Dataset, Format, OpenOptions};
 
 /// `name` is a dataset, or a group with one image below it or a NeXus signal.
-pub(crate) fn open(path: &Path, name: &str) -> io::Result<Opened> {
-    let (file, mut notes) = (open_file(path)?, Vec::new());
+pub(crate) fn open(path: &Path, name: &str, options: &OpenOptions) -> io::Result<Opened> {
+    let file = open_file(path)?;
+    dialects::require_known(&file)?;
     let mut name = format!("/{}", name.trim_matches('/'));
+    let is_imaris = imaris::is_imaris(&file);
+    if is_imaris && matches!(name.as_str(), "/" | "/DataSet") {
+        let mut image = imaris::open(&file, path, options)?;
+        image.facts.fills_its_file = true;
+        return Ok(image);
+    }
+    let mut notes = Vec::new();
     if group(&file, &name).is_some() {
         name = choose(&file, &name, &mut notes)?;
     }
-    let dataset = file.dataset(&name).map_err(|error| match error {
+    let mut image = if is_imaris && imaris::is_data(&name) {
+        imaris::open_data(&file, path, &name)?
+    } else {
+        described(&file, path, &name)?
+    };
+    image.facts.dataset = Some(name);
+    image.facts.notes.extend(notes.into_iter().map(Into::into));
+    Ok(image)
+}
+
+fn dataset(file: &H5File, name: &str) -> io::Result<H5Dataset> {
+    file.dataset(name).map_err(|error| match error {
         Hdf5Error::NotFound(_) => {
-            let hint = Survey::of(&file, "/").and_then(|survey| only_image(&survey.images));
+            let hint = Survey::of(file, "/").and_then(|survey| only_image(&survey.images));
             let hint = hint.map_or_else(|error| error.to_string(), |only| format!("its only image is {only}"));
             invalid(format!("there is no dataset {name}; {hint}"))
         }
         error => hdf5(error),
-    })?;
-    let (shape, dtype) = (shape(&dataset)?, dtype(&dataset)?);
+    })
+}
+
+/// The stored numbers of the dataset `name`, in the file at `path`.
+fn bare(file: &H5File, path: &Path, name: &str) -> io::Result<Opened> {
+    let dataset = dataset(file, name)?;
+    let shape = shape(&dataset)?;
+    let dtype = dtype(&dataset)?;
     checked_bytes(&shape, dtype.size())?;
-    let sources = links::Sources::find(&file, path, &name)?;
-    let mut axes = attributes::axes(&file, &dataset, &name, &shape);
-    let facts = attributes::facts(&dataset, &shape, &mut axes);
+    let sources = links::Sources::find(file, path, name)?;
     let store = blocks::Blocks::new(dataset, &shape, dtype.size(), &sources, path.metadata()?.len())?;
-    let facts = Facts {
-        dataset: Some(name),
-        sources: sources.files,
-        notes: notes.into_iter().map(Into::into).collect(),
-        ..facts
-    };
-    Ok(Opened { axes, facts, ..Opened::new(Format::Hdf5, shape, dtype, Box::new(store)) })
+    let mut image = Opened::new(Format::Hdf5, shape, dtype, Box::new(store));
+    image.facts.sources = sources.files;
+    Ok(image)
+}
+
+/// The values of the dataset `name`, with all that its attributes say.
+fn described(file: &H5File, path: &Path, name: &str) -> io::Result<Opened> {
+    let mut image = bare(file, path, name)?;
+    let dataset = dataset(file, name)?;
+    image.axes = attributes::axes(file, &dataset, name, &image.shape);
+    let facts = attributes::facts(&dataset, &image.shape, &mut image.axes);
+    let placement = attributes::on_map(file, &dataset, name, &image.axes);
+    image.facts = super::Facts { placement, sources: image.facts.sources, ..facts };
+    dialects::arrange(&mut image, file, &dataset, name);
+    dialects::packing(file, &dataset, name).apply(image)
 }
 
 pub(crate) fn datasets(path: &Path, within: &str) -> io::Result<Vec<Dataset>> {

@@ -9,8 +9,14 @@ use crate::error::invalid;
 use crate::format::one_of;
 use crate::read::{foreign, numeric_key};
 
+/// Whether a file's name says that it is a small picture of the scan.
+fn is_extra(path: &Path) -> bool {
+    let words = ["thumb", "thumbnail", "preview", "overview", "macro"];
+    stem(path).split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word))
+}
+
 /// The slices in order, of which there is at least one, and a note of any images that are left out. They are the
-/// files of the commonest format, less hidden ones, and less those with no number in their name if others have one.
+/// files of the commonest format, less hidden ones and thumbnails, and less those with no number in their name if others have one.
 pub(super) fn list(folder: &Path) -> io::Result<(Vec<PathBuf>, Vec<String>)> {
     let mut all = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     // A link that leads nowhere stays, so that a lost slice is an error.
@@ -27,8 +33,11 @@ pub(super) fn list(folder: &Path) -> io::Result<(Vec<PathBuf>, Vec<String>)> {
     }
 
     let is_numbered = |path: &Path| stem(path).contains(|c: char| c.is_ascii_digit());
-    let needs_number = images.iter().any(|path| is_numbered(path));
-    let is_slice = |path: &Path, format| is_of(path, format) && (is_numbered(path) || !needs_number);
+    let needs_number = images.iter().any(|path| is_numbered(path) && !is_extra(path));
+    let has_plain_names = !images.iter().all(|path| is_extra(path));
+    let is_slice = |path: &Path, format| {
+        is_of(path, format) && (is_numbered(path) || !needs_number) && !(has_plain_names && is_extra(path))
+    };
     let count = |&format: &Format| images.iter().filter(|path| is_slice(path, format)).count();
     let commonest = Format::of_slices().rev().max_by_key(count).unwrap_or(Format::Tiff);
     let (slices, left_out): (Vec<_>, Vec<_>) = images.into_iter().partition(|path| is_slice(path, commonest));

@@ -16,7 +16,7 @@ use super::{Facts, Opened, Region, Store};
 use crate::axes::{letters, name_the_unnamed};
 use crate::error::{about, invalid};
 use crate::grid::{Along, IndexMap};
-use crate::{AxisRole, ColourSpace, Format, OpenOptions};
+use crate::{AxisRole, ColourSpace, Fit, Format, Grid, OpenOptions};
 
 /// The files are opened anew for each read, because a scan has more of them than a process may hold open.
 struct Slices {
@@ -50,8 +50,12 @@ pub(crate) fn open(folder: &Path, options: &OpenOptions) -> io::Result<Opened> {
 
     let block = [&vec![1; outer.len()][..], &first.shape].concat();
     let mut slices = Slices { paths: paths.clone(), outer, block, dtype, options, scratch: 0 };
-    let memory = |slice: Opened| slice.worker_bytes() + slice.store.resident();
-    let needs: Vec<_> = (0..paths.len()).into_par_iter().map(|index| slices.with(index, |s| Ok(memory(s)))).collect();
+    let first_grid = first.grid().without_channels();
+    let memory = |slice: Opened| {
+        require_one_map(&slice.grid().without_channels(), &first_grid)?;
+        Ok(slice.worker_bytes() + slice.store.resident())
+    };
+    let needs: Vec<_> = (0..paths.len()).into_par_iter().map(|index| slices.with(index, memory)).collect();
     slices.scratch = needs.into_iter().try_fold(0, |most, need| need.map(|need| need.max(most)))?;
 
     axes.extend(first.axes);
@@ -67,6 +71,15 @@ pub(crate) fn open(folder: &Path, options: &OpenOptions) -> io::Result<Opened> {
     let facts =
         Facts { colour, placement, whole: None, series, sources: paths, attributes: Vec::new(), notes, ..first.facts };
     Ok(Opened { axes, facts, ..Opened::new(Format::Slices, shape, dtype, Box::new(slices)) })
+}
+
+/// Tiles of a mosaic are no stack.
+fn require_one_map(slice: &Grid, first: &Grid) -> io::Result<()> {
+    let is_on_map = |grid: &Grid| grid.placement().is_some_and(|placement| placement.map().is_some());
+    if is_on_map(slice) && is_on_map(first) && slice.fit(first) != Fit::Same {
+        return Err(invalid("it lies elsewhere on the map than the folder's first file, so the files are no stack"));
+    }
+    Ok(())
 }
 
 /// The image that the first file describes, if it spans all the files, as an OME-TIFF may.

@@ -4,11 +4,13 @@ use std::io;
 
 use slic_host::Message;
 
+use super::dialects::ScanImage;
 use super::directory::Directory;
 use super::page::Form;
 use super::{imagej, shaped};
 use crate::axes::lettered;
 use crate::error::corrupt;
+use crate::read::packing::Line;
 use crate::{NamedAxis, tiff_tag as tag};
 
 #[derive(Clone)]
@@ -23,6 +25,8 @@ pub(super) struct Arrangement {
     pub has_no_alpha: bool,
     /// Whether channels that are stored as pages were the last axis of the array that was saved.
     pub channels_last: bool,
+    /// How ImageJ turns the stored numbers into values.
+    pub calibration: Line,
     pub attributes: Vec<(String, String)>,
     pub notes: Vec<Message>,
 }
@@ -43,6 +47,7 @@ impl Arrangement {
             samples: NamedAxis::new("c"),
             has_no_alpha: false,
             channels_last: false,
+            calibration: Line::IDENTITY,
             attributes: Vec::new(),
             notes: Vec::new(),
         })
@@ -62,6 +67,12 @@ impl Arrangement {
         }
         if text.contains("<PerkinElmer-QPI-ImageDescription") {
             plain.outer = outer_axes("C", [count]);
+        }
+        if let Some(ScanImage { channels, .. }) = ScanImage::of(page, &text)? {
+            if !count.is_multiple_of(channels) {
+                return Err(missing_pages(count.next_multiple_of(channels), count));
+            }
+            plain.outer = outer_axes("TC", [count / channels, channels]);
         }
         // MetaMorph's STK has one directory, with an entry in this tag for each plane.
         if let Some(planes) = page.entry(tag::STK_PLANES).filter(|planes| count == 1 && planes.count > 1) {

@@ -5,6 +5,7 @@ use std::io;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 
 use super::directory::{Directory, Entry, Tiff};
+use super::pictures::Picture;
 use super::samples::{Photometric, Samples};
 use crate::codec::Codec;
 use crate::error::{corrupt, unsupported};
@@ -20,6 +21,7 @@ pub(super) enum Compression {
     Plain(Codec),
     /// With the tables that all blocks share, if they do.
     Jpeg(Option<Entry>),
+    Picture(Picture),
 }
 
 impl Compression {
@@ -31,6 +33,14 @@ impl Compression {
             8 | 32946 => return Ok(Self::Plain(Codec::Zlib)),
             32773 => return Ok(Self::Plain(Codec::PackBits)),
             34926 | 50000 => return Ok(Self::Plain(Codec::Zstd)),
+            #[cfg(feature = "jpeg2000")]
+            code @ (33003..=33005 | 34712) => return Ok(Self::Picture(Picture::Jpeg2000 { is_ycbcr: code == 33003 })),
+            #[cfg(not(feature = "jpeg2000"))]
+            33003..=33005 | 34712 => return Err(crate::error::left_out("JPEG 2000")),
+            #[cfg(feature = "webp")]
+            34927 | 50001 => return Ok(Self::Picture(Picture::WebP)),
+            #[cfg(not(feature = "webp"))]
+            34927 | 50001 => return Err(crate::error::left_out("WebP")),
             2 | 32771 => "CCITT modified Huffman",
             3 => "CCITT Group 3",
             4 => "CCITT Group 4",
@@ -39,12 +49,10 @@ impl Compression {
             22610 | 34934 => "JPEG XR",
             32809 => "ThunderScan",
             32909 => "PixarLog",
-            33003..=33005 | 34712 => "JPEG 2000",
             34676 | 34677 => "SGI LogLuv",
             34887 => "LERC",
             34892 => "DNG's lossy JPEG",
             34925 => "LZMA",
-            34927 | 50001 => "WebP",
             34933 => "PNG",
             48124 => "Jetraw",
             50002 | 52546 => "JPEG XL",
@@ -63,6 +71,7 @@ impl Compression {
         match self {
             Self::Plain(codec) => codec.max_ratio(),
             Self::Jpeg(_) => 4 * jpeg::MAX_PIXELS_PER_BYTE as u64,
+            Self::Picture(_) => Picture::MAX_RATIO,
         }
     }
 }

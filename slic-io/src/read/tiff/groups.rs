@@ -9,6 +9,7 @@ use std::io;
 
 use slic_host::{Remedy, message};
 
+use super::dialects::Extras;
 use super::directory::Tiff;
 use super::outline::Outline;
 use super::shaped;
@@ -25,6 +26,8 @@ pub(super) struct Group {
     tile: usize,
     /// Whether a description says that these pages, and no others, are one array.
     is_declared: bool,
+    /// Whether this is a slide's thumbnail, label or overview.
+    is_extra: bool,
 }
 
 /// The groups of one image, from the finest to the coarsest.
@@ -49,7 +52,8 @@ impl Groups {
                 Some(pyramid) if group.continues(pyramid) => pyramid.push(group),
                 earlier => {
                     // A thumbnail may come between two levels, and does not end their pyramid.
-                    if earlier.is_none_or(|pyramid| !group.is_lesser(&pyramid[0]) || group.is_declared) {
+                    let is_main = |pyramid: &mut Pyramid| !group.is_lesser(&pyramid[0]) || group.is_declared;
+                    if earlier.is_none_or(is_main) {
                         current = series.len();
                     }
                     series.push(vec![group]);
@@ -63,7 +67,7 @@ impl Groups {
         {
             series[..=slide].rotate_right(1);
         }
-        series.sort_by_key(|pyramid| pyramid[0].outline.is_reduced);
+        series.sort_by_key(|pyramid| pyramid[0].outline.is_reduced || (pyramid[0].is_extra && pyramid[0].first == 0));
         if series.is_empty() { Err(corrupt("the TIFF has no pages")) } else { Ok(Self { series, masks }) }
     }
 
@@ -90,11 +94,12 @@ impl Group {
         // Among tiled levels, an unmarked page in strips is a thumbnail.
         let may_be_level = self.outline.is_reduced || (!self.is_declared && (self.tile > 0 || last.tile == 0));
         let slack = if pyramid[0].outline.size[0] > 16 * self.tile { self.tile.max(1) } else { 1 };
+        let may_be_level = may_be_level && !self.is_extra && !last.is_extra;
         may_be_level && self.pages.len() == last.pages.len() && self.outline.is_reduction_of(&last.outline, slack)
     }
 
     fn is_lesser(&self, other: &Self) -> bool {
-        self.outline.area() <= other.outline.area() / 2 && self.pages.len() <= other.pages.len()
+        self.is_extra || (self.outline.area() <= other.outline.area() / 2 && self.pages.len() <= other.pages.len())
     }
 }
 
@@ -103,14 +108,20 @@ fn groups(tiff: &Tiff) -> io::Result<Vec<Group>> {
     // The group that a description has declared, and how many pages it still lacks.
     let (mut declared, mut lacking) = (0, 0);
     let (mut first, mut is_shaped) = (0, None);
+    let extras = Extras::new(&tiff.first_directory()?)?;
     tiff.walk(|page| {
         let outline = Outline::read(&page)?;
         let text = if is_shaped == Some(false) { String::new() } else { page.text(tag::DESCRIPTION)? };
         let planes = shaped::planes(&text, &outline);
         is_shaped.get_or_insert(planes.is_some());
         let tile = page.number(tag::TILE_WIDTH, 0)?.max(page.number(tag::TILE_HEIGHT, 0)?).min(1 << 16);
-        let new = |is_declared| Group { pages: Vec::new(), outline, first, tile, is_declared };
+        let is_extra = extras.has(&page, first)?;
+        let new = |is_declared| Group { pages: Vec::new(), outline, first, tile, is_declared, is_extra };
         let index = match planes {
+            _ if is_extra => {
+                groups.push(new(false));
+                groups.len() - 1
+            }
             Some(planes @ 2..) => {
                 (declared, lacking) = (groups.len(), planes - 1);
                 groups.push(new(true));

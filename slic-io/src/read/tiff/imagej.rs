@@ -4,6 +4,8 @@ use std::io;
 
 use super::arrangement::{Arrangement, missing_pages, outer_axes, planes};
 use super::directory::Directory;
+use crate::error::unsupported;
+use crate::read::packing::Line;
 use crate::{AxisRole, NamedAxis, tiff_tag as tag};
 
 pub(super) fn is_imagej(text: &str) -> bool {
@@ -28,6 +30,16 @@ pub(super) fn arrange(text: &str, page: &Directory<'_>, count: usize, plain: Arr
         outer = outer_axes("Z", [images]);
     }
     let mut image = Arrangement { outer, channels_last: value("slic_channels") == Some("last"), ..plain };
+
+    // The function 0 is a straight line. ImageJ stores signed shorts so, with 32768 added.
+    let coefficient = |key| value(key)?.parse().ok();
+    match value("cf") {
+        Some("0") => image.calibration = Line::new(coefficient("c1"), coefficient("c0")),
+        Some(_) if coefficient("c0").is_some() => {
+            return Err(unsupported("ImageJ's calibration by a curve", "convert the image to 32 bits in ImageJ"));
+        }
+        _ => {}
+    }
 
     // ImageJ leaves out a spacing of 1, and the resolution of an image that has no unit.
     let unit = |key| value(key).or(value("unit")).filter(|unit| !unit.starts_with("pixel"));

@@ -9,7 +9,7 @@ use super::directory::Directory;
 use super::page::Form;
 use super::samples::Photometric;
 use super::{geo, orientation};
-use crate::placement::Terms;
+use crate::placement::{Map, Terms};
 use crate::read::{Facts, Opened, Store};
 use crate::{AxisRole, ColourSpace, Format, Placement};
 
@@ -20,12 +20,13 @@ pub(super) fn image(
     form: Form,
     mut arrangement: Arrangement,
     full_size: [usize; 2],
+    map: Option<Map>,
 ) -> io::Result<Opened> {
-    let map = geo::map(first)?;
     if let Some((size, unit)) = map.as_ref().and_then(|map| Some((map.pixel_size()?, map.unit()))) {
         arrangement.set_pixel_size(size, unit);
     }
-    let Arrangement { outer, rows, columns, samples, has_no_alpha, channels_last, attributes, mut notes } = arrangement;
+    let Arrangement { outer, rows, columns, samples, has_no_alpha, channels_last, attributes, mut notes, .. } =
+        arrangement;
     let [planes, height, width, interleaved] = form.shape;
     let paged_channels = outer.iter().position(|(axis, _)| axis.role() == AxisRole::Channel);
     let samples_axis = outer.len() + if planes > 1 { 0 } else { 2 };

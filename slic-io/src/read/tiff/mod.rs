@@ -5,6 +5,7 @@
 
 mod arrangement;
 mod compression;
+mod dialects;
 mod directory;
 mod geo;
 mod groups;
@@ -13,6 +14,7 @@ mod meaning;
 mod ome;
 mod outline;
 mod page;
+mod pictures;
 mod samples;
 mod shaped;
 mod stack;
@@ -29,9 +31,11 @@ use page::{Form, Page, PageOptions};
 use stack::Stack;
 
 use super::file::SharedFile;
+use super::packing::{Line, Packing, range_of};
+use super::raster::{Sidecars, of_each_band};
 use super::raw::Raw;
 use super::{Choice, Opened, Store, checked_bytes};
-use crate::error::{corrupt, unsupported};
+use crate::error::{about, corrupt, unsupported};
 use crate::{Alpha, OpenOptions, tiff_tag as tag};
 
 /// More levels than this would halve any image to nothing.
@@ -51,50 +55,72 @@ struct Series {
     sources: Vec<PathBuf>,
 }
 
-pub(crate) fn open(file: SharedFile, path: &Path, options: &OpenOptions) -> io::Result<Opened> {
+pub(crate) fn open(file: SharedFile, path: &Path, sidecars: &Sidecars, options: &OpenOptions) -> io::Result<Opened> {
     let tiff = Tiff::new(file)?;
     let groups = Groups::find(&tiff)?;
-    let text = tiff.directory(groups.series[0][0].pages[0])?.text(tag::DESCRIPTION)?;
+    let main = &groups.series[0][0];
+    dialects::require_known(&tiff.first_directory()?, main.pages.len(), path)?;
+    let text = tiff.directory(main.pages[0])?.text(tag::DESCRIPTION)?;
     let described = if ome::is_ome(&text) { ome::series(&text, &tiff, path, options)? } else { None };
-    let series = described.map_or_else(|| Series::among(&groups, &tiff, options), Ok)?;
-    let (places, level) = series.level(options)?;
+    let mut series = described.map_or_else(|| Series::among(&groups, &tiff, options), Ok)?;
+    let no_sidecars = Sidecars::default();
+    let sidecars = if series.series.index == 0 { sidecars } else { &no_sidecars };
+    if let Some(overviews) = &sidecars.overviews {
+        // A fault in the smaller levels does not keep the full one from being read.
+        let added = about(overviews, || series.add_overviews(overviews));
+        if options.level.is_some_and(|level| level >= series.levels.len()) {
+            added?;
+        }
+    }
+    let (mut places, mut level) = series.level(options)?;
     let first = series.levels[0][0].0.directory(series.levels[0][0].1)?;
+    let full_size = Outline::read(&first)?.size;
 
     let size = Outline::read(&places[0].0.directory(places[0].1)?)?.size;
-    let mask = groups.masks.iter().find(|mask| (mask.outline.size, mask.pages.len()) == (size, places.len()));
-    let (places, alpha) = match (mask, options.alpha) {
-        (Some(mask), Alpha::Only) => (mask.pages.iter().map(|&offset| (tiff.clone(), offset)).collect(), Alpha::Ignore),
-        (Some(_), Alpha::Channel) => return Err(unsupported("a TIFF's mask as a channel", "use it as a mask")),
-        _ => (places, options.alpha),
-    };
-    let is_mask = alpha != options.alpha;
+    let mask_of = |size| groups.masks.iter().find(|mask| (mask.outline.size, mask.pages.len()) == (size, places.len()));
+    let mask = mask_of(size).or_else(|| mask_of(full_size));
+    let read_mask = mask.filter(|_| options.alpha == Alpha::Only);
+    if let Some(mask) = read_mask {
+        places = mask.pages.iter().map(|&offset| (tiff.clone(), offset)).collect();
+        level.index = if mask.outline.size == size { level.index } else { 0 };
+    }
     // Where the samples are measurements or labels, a colour map is only a way of displaying them.
     let use_palette = !(options.as_labels || imagej::is_imagej(&text) || ome::is_ome(&text));
-    let nodata = geo::nodata(&first)?.filter(|_| !is_mask);
+    let nodata = sidecars.nodata.or(geo::nodata(&first)?).filter(|_| read_mask.is_none());
     let pages = pages(&places, PageOptions { use_palette, fill: nodata.unwrap_or(0.0) })?;
     let form = pages[0].form;
     // The description is of the full resolution.
-    let [full_height, full_width] = Outline::read(&first)?.size;
-    let full = Form { shape: [form.shape[0], full_height, full_width, form.shape[3]], ..form };
+    let full = Form { shape: [form.shape[0], full_size[0], full_size[1], form.shape[3]], ..form };
     let arrangement = series.arrangement.map_or_else(|| Arrangement::read(&first, &full, pages.len()), Ok)?;
 
     let outer: Vec<_> = arrangement.outer.iter().map(|&(_, len)| len).collect();
-    let mut image = meaning::image(store(pages, &outer)?, &first, form, arrangement, [full_height, full_width])?;
-    let facts = &mut image.facts;
-    (facts.series, facts.level, facts.sources) = (series.series, level, series.sources);
-    facts.nodata = nodata.filter(|_| form.has_plain_values);
-    if let Some(value) = nodata.filter(|_| !form.has_plain_values) {
-        facts
-            .notes
-            .push(format!("the nodata value {value} is a code for a colour, and was read as that colour").into());
+    let calibration = arrangement.calibration;
+    let map = sidecars.map(geo::map(&first)?);
+    let mut image = meaning::image(store(pages, &outer)?, &first, form, arrangement, full_size, map)?;
+    if form.has_plain_values && read_mask.is_none() {
+        let lines = [geo::lines(&first)?, sidecars.lines.clone()].concat();
+        image = with_values(image, calibration, of_each_band(&lines, form.shape[0] * form.shape[3]), nodata)?;
+    } else if let Some(value) = nodata {
+        let note = format!("the nodata value {value} is a code for a colour, and was read as that colour");
+        image.facts.notes.push(note.into());
     }
-    facts.alpha_dropped = mask.is_some() && !is_mask;
-    facts.has_mask = mask.is_some() && !is_mask;
-    let image = image.finish(alpha)?;
+    image.facts.series = series.series;
+    image.facts.level = level;
+    image.facts.sources = series.sources;
+    image.facts.has_mask = mask.is_some() && read_mask.is_none();
+    let image = image.finish(if read_mask.is_some() { Alpha::Ignore } else { options.alpha })?;
     if image.axes.iter().any(|axis| axis.name() == "c" && axis.role() != crate::AxisRole::Channel) {
         return Err(unsupported("a TIFF with several channels that are each in colour", "save one of them by itself"));
     }
     Ok(image)
+}
+
+/// The values of the stored numbers, by ImageJ's `calibration` or else by GDAL's line for each band.
+fn with_values(image: Opened, calibration: Line, bands: Vec<Line>, nodata: Option<f64>) -> io::Result<Opened> {
+    match range_of(image.dtype).filter(|_| calibration != Line::IDENTITY) {
+        Some(range) => image.converted(calibration.type_for(range), None, move |number, _| calibration.at(number)),
+        None => Packing::new(bands, nodata).apply(image),
+    }
 }
 
 /// The orientation in a block of Exif, which is a small TIFF.
@@ -115,6 +141,22 @@ impl Series {
         let places = |group: &groups::Group| group.pages.iter().map(|&offset| (tiff.clone(), offset)).collect();
         let levels = groups.series[series.index].iter().map(places).collect();
         Ok(Self { levels, arrangement: None, series, sources: Vec::new() })
+    }
+
+    /// Takes the pages of GDAL's `.ovr` as the further levels of an image that has none.
+    fn add_overviews(&mut self, path: &Path) -> io::Result<()> {
+        let [only] = &self.levels[..] else { return Ok(()) };
+        let [(own, offset)] = &only[..] else { return Ok(()) };
+        let mut last = Outline::read(&own.directory(*offset)?)?;
+        let overviews = Tiff::new(SharedFile::open(path)?)?;
+        for offset in overviews.offsets()?.into_iter().take(MAX_LEVELS) {
+            let outline = Outline::read(&overviews.directory(offset)?)?;
+            if !outline.is_mask && outline.is_reduction_of(&last, 1) {
+                self.levels.push(vec![(overviews.clone(), offset)]);
+                last = outline;
+            }
+        }
+        Ok(())
     }
 
     /// The pages of the chosen level.

@@ -49,6 +49,10 @@ pub(super) fn series(text: &str, tiff: &Tiff, path: &Path, options: &OpenOptions
     let mut arrangement = Arrangement::plain(&first, 1)?;
     arrangement.outer = outer_axes(&lengths.iter().map(|(letter, _)| letter).collect::<String>(), lengths.map(|l| l.1));
     calibrate(&mut arrangement, pixels);
+    let ours = named(document.root(), "MapAnnotation").filter(|node| node.attribute("Namespace") == Some("slic"));
+    let entry =
+        |node: Node<'_, '_>| Some((node.attribute("K")?.to_owned(), node.text().unwrap_or_default().to_owned()));
+    arrangement.attributes = ours.flat_map(|node| named(node, "M")).filter_map(entry).collect();
 
     let pages = pages(pixels, &lengths, planes(&arrangement.outer), index == 0, &mut files)?;
     let series = Choice { index, count: images.len() };

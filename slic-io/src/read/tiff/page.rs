@@ -6,6 +6,7 @@ use slic_host::DType;
 
 use super::compression::{Compression, REWRITE, decode_jpeg};
 use super::directory::{Directory, Entry, Tiff};
+use super::pictures::Block;
 use super::samples::{Photometric, Samples};
 use super::ycbcr::YCbCr;
 use crate::codec::{Codec, STATE_BYTES};
@@ -88,14 +89,16 @@ impl Page {
         let has_palette = !samples.palette.is_empty();
         let is_rgb = photometric == Photometric::Rgb || is_ycbcr || (has_palette && interleaved == 3);
         let has_plain_values = !has_palette && !matches!(photometric, Photometric::Lab { .. });
+        // JPEG and the other pictures have their own ways with colours and with bits.
+        let is_picture = is_jpeg || matches!(compression, Compression::Picture(_));
         let mut parsed = Self {
             form: Form { shape, dtype, photometric, is_rgb, has_plain_values, alpha: samples.alpha },
             contiguous: None,
             tiff: page.tiff.clone(),
             samples,
-            ycbcr: (is_ycbcr && !is_jpeg).then(|| YCbCr::parse(page).map(Box::new)).transpose()?,
+            ycbcr: (is_ycbcr && !is_picture).then(|| YCbCr::parse(page).map(Box::new)).transpose()?,
             compression,
-            is_reversed: page.number(tag::FILL_ORDER, 1)? == 2 && !is_jpeg,
+            is_reversed: page.number(tag::FILL_ORDER, 1)? == 2 && !is_picture,
             fill: options.fill,
             tiled,
             block: [1, rows, columns, interleaved],
@@ -103,8 +106,24 @@ impl Page {
             lengths: table(tag::TILE_BYTES, tag::STRIP_BYTES)?,
             longest: 0,
         };
+        if let Compression::Picture(picture) = compression
+            && !(picture.holds(parsed.picture_block()) && parsed.samples.are_numbers())
+        {
+            let what =
+                format!("this compression of {interleaved} interleaved samples of {dtype}, or with a predictor,");
+            return Err(unsupported(what, REWRITE));
+        }
         parsed.survey()?;
         Ok(parsed)
+    }
+
+    fn picture_block(&self) -> Block {
+        let [_, rows, columns, samples] = self.block;
+        Block {
+            shape: [rows, columns, samples],
+            dtype: self.form.dtype,
+            is_ycbcr: self.form.photometric == Photometric::YCbCr,
+        }
     }
 
     /// The blocks down and across one plane.
@@ -146,6 +165,13 @@ impl Page {
             self.longest = self.longest.max(len);
             end = end.filter(|&end| end == offset && !is_unwritten).map(|end| end + needed);
         }
+        // A picture's bytes set no useful bound on its size, so the first must bear out the size that the page claims.
+        if let Compression::Picture(picture) = self.compression
+            && let Some(index) = lengths.iter().position(|&len| len > 0)
+        {
+            let stream = self.tiff.file.bytes(offsets[index], lengths[index])?;
+            picture.check(&stream, self.picture_block(), self.rows_from(index / across % down * self.block[1]))?;
+        }
         self.contiguous = end.map(|_| offsets[0]);
         Ok(())
     }
@@ -175,6 +201,9 @@ impl Page {
                 let (stored, size) = (self.tiff.file.bytes(offset, len)?, [self.block[1], self.block[2]]);
                 decode_jpeg((&self.tiff, tables), stored, &self.samples, size, out)?;
             }
+            Compression::Picture(picture) => {
+                return picture.decode(&self.tiff.file.bytes(offset, len)?, self.picture_block(), out);
+            }
         }
         self.samples.restore(out, self.samples.row_bytes(self.block[2]));
         Ok(())
@@ -202,7 +231,7 @@ impl Store for Page {
             out.chunks_exact_mut(dtype.size()).for_each(|sample| scalar::set(dtype, sample, self.fill));
             return Ok(());
         }
-        if self.samples.is_unpacked() && self.ycbcr.is_none() {
+        if matches!(self.compression, Compression::Picture(_)) || (self.samples.is_unpacked() && self.ycbcr.is_none()) {
             return self.rows(offset, len, out);
         }
         let (rows, row_bytes) = (region[1].len(), self.samples.row_bytes(self.block[2]));
@@ -222,6 +251,7 @@ impl Store for Page {
         let decoding = match self.compression {
             // The stream joined to its tables, a padded copy of the block, and a coefficient for each sample.
             Compression::Jpeg(_) => self.longest + 3 * block + 256 * row,
+            Compression::Picture(picture) => picture.scratch(self.picture_block()),
             _ if self.samples.is_unpacked() && self.ycbcr.is_none() => row,
             _ => row + block,
         };

@@ -115,6 +115,11 @@ impl Samples {
         self.is_unpacked() && self.predictor == 1
     }
 
+    /// Whether the samples are stored as their own values, without a palette or a predictor.
+    pub(super) fn are_numbers(&self) -> bool {
+        self.palette.is_empty() && self.predictor == 1
+    }
+
     /// Undoes the predictor and the byte order of whole rows.
     pub(super) fn restore(&self, rows: &mut [u8], row_bytes: usize) {
         let size = self.bits / 8;

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::array::{Array, Shard};
+use super::tree::{ByteRange, Tree, ZarrStore, key};
 use crate::codec::{Codec, STATE_BYTES};
 use crate::error::{about, corrupt};
 use crate::read::file::SharedFile;
@@ -13,6 +14,7 @@ use crate::read::store::{Region, Store, to_native};
 const ENTRY_BYTES: usize = 16;
 
 pub(super) struct Chunks {
+    tree: Tree,
     folder: PathBuf,
     array: Array,
     /// The chunk shape in stored order.
@@ -20,8 +22,8 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
-    pub(super) fn new(folder: PathBuf, array: Array) -> Self {
-        Self { folder, block: array.order.iter().map(|&axis| array.chunk[axis]).collect(), array }
+    pub(super) fn new(tree: Tree, folder: PathBuf, array: Array) -> Self {
+        Self { tree, folder, block: array.order.iter().map(|&axis| array.chunk[axis]).collect(), array }
     }
 
     fn chunk_bytes(&self) -> u64 {
@@ -35,38 +37,81 @@ impl Chunks {
 
     /// Decodes chunk number `within` of the file at `path`. Returns false if it was never written.
     fn read(&self, path: &Path, within: usize, out: &mut [u8]) -> io::Result<bool> {
-        let file = match SharedFile::open(path) {
-            // Without this check, a store removed during a job would read as its fill value.
-            Err(error) if error.kind() == io::ErrorKind::NotFound && self.folder.is_dir() => return Ok(false),
-            file => file?,
+        let file = match &self.tree {
+            Tree::Store(fetched) => ChunkFile::Fetched(&*fetched.store, key(path)),
+            Tree::Folder => match SharedFile::open(path) {
+                // Without this check, a store removed during a job would read as its fill value.
+                Err(error) if error.kind() == io::ErrorKind::NotFound && self.folder.is_dir() => return Ok(false),
+                file => ChunkFile::Open(file?),
+            },
         };
-        let (offset, len) =
-            self.array.shard.as_ref().map_or(Ok((0, file.len())), |shard| locate(shard, &file, within))?;
-        if (offset, len) == (u64::MAX, u64::MAX) {
-            return Ok(false);
-        }
-        let too_long = || corrupt(format!("the chunk holds more than the {} bytes of its shape", self.chunk_bytes()));
-        if len > self.longest() {
-            return Err(too_long());
-        }
-        if self.array.codec.decode(verified(&file.bytes(offset, len)?, self.array.checksum)?, out)? {
+        let stored = match &self.array.shard {
+            Some(shard) => self.within_shard(shard, &file, within)?,
+            None => file.get(None, self.longest())?,
+        };
+        let Some(stored) = stored else { return Ok(false) };
+        if self.array.codec.decode(verified(&stored, self.array.checksum)?, out)? {
             return Err(too_long());
         }
         to_native(out, self.array.dtype.size(), self.array.big_endian);
         Ok(true)
     }
+
+    /// The stored bytes of chunk number `within` of a shard, if it was written.
+    fn within_shard(&self, shard: &Shard, file: &ChunkFile<'_>, within: usize) -> io::Result<Option<Vec<u8>>> {
+        let len = index_bytes(shard);
+        let place = if shard.index_first { ByteRange::Within(0..len) } else { ByteRange::Last(len) };
+        let Some(index) = file.get(Some(place), len)? else { return Ok(None) };
+        let words = verified(&index, shard.checksum)?.as_chunks().0;
+        let [offset, len] = [0, 1].map(|word| u64::from_le_bytes(words[2 * within + word]));
+        if (offset, len) == (u64::MAX, u64::MAX) {
+            return Ok(None);
+        }
+        let stored = file.get(Some(ByteRange::Within(offset..offset.saturating_add(len))), self.longest())?;
+        stored.ok_or_else(|| corrupt("the shard went away while it was read")).map(Some)
+    }
+}
+
+/// A file of one chunk, or a shard.
+enum ChunkFile<'a> {
+    Open(SharedFile),
+    /// With its key.
+    Fetched(&'a dyn ZarrStore, String),
+}
+
+impl ChunkFile<'_> {
+    /// The file or a part of it, which may be at most `longest` bytes. `None` if there is no such file.
+    fn get(&self, range: Option<ByteRange>, longest: u64) -> io::Result<Option<Vec<u8>>> {
+        let wanted = range.as_ref().map(|range| match range {
+            ByteRange::Within(range) => range.end - range.start,
+            ByteRange::Last(len) => *len,
+        });
+        let bytes = match (self, range) {
+            _ if wanted.is_some_and(|len| len > longest) => return Err(too_long()),
+            (Self::Open(file), None) if file.len() > longest => return Err(too_long()),
+            (Self::Open(file), None) => Some(file.bytes(0, file.len())?),
+            (Self::Open(file), Some(ByteRange::Within(range))) => {
+                Some(file.bytes(range.start, range.end - range.start)?)
+            }
+            (Self::Open(file), Some(ByteRange::Last(len))) => Some(file.bytes(file.len().saturating_sub(len), len)?),
+            (Self::Fetched(store, key), range) => store.get(key, range)?,
+        };
+        match (bytes.as_ref().map(|bytes| bytes.len() as u64), wanted) {
+            (Some(len), Some(wanted)) if len != wanted => {
+                Err(corrupt(format!("{len} bytes came where {wanted} were asked for")))
+            }
+            (Some(len), None) if len > longest => Err(too_long()),
+            _ => Ok(bytes),
+        }
+    }
+}
+
+fn too_long() -> io::Error {
+    corrupt("the chunk holds more bytes than its shape does")
 }
 
 fn index_bytes(shard: &Shard) -> u64 {
     (shard.grid.iter().product::<usize>() * ENTRY_BYTES) as u64 + if shard.checksum { 4 } else { 0 }
-}
-
-/// The offset and the length of chunk number `within` of a shard.
-fn locate(shard: &Shard, file: &SharedFile, within: usize) -> io::Result<(u64, u64)> {
-    let len = index_bytes(shard);
-    let index = file.bytes(if shard.index_first { 0 } else { file.len().saturating_sub(len) }, len)?;
-    let words = verified(&index, shard.checksum)?.as_chunks().0;
-    Ok((u64::from_le_bytes(words[2 * within]), u64::from_le_bytes(words[2 * within + 1])))
 }
 
 /// Checks and strips a final CRC-32C, if there is to be one.
@@ -93,9 +138,15 @@ impl Store for Chunks {
             (within, *index) = (within * count + *index % count, *index / count);
         }
         let prefix = self.array.prefixed.then(|| "c".to_owned());
-        let key: Vec<_> = prefix.into_iter().chain(position.iter().map(usize::to_string)).collect();
-        let path = self.folder.join(key.join(self.array.separator));
-        if !about(&path, || self.read(&path, within, out))? {
+        let parts: Vec<_> = prefix.into_iter().chain(position.iter().map(usize::to_string)).collect();
+        let path = self.folder.join(parts.join(self.array.separator));
+        let is_written = match &self.tree {
+            Tree::Folder => about(&path, || self.read(&path, within, out))?,
+            Tree::Store(_) => self
+                .read(&path, within, out)
+                .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", key(&path))))?,
+        };
+        if !is_written {
             match self.array.fill.as_slice() {
                 fill if fill.iter().all(|&byte| byte == 0) => out.fill(0),
                 fill => out.chunks_exact_mut(fill.len()).for_each(|sample| sample.copy_from_slice(fill)),

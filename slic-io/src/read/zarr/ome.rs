@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::Node;
 use super::array::{lengths, list};
+use super::tree::Tree;
 use crate::axes::lettered;
 use crate::grid::{Along, Whole};
 use crate::{AxisRole, ColourSpace, NamedAxis};
 
 /// How many folders below its group a level is looked for.
 const MAX_NESTING: usize = 4;
+/// A bound on the search for numbered series, since a server may answer to any name.
+const MAX_SERIES: usize = 10_000;
 
 /// One image at several resolutions.
 pub(super) struct Pyramid {
@@ -33,6 +35,16 @@ pub(super) fn is_collection(attributes: &Value) -> bool {
     ["bioformats2raw.layout", "plate", "well"].iter().any(|key| keys(attributes).get(key).is_some())
 }
 
+/// The paths of a plate's wells or of a well's images, or the numbers of bioformats2raw's series for which `exists`.
+pub(super) fn members(attributes: &Value, exists: impl Fn(&str) -> bool) -> Vec<String> {
+    let keys = keys(attributes);
+    if keys.get("bioformats2raw.layout").is_some() && keys.get("plate").is_none() {
+        return (0..MAX_SERIES).map(|number| number.to_string()).take_while(|name| exists(name)).collect();
+    }
+    let listed = list(&keys["plate"]["wells"]).iter().chain(list(&keys["well"]["images"]));
+    listed.filter_map(|member| Some(member["path"].as_str()?.to_owned())).collect()
+}
+
 impl Pyramid {
     /// The pyramids that the attributes of the group in `folder` describe.
     pub(super) fn all(folder: &Path, attributes: &Value) -> impl Iterator<Item = Self> {
@@ -46,14 +58,19 @@ impl Pyramid {
     }
 
     /// The pyramid that the array in `folder` is a level of, and that level.
-    pub(super) fn above(folder: &Path) -> Option<(Self, usize)> {
-        let folder = std::path::absolute(folder).ok()?;
+    pub(super) fn above(tree: &Tree, folder: &Path) -> Option<(Self, usize)> {
+        let folder = tree.rooted(folder)?;
         folder.ancestors().skip(1).take(MAX_NESTING).find_map(|group| {
-            Self::all(group, &Node::read(group).ok()?.attributes).find_map(|pyramid| {
+            Self::all(group, &tree.node(group).ok()?.attributes).find_map(|pyramid| {
                 let level = pyramid.levels().iter().position(|path| group.join(path) == folder)?;
                 Some((pyramid, level))
             })
         })
+    }
+
+    /// Whether this is of a version that has a folder for each index of a chunk, whatever the arrays say.
+    pub(super) fn nests_chunks(&self) -> bool {
+        self.multiscale["version"] == "0.2" || self.multiscale["version"] == "0.3"
     }
 
     /// The path of each level's array below the group, from the finest to the coarsest.
@@ -97,8 +114,8 @@ impl Pyramid {
     }
 
     /// The first level, as the whole of a later one that has `shape` and `axes`.
-    pub(super) fn whole(&self, shape: &[usize], axes: &[NamedAxis]) -> Option<Whole> {
-        let finest = lengths(&Node::read(&self.folder.join(self.levels()[0])).ok()?.metadata["shape"])?;
+    pub(super) fn whole(&self, tree: &Tree, shape: &[usize], axes: &[NamedAxis]) -> Option<Whole> {
+        let finest = lengths(&tree.node(&self.folder.join(self.levels()[0])).ok()?.metadata["shape"])?;
         if finest.len() != shape.len() || finest.contains(&0) {
             return None;
         }
