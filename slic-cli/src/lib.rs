@@ -1,38 +1,19 @@
 //! The `slic` command. It is a library only so that the Python package can hold it too; this is no stable interface.
 
 mod args;
-mod channel_axis;
-mod checksum;
 mod commands;
 mod console;
-mod description;
-mod failure;
-mod frames;
-mod input;
 mod interrupt;
-mod label_axes;
-mod labels;
 mod memory;
-mod nodata;
-mod outputs;
-mod overlay;
 mod progress;
-mod report;
-mod room;
-mod samples;
-mod seeds;
-mod table;
-mod targets;
-mod task;
-mod unchanged;
 
 use std::ffi::OsString;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use slic_workflow::ErrorKind;
 
-pub use crate::args::values::{range as parse_range, size as parse_size};
-use crate::commands::{bench, coarsen, devices, info, paint, regions, segment};
+use crate::commands::{bench, coarsen, devices, info, overlay, paint, regions, segment};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -55,7 +36,7 @@ enum Command {
     /// Segment images or volumes, and write their labels
     Segment(Box<segment::Args>),
     /// Draw labels or classes on an image, or on slices of a volume
-    Overlay(Box<commands::overlay::Args>),
+    Overlay(Box<overlay::Args>),
     /// Measure the regions of a label image, and list those that touch
     Regions(Box<regions::Args>),
     /// Merge regions that touch and look alike, down to a count or up to a difference
@@ -74,13 +55,13 @@ enum Command {
 fn run(command: Command) -> Result<()> {
     interrupt::watch()?;
     match command {
-        Command::Info(args) => info::run(&args),
-        Command::Segment(args) => segment::run(&args),
-        Command::Overlay(args) => commands::overlay::run(&args),
-        Command::Regions(args) => regions::run(&args),
-        Command::Coarsen(args) => coarsen::run(&args),
-        Command::Paint(args) => paint::run(&args),
-        Command::Bench(args) => bench::run(&args),
+        Command::Info(args) => info::run(args),
+        Command::Segment(args) => segment::run(*args),
+        Command::Overlay(args) => overlay::run(*args),
+        Command::Regions(args) => regions::run(*args),
+        Command::Coarsen(args) => coarsen::run(*args),
+        Command::Paint(args) => paint::run(*args),
+        Command::Bench(args) => bench::run(*args),
         Command::Devices(args) => devices::run(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -97,5 +78,6 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     // A signal takes the temporaries away, and the error that follows from that is not the cause.
     interrupt::end_if_signalled();
     console::error(&error);
-    failure::exit_status(&error)
+    let is_a_wrong_call = error.downcast_ref().map(slic_workflow::Error::kind) == Some(ErrorKind::InvalidOption);
+    if is_a_wrong_call { 2 } else { 1 }
 }

@@ -1,7 +1,11 @@
-//! A progress bar on standard error.
+//! A progress bar on standard error, and word of what a job waits for.
 
 use std::io::{self, IsTerminal};
+use std::ops::ControlFlow;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use slic_workflow::{Event, Resources, Session};
 
 use crate::console;
 
@@ -10,34 +14,81 @@ const DELAY: Duration = Duration::from_millis(500);
 const INTERVAL: Duration = Duration::from_millis(100);
 const WIDTH: usize = 30;
 
-/// Draws only on a terminal, and erases itself when dropped.
-pub struct ProgressBar {
-    enabled: bool,
-    start: Instant,
-    next: Duration,
-    drawn: usize,
+/// Shows the events of a session's jobs. The bar is drawn only on a terminal.
+pub struct Progress {
+    has_bar: bool,
+    job: Mutex<Job>,
 }
 
-impl ProgressBar {
-    pub fn new(quiet: bool) -> Self {
-        Self { enabled: !quiet && io::stderr().is_terminal(), start: Instant::now(), next: DELAY, drawn: 0 }
+struct Job {
+    start: Instant,
+    /// How long after the start the bar is next drawn.
+    next: Duration,
+    /// The length of the line that is showing.
+    drawn: usize,
+    has_told_of_a_wait: bool,
+}
+
+impl Job {
+    fn new() -> Self {
+        Self { start: Instant::now(), next: DELAY, drawn: 0, has_told_of_a_wait: false }
     }
 
-    pub fn show(&mut self, fraction: f64) {
+    fn draw(&mut self, fraction: f64) {
         let elapsed = self.start.elapsed();
-        if self.enabled && elapsed >= self.next {
+        if elapsed >= self.next {
             let done = "#".repeat((fraction * WIDTH as f64) as usize);
             let line = format!("[{done:-<WIDTH$}] {:3.0}%  {} s", 100.0 * fraction, elapsed.as_secs());
             console::to_stderr(format_args!("\r{line}"));
-            (self.next, self.drawn) = (elapsed + INTERVAL, line.len());
+            self.next = elapsed + INTERVAL;
+            self.drawn = line.len();
+        }
+    }
+
+    fn erase(&mut self) {
+        if self.drawn > 0 {
+            console::to_stderr(format_args!("\r{:1$}\r", "", self.drawn));
+            self.drawn = 0;
         }
     }
 }
 
-impl Drop for ProgressBar {
-    fn drop(&mut self) {
-        if self.drawn > 0 {
-            console::to_stderr(format_args!("\r{:1$}\r", "", self.drawn));
+impl Progress {
+    pub fn new(quiet: bool) -> Self {
+        Self { has_bar: !quiet && io::stderr().is_terminal(), job: Mutex::new(Job::new()) }
+    }
+
+    fn job(&self) -> MutexGuard<'_, Job> {
+        self.job.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A session whose events this shows.
+    pub fn session(&self, resources: Resources) -> Session<'_> {
+        Session::new(resources).on_event(|event| {
+            self.show(event);
+            ControlFlow::Continue(())
+        })
+    }
+
+    fn show(&self, event: Event<'_>) {
+        let mut job = self.job();
+        match event {
+            Event::Progress(fraction) if self.has_bar => job.draw(fraction),
+            Event::Waiting(folder) if !job.has_told_of_a_wait => {
+                job.erase();
+                job.has_told_of_a_wait = true;
+                let folder = folder.display();
+                console::to_stderr(format_args!("waiting for another program's lock on the folder {folder}\n"));
+            }
+            _ => {}
         }
+    }
+
+    /// Passes on the outcome of a job, and clears the line for what is printed next.
+    pub fn end<T>(&self, outcome: T) -> T {
+        let mut job = self.job();
+        job.erase();
+        *job = Job::new();
+        outcome
     }
 }

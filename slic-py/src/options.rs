@@ -63,13 +63,13 @@ impl<'py> Argument<'_, 'py> {
     /// Bytes, or text such as `8GiB`.
     pub fn size(&self) -> PyResult<u64> {
         let allowed = "a number of bytes, or a size such as '8GiB'";
-        slic_cli::parse_size(self.value.str()?.to_str()?).map_err(|_| self.refusal(allowed))
+        slic_host::memory::parse_size(self.value.str()?.to_str()?).map_err(|_| self.refusal(allowed))
     }
 
     fn range(&self) -> PyResult<IntensityRange> {
         let allowed = "'minmax', 'none', two values such as (0, 4095), or two percentiles such as 'p1,p99'";
         match self.value.extract::<&str>() {
-            Ok(text) => slic_cli::parse_range(text).map_err(|_| self.refusal(allowed)),
+            Ok(text) => text.parse().map_err(|_| self.refusal(allowed)),
             Err(_) => self.get(allowed).map(|[low, high]: [f64; 2]| IntensityRange::Values(low, high)),
         }
     }

@@ -23,6 +23,8 @@ from harness.report import Row, Table, save
 
 MIB = 2**20
 TOLERANCE = 1.1
+PROGRAM_MIB = 16
+"""The promise is that the process stays within `TOLERANCE` times the limit and this."""
 NEWER_FORMATS = ("nxs", "ome.zarr", "nii", "nii.gz", "mrc")
 REFUSAL_MIB = 32
 """The most that a job may take before it is refused from its header."""
@@ -58,6 +60,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--earlier", type=Path, help="an earlier binary: the least limit that it keeps must be accepted"
     )
+
+
+def write_long_table(path: Path) -> None:
+    with path.open("w") as file:
+        file.write("label,class\n")
+        file.writelines(f"{label},{label % 7}\n" for label in range(1, 10**7))
 
 
 def write_inputs(cache: Path, slic: Slic) -> dict[str, Path]:
@@ -99,8 +107,13 @@ def write_inputs(cache: Path, slic: Slic) -> dict[str, Path]:
         files[name.replace(".", "_")] = path = cache / f"limits-{name}"
         if not path.exists():
             slic.call("segment", source, output=path, **options)
+    long_table = cache / "limits-long.csv"
+    if not long_table.exists():
+        replace(long_table, write_long_table)
     return files | {
         "movie": movie,
+        "specks": input_file(cache, "noise", (30_000, 8, 8)),
+        "long_table": long_table,
         "thumbnails": input_file(cache, "scan", (8000, 32, 32)),
         "scan": scan,
         "image": image,
@@ -151,6 +164,7 @@ def jobs() -> Iterator[tuple[str, str]]:
     yield "frames, last axis", "{movie} --frames 2 --segment-size 10"
     yield "frames, tracked", "{movie} --frames 0 --segment-size 10 --track --overlay overlay.png"
     yield "frames, small", "{thumbnails} --frames 0 --n-segments 30 --threads 16"
+    yield "frames that warn", "{specks} --frames 0 --n-segments 4 --compactness 1000"
     table = "-o table.csv --edges edges.csv"
     everything = f"{table} --contrast --axes --hog-bins 8 --mean-image means.npy"
     yield "regions", "regions {scan} {labels_npy} -o table.csv"
@@ -176,6 +190,7 @@ REFUSED = {
     "too many segments": "{void} --segment-size 1 --overlay overlay.png",
     "too many seeds": "{image} --seeds {many_seeds}",
     "seeds over the limit": "{scan} --seeds {seeds} --memory-limit 16MiB",
+    "rows over the limit": "paint {labels_npy} {long_table} --column class -o classes.npy --memory-limit 32MiB",
 }
 
 
@@ -218,7 +233,8 @@ def measure(binary: Path, arguments: list[str], limit_mib: float, digest: str | 
     row |= {key: max(report.get(key, 0) for report in outcome.reports) for key in ("slabs", "passes")}
     if digest not in (None, outcome.digest):
         return row | {"note": "its files are not those of a run without a limit"}
-    return row | ({"note": "over the limit"} if row["share"] > TOLERANCE else {})
+    is_over = outcome.peak_mib > TOLERANCE * limit_mib + PROGRAM_MIB
+    return row | ({"note": "over the limit"} if is_over else {})
 
 
 def run(args: argparse.Namespace, slic: Slic) -> list[str]:
@@ -229,7 +245,8 @@ def run(args: argparse.Namespace, slic: Slic) -> list[str]:
     )
 
     def words(arguments: str) -> list[str]:
-        return [word.format(**files) for word in arguments.split()] + ["--device", args.device[0]]
+        device = [] if arguments.startswith("paint") else ["--device", args.device[0]]
+        return [word.format(**files) for word in arguments.split()] + device
 
     for name, arguments in (job for job in jobs() if args.match in job[0]):
         least, digest = least_mib(slic.binary, words(arguments)), call(slic.binary, words(arguments)).digest

@@ -76,6 +76,7 @@ fn the_limit_that_a_refusal_names_changes_nothing() {
 fn bad_calls_leave_nothing_behind() {
     let sandbox = small();
     sandbox.save("nan.npy", &ndarray::Array2::from_shape_fn((2, 5), |at| if at == (0, 1) { f32::NAN } else { 0.0 }));
+    sandbox.save("half.npy", &ndarray::Array2::from_elem((2, 5), 0.5f32));
     let cases: [(_, _, &[_]); 12] = [
         ("grey.npy ids.npy -o out.npy", 2, &["--count", "--threshold"]),
         ("grey.npy ids.npy -o out.npy --count 2 --threshold 1", 2, &["--count", "--threshold"]),
@@ -87,8 +88,8 @@ fn bad_calls_leave_nothing_behind() {
         ("grey.npy ids.npy -o out.npy --count 2 --map m.xlsx", 2, &["CSV"]),
         ("grey.npy ids.npy -o out.npy --count 2 --frames 0", 2, &["one axis"]),
         ("scan.npy ids.npy -o out.npy --count 2", 1, &["ids.npy", "20 x 30 x 40"]),
-        ("grey.npy nan.npy -o out.npy --count 2", 1, &["nan.npy", "integers"]),
-        ("nan.npy ids.npy -o out.npy --count 2 --map m.csv", 1, &["nan.npy", "region 9", "NaN"]),
+        ("grey.npy half.npy -o out.npy --count 2", 1, &["half.npy", "0.5"]),
+        ("nan.npy ids.npy -o out.npy --count 2 --map m.csv --nodata none", 1, &["nan.npy", "region 9", "NaN"]),
     ];
     for (arguments, status, words) in cases {
         sandbox.refuses(&format!("coarsen {arguments}"), status, words);

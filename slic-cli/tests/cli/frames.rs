@@ -70,19 +70,21 @@ fn volumes_in_time_take_frames_by_themselves() {
         let report = sandbox.json(&format!("segment movie.h5 -o {output} {FEW} --spacing file"));
         assert_eq!(report["options"]["spacing"], serde_json::json!([2.0, 1.0, 1.0]));
         assert_eq!(slic_io::open(sandbox.path(output)).unwrap().axes(), "TZYX", "{output}");
-        assert_as_alone(&sandbox, ((&movie, 0), (&sandbox.load(output), 0)), |_| "--spacing 2,1,1".into());
+        for (frame, labels) in movie.outer_iter().zip(sandbox.load::<u32>(output).outer_iter()) {
+            save_named(&sandbox, "frame.h5", "zyx", &frame.to_owned());
+            assert_eq!(sandbox.segment(&format!("frame.h5 {FEW}")).0, labels, "{output}");
+        }
     }
     sandbox.refuses("segment movie.h5 -o out.npy --frames none", 1, &["t, z, y, x", "--frames"]);
 }
 
 #[test]
-fn images_in_time_are_a_volume_unless_told() {
+fn images_in_time_are_frames_unless_told() {
     let (sandbox, movie) = (Sandbox::new(), time_lapse().index_axis_move(Axis(0), 0));
     save_named(&sandbox, "movie.zarr", "tyx", &movie);
-    let (summary, _) = sandbox.run("segment movie.zarr -o out.npy", 0);
-    assert!(summary.contains("time was taken as depth; --frames t"), "{summary}");
-    let (summary, _) = sandbox.run(&format!("segment movie.zarr -o out.npy --frames t {FEW}"), 0);
-    assert!(summary.contains("6 frames") && !summary.contains("depth"), "{summary}");
+    assert!(sandbox.json("segment movie.zarr -o out.npy --frames none")["frames"].is_null());
+    let (summary, _) = sandbox.run(&format!("segment movie.zarr -o out.npy {FEW}"), 0);
+    assert!(summary.contains("6 frames"), "{summary}");
     assert_as_alone(&sandbox, ((&movie, 0), (&sandbox.load("out.npy"), 0)), |_| String::new());
 }
 
@@ -148,7 +150,7 @@ fn a_wrong_axis_is_told_with_the_files_axes() {
     for axis in ["t", "3", "-4", "w"] {
         sandbox.refuses(&format!("segment volume.h5 -o out.npy --frames {axis}"), 2, &["[4, 5, 6]", "z, y, x"]);
     }
-    sandbox.refuses("segment volume.h5 -o out.npy --frames z --channel-axis 0", 2, &["both", "[4, 5, 6]"]);
+    sandbox.refuses("segment volume.h5 -o out.npy --frames z --channel-axis 0", 2, &["--channel-axis", "--frames"]);
     sandbox.refuses("segment volume.h5 -o out.npy --track", 2, &["--frames"]);
     sandbox.refuses("segment volume.h5 -o out.npy --track --frames 0 --mode exact", 2, &["track"]);
 }

@@ -20,18 +20,19 @@ fn a_grey_step_is_followed_and_a_plain_grid_is_warned_of() {
 }
 
 #[test]
-fn noise_gets_a_warning_whose_cure_works() {
+fn noise_keeps_its_seeds_and_with_the_other_merge_gets_a_warning() {
     let sandbox = Sandbox::new();
     sandbox.save("noise.npy", &noise(64));
-    let (_, warnings) = sandbox.run("segment noise.npy -o out.npy --n-segments 64", 0);
+    assert_eq!(sandbox.segment("noise.npy --n-segments 64").1["segments"], 64);
+    let (_, warnings) =
+        sandbox.run("segment noise.npy -o out.npy --n-segments 64 --merge skimage --compactness 0.1", 0);
     assert!(warnings.contains("--merge similar"), "{warnings}");
-    assert_eq!(sandbox.segment("noise.npy --n-segments 64 --merge similar").1["segments"], 64);
 }
 
 #[test]
 fn a_least_size_that_merges_the_seeds_away_is_named() {
     let (_, warnings) = Sandbox::new().run("segment photo.npy -o out.npy --min-size-factor 2.25", 0);
-    assert!(warnings.contains("lower min_size_factor from 2.25 (--min-size-factor)"), "{warnings}");
+    assert!(warnings.contains("lower --min-size-factor from 2.25"), "{warnings}");
 }
 
 #[test]
@@ -45,24 +46,26 @@ fn seeds_that_are_lost_are_not_called_the_seed_grid() {
 }
 
 #[test]
-fn a_range_or_nodata_undoes_an_outlier() {
+fn the_defaults_a_range_or_nodata_undo_an_outlier() {
     let (sandbox, mut image) = (Sandbox::new(), step());
     image[[0, 0]] = -3.4e38;
     sandbox.save("hot.npy", &image);
-    assert!(sandbox.segment("hot.npy --n-segments 4").1["warnings"][0].as_str().unwrap().contains("--range"));
-    for cure in ["--range 10,200", "--range p1,p99", "--nodata -3.4e38"] {
+    assert!(
+        sandbox.segment("hot.npy --n-segments 4 --range minmax").1["warnings"][0].as_str().unwrap().contains("--range")
+    );
+    for cure in ["", "--range auto", "--range 10,200", "--range p1,p99", "--nodata -3.4e38"] {
         let (labels, _) = sandbox.segment(&format!("hot.npy --n-segments 4 {cure}"));
         assert!((0..40).all(|y| labels[[y, 12]] != labels[[y, 13]]), "{cure}");
     }
 }
 
 #[test]
-fn nan_is_an_error_with_its_position_and_a_cure_that_works() {
+fn nan_is_missing_or_else_an_error_with_its_position() {
     let (sandbox, mut image) = (Sandbox::new(), step());
     image[[7, 31]] = f32::NAN;
     sandbox.save("nan.npy", &image);
-    sandbox.refuses("segment nan.npy -o out.npy", 1, &["nan.npy", "7, 31", "nodata"]);
-    let (labels, _) = sandbox.segment("nan.npy --nodata nan --sigma 1");
+    sandbox.refuses("segment nan.npy -o out.npy --nodata none", 1, &["nan.npy", "7, 31", "nodata"]);
+    let (labels, _) = sandbox.segment("nan.npy --sigma 1");
     assert_eq!(labels.mapv(|label| label == 0), image.mapv(f32::is_nan).into_dyn());
 }
 
@@ -111,11 +114,11 @@ fn a_bad_option_is_named_with_its_value_and_range() {
         ("start-label", "2"),
     ];
     for (flag, value) in cases {
-        let words = format!("{} is {value}, but must be", flag.replace('-', "_"));
+        let words = format!("--{flag} is {value}, but must be");
         sandbox.refuses(&format!("segment photo.npy -o out.npy --{flag} {value}"), 2, &[&words]);
     }
     for flags in ["merge similar", "range p1,p99", "nodata 0", "segment-size 5"] {
-        let name = flags.split(' ').next().unwrap().replace('-', "_");
+        let name = format!("--{}", flags.split(' ').next().unwrap());
         sandbox.refuses(&format!("segment photo.npy -o out.npy --mode exact --{flags}"), 2, &["exact mode", &name]);
     }
 }

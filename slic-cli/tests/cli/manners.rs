@@ -18,7 +18,7 @@ fn a_wrong_call_has_status_2() {
         ("photo.npy -o out.npy --device gpu", "cuda"),
         ("photo.npy -o out.npy --threads 0", "--threads"),
         ("photo.npy -o out.npy --memory-limit lots", "8GiB"),
-        ("photo.npy -o out.npy --channel-axis 3", "out of range"),
+        ("photo.npy -o out.npy --channel-axis 3", "from -3 to 2"),
         ("photo.npy -o out.npy --spacing 1,2,3,4", "spacing"),
         ("photo.npy -o out.npy --n-segments 5 --segment-size 5", "--segment-size"),
     ];
@@ -72,6 +72,47 @@ fn no_input_is_overwritten() {
     for arguments in cases {
         sandbox.refuses(&format!("segment {arguments}"), 2, &["overwrite an input"]);
     }
+}
+
+#[test]
+fn no_output_replaces_what_another_input_needs() {
+    let sandbox = Sandbox::new();
+    fs::copy(sandbox.path("scan.npy"), sandbox.path("other.npy")).unwrap();
+    sandbox.run("segment scan.npy other.npy -o labels/", 0);
+    let before = fs::read(sandbox.path("labels/other.npy")).unwrap();
+    sandbox.refuses(
+        "segment scan.npy other.npy -o labels --overwrite --mask labels/other.npy",
+        2,
+        &["overwrite an input"],
+    );
+    #[cfg(unix)]
+    {
+        fs::create_dir(sandbox.path("means")).unwrap();
+        std::os::unix::fs::symlink("../labels/other.npy", sandbox.path("means/scan.npy")).unwrap();
+        let call = "regions scan.npy other.npy labels -o t.csv --mean-image means/ --overwrite";
+        sandbox.refuses(call, 2, &["overwrite an input"]);
+    }
+    assert!(fs::read(sandbox.path("labels/other.npy")).unwrap() == before);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_wait_for_a_lock_is_told() {
+    use std::io::BufRead;
+    let sandbox = Sandbox::new();
+    sandbox.run("segment scan.npy -o ws.h5:/a", 0);
+    let folder = fs::File::open(sandbox.path("")).unwrap();
+    folder.lock().unwrap();
+    let mut command = sandbox.command("segment scan.npy -q -o ws.h5:/b --compactness 0.1");
+    let mut job = command.stderr(std::process::Stdio::piped()).spawn().unwrap();
+    let errors = io::BufReader::new(job.stderr.take().unwrap());
+    let (sender, receiver) = std::sync::mpsc::channel();
+    std::thread::spawn(move || errors.lines().try_for_each(|line| sender.send(line.unwrap())));
+    let told = receiver.recv_timeout(std::time::Duration::from_secs(60));
+    folder.unlock().unwrap();
+    assert!(job.wait().unwrap().success());
+    assert!(told.unwrap().starts_with("waiting for another program's lock"));
+    assert_eq!(sandbox.load::<u32>("ws.h5:/b").shape(), [20, 30, 40]);
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn a_nodata_tag_masks_unless_a_flag_or_exact_mode_says_otherwise() {
         (labels.iter().filter(|&&label| label == 0).count(), report)
     };
     let (count, report) = outside("sparse_strips.tif");
-    assert_eq!((count, &report["outside_label"], &report["options"]["nodata"]), (4 * 9, &json!(0), &json!("-9999.0")));
+    assert_eq!((count, &report["outside_label"]), (4 * 9, &json!(0)));
     says(&report, "notes", &["-9999", "--nodata none"]);
     assert_eq!(outside("sparse_strips.tif --nodata none").0, 0);
     let (count, report) = outside("sparse_strips.tif --mode exact");
@@ -63,7 +63,7 @@ fn only_rgb_is_converted_to_lab() {
         ("cielab.tif --range minmax", false, 0.1, true),
     ] {
         let report = sandbox.segment(arguments).1;
-        let found = (&report["lab"], &report["compactness"], report["options"]["range"] == "minmax");
+        let found = (&report["lab"], &report["compactness"], report["options"]["range"] != "none");
         assert_eq!(found, (&json!(lab), &json!(compactness), range_is_scaled), "{arguments}");
     }
     says(&sandbox.segment("photo.npy").1, "notes", &["--channel-axis", "--convert2lab"]);
@@ -74,15 +74,16 @@ fn a_named_axis_is_never_taken_for_channels() {
     let sandbox = with(&["unnamed_axes.tif", "narrow_pages.tif", "movie.tif"]);
     let axes = ["y", "x", "angle"].map(NamedAxis::new);
     WriteOptions::new().axes(axes).write_image(sandbox.path("angles.h5"), photo().view()).unwrap();
-    let report = sandbox.json("segment angles.h5 -o out.zarr");
-    assert!(report["channel_axis"].is_null());
+    sandbox.refuses("segment angles.h5 -o out.zarr", 1, &["y, x, angle", "--channel-axis none"]);
+    sandbox.json("segment angles.h5 -o out.zarr --channel-axis none");
     assert_eq!(sandbox.json("info out.zarr")["axis_names"], json!(["y", "x", "angle"]));
     sandbox.refuses("segment unnamed_axes.tif -o no.npy", 1, &["?, ?, y, x", "--channel-axis"]);
     assert_eq!(sandbox.segment("narrow_pages.tif").1["channel_axis"], 3);
 
     sandbox.save("rgba.npy", &scan((20, 30, 4)));
-    says(&sandbox.segment("rgba.npy").1, "warnings", &["last axis of 4", "--channel-axis"]);
-    assert!(!sandbox.segment("rgba.npy --channel-axis none").1["warnings"].to_string().contains("last axis"));
+    sandbox.refuses("segment rgba.npy -o no.npy", 1, &["--channel-axis 2", "--frames"]);
+    says(&sandbox.json("info rgba.npy"), "warnings", &["--channel-axis 2"]);
+    assert_eq!(sandbox.segment("rgba.npy --channel-axis none").0.shape(), [20, 30, 4]);
 }
 
 #[test]
@@ -110,7 +111,10 @@ fn alpha_is_ignored_kept_or_the_mask() {
     assert_eq!(sandbox.segment("rgba.tif --alpha mask").0, sandbox.segment("rgba.tif --mask alpha.npy").0);
     let (_, notes) = sandbox.run("regions rgba.tif labels.npy -o t.csv --alpha mask", 0);
     assert!(notes.contains("the labels say which voxels count"), "{notes}");
-    sandbox.refuses("segment rgba.tif -o no.npy --alpha mask --mask alpha.npy", 2, &["--mask", "--alpha"]);
+    let west = Array2::from_shape_fn((7, 9), |(_, x)| x < 5).into_dyn();
+    sandbox.save("west.npy", &west);
+    let (labels, _) = sandbox.segment("rgba.tif --alpha mask --mask west.npy");
+    assert_eq!(labels.mapv(|label| label > 0), alpha.mapv(|value| value > 0) & west);
 }
 
 #[test]
@@ -137,12 +141,12 @@ fn new_formats_hold_the_same_labels_whole_and_by_slabs() {
 }
 
 #[test]
-fn spacing_becomes_the_voxel_size_unless_it_restates_the_files() {
+fn spacing_becomes_the_voxel_size_unless_the_file_has_one() {
     let sandbox = with(&["imagej.tif"]);
     for (arguments, size) in [
         ("scan.npy --spacing 4,1,1", "4 x 1 x 1"),
         ("imagej.tif --spacing 12,2,1", "3 x 0.5 x 0.25 µm"),
-        ("imagej.tif --spacing 2,1,1", "2 x 1 x 1"),
+        ("imagej.tif --spacing 2,1,1", "3 x 0.5 x 0.25 µm"),
     ] {
         for name in ["out.tif", "out.h5", "out.ome.zarr", "out.nii"] {
             sandbox.json(&format!("segment {arguments} -o {name}"));

@@ -5,7 +5,7 @@ use std::fs;
 use ndarray::{Array3, array};
 use slic_io::{NamedAxis, WriteOptions};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, named_limit};
 
 const PAINT: &str = "paint ids.npy t.csv --column class -o out.npy";
 
@@ -70,6 +70,41 @@ fn what_is_ambiguous_or_wrong_names_its_line() {
     let sandbox = with_table(cases[0].0);
     sandbox.run(&format!("{PAINT} --decimal point"), 0);
     assert_eq!(sandbox.load::<u16>("out.npy")[[1, 0]], 1250);
+}
+
+#[test]
+fn a_column_is_found_by_its_words_and_signs() {
+    for (asked, other) in [("CD8-_mean", "CD8+_mean"), ("CD8-_mean", "CD8_mean"), ("x<5", "x>5"), ("b1-1", "b11")] {
+        let sandbox = with_table(format!("label,{other}\n1,7\n"));
+        sandbox.refuses(&format!("paint ids.npy t.csv --column {asked} -o out.npy"), 1, &["no column", asked, other]);
+    }
+    let sandbox = with_table("# Label,Mean.0\n1,7\n");
+    sandbox.run("paint ids.npy t.csv --column mean-0 -o out.npy", 0);
+    assert_eq!(sandbox.load::<u8>("out.npy")[[0, 1]], 7);
+}
+
+#[test]
+fn an_empty_cell_between_spaces_is_an_error() {
+    for table in [
+        "label class area\n1 5 9\n2  9\n",
+        "label class area\n2  9\n1 5 9\n",
+        "label  class  area\n    1      5     9\n    2            9\n",
+        "\"label\" \"class\" \"area\"\n\"1\" 2  9\n",
+    ] {
+        with_table(table).refuses(PAINT, 1, &["t.csv", "line", "empty cell"]);
+    }
+}
+
+#[test]
+fn a_table_that_is_too_long_for_the_limit_is_refused_before_it_is_read() {
+    let rows: String = (1..=100_000).map(|label| format!("{label},1\n")).collect();
+    let sandbox = with_table(format!("label,class\n{rows}5,not read\n"));
+    let refusal = sandbox.refuses(&format!("{PAINT} --memory-limit 4MiB"), 1, &["too small"]);
+    fs::write(sandbox.path("t.csv"), format!("label,class\n{rows}")).unwrap();
+    sandbox.run(&format!("{PAINT} --memory-limit {}", named_limit(&refusal)), 0);
+
+    fs::write(sandbox.path("t.csv"), format!("label,class\n1,\"{}", rows.repeat(2))).unwrap();
+    sandbox.refuses(PAINT, 1, &["line 2", "never closed"]);
 }
 
 #[test]
@@ -141,6 +176,6 @@ fn labels_five_times_the_memory_limit_are_painted_within_it() {
     let limit: u64 = refusal.rsplit(' ').next().unwrap().trim().trim_end_matches("MiB").parse().unwrap();
     let report = sandbox.json(&format!("{PAINT} --memory-limit {limit}MiB"));
     assert!(5 * (limit << 20) <= 4 * ids.len() as u64, "{refusal}");
-    assert!(report["peak_host_bytes"].as_u64().unwrap() <= (limit << 20) / 4 * 5, "{report}");
+    crate::sandbox::assert_within(&report, limit << 20);
     assert!(sandbox.load::<u8>("out.npy") == ids.mapv(|id| (id % 7) as u8).into_dyn());
 }

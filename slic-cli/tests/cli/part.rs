@@ -63,11 +63,14 @@ fn a_crop_keeps_its_place_in_space() {
 #[test]
 fn a_wrong_part_is_refused_with_the_shape() {
     let sandbox = Sandbox::new();
-    for flags in
-        ["--crop 0:49,:", "--crop 5:5,:", "--crop -49:,:", "--crop :,:,:", "--channels 0,3", "--channel-weights 1,2"]
-    {
-        sandbox.refuses(&format!("segment photo.npy -o labels.npy {flags}"), 2, &["48 x 64 x 3", "channels 0 to 2"]);
+    for flags in ["--crop 0:49,:", "--crop 5:5,:", "--crop -49:,:", "--crop :,:,:", "--channels 0,3"] {
+        sandbox.refuses(
+            &format!("segment photo.npy -o labels.npy {flags}"),
+            2,
+            &[flags.split(' ').next().unwrap(), "[48, 64, 3]"],
+        );
     }
-    sandbox.refuses("segment scan.npy -o labels.npy --channels 1", 2, &["20 x 30 x 40", "no channel axis"]);
-    sandbox.refuses("segment scan.npy -o labels.npy --crop 5,:,:", 2, &["not a range"]);
+    sandbox.refuses("segment scan.npy -o labels.npy --channels 1", 2, &["[20, 30, 40]", "no channel axis"]);
+    sandbox.refuses("segment photo.npy -o labels.npy --channel-weights 1,2", 2, &["--channel-weights", "3"]);
+    sandbox.refuses("segment scan.npy -o labels.npy --crop 5,:,:", 2, &["a range for each axis"]);
 }

@@ -78,6 +78,23 @@ fn features_add_columns_whose_names_stay_text() {
 }
 
 #[test]
+fn the_names_of_inputs_stay_text_wherever_a_spreadsheet_splits_them() {
+    let sandbox = small();
+    fs::create_dir(sandbox.path("labels")).unwrap();
+    let names = ["a;=b.npy", "c,+d.npy", "e;f.npy"];
+    for name in names {
+        fs::copy(sandbox.path("grey.npy"), sandbox.path(name)).unwrap();
+        fs::copy(sandbox.path("ids.npy"), sandbox.path("labels").join(name)).unwrap();
+    }
+    let written = [["\"a;'=b.npy\"", "\"c,'+d.npy\"", "\"e;f.npy\""], ["\"a;'=b.npy\"", "c,'+d.npy", "\"e;f.npy\""]];
+    for (table, written) in ["t.csv", "t.tsv"].into_iter().zip(written) {
+        sandbox.run(&format!("regions {} labels -o {table}", names.join(" ")), 0);
+        let rows = lines(&sandbox, table);
+        assert!((0..3).all(|input| rows[1 + 2 * input].ends_with(written[input])), "{rows:?}");
+    }
+}
+
+#[test]
 fn flags_choose_the_background_the_spacing_and_more_columns() {
     let sandbox = small();
     sandbox
@@ -205,8 +222,8 @@ fn volumes_can_be_frames_too() {
     let labels = Array4::from_shape_fn((2, 3, 4, 5), |(t, z, ..)| (t + z) as u8);
     sandbox.save("ids.npy", &labels);
     sandbox.refuses("regions ids.npy ids.npy -o t.csv", 2, &["--frames", "2 x 3 x 4 x 5"]);
-    sandbox.refuses("regions ids.npy ids.npy -o t.csv --frames t", 2, &["time axis"]);
-    sandbox.refuses("regions ids.npy ids.npy -o t.csv --frames 4", 2, &["out of range"]);
+    sandbox.refuses("regions ids.npy ids.npy -o t.csv --frames t", 2, &["--frames is t", "no names"]);
+    sandbox.refuses("regions ids.npy ids.npy -o t.csv --frames 4", 2, &["from -4 to 3"]);
     sandbox.run("regions ids.npy ids.npy -o t.csv --edges e.csv --frames -4 --spacing 2,1,3", 0);
     assert_eq!(lines(&sandbox, "e.csv"), ["frame,a,b,contact", "0,1,2,60", "1,1,2,60", "1,2,3,60"]);
     // An axis goes by its name in either file, as it does for `segment`.
@@ -231,8 +248,7 @@ fn the_limit_that_a_refusal_names_holds_and_changes_nothing() {
     let (limit, files) = (least.parse::<u64>().expect(&refusal) << 20, ["t.csv", "e.csv", "m.npy"]);
     assert!(volume.len() as u64 * (2 + 4) >= 3 * limit, "{refusal}");
     let report = sandbox.json(&format!("{call} --memory-limit {limit}"));
-    // A build for tests has some 5 MiB more code than a release, which the limit does not allow for.
-    assert!(report["peak_host_bytes"].as_u64().unwrap() <= limit + (8 << 20), "{report}");
+    crate::sandbox::assert_within(&report, limit);
     let limited = files.map(|file| fs::read(sandbox.path(file)).unwrap());
     sandbox.run(&call, 0);
     assert!(limited == files.map(|file| fs::read(sandbox.path(file)).unwrap()));
@@ -246,7 +262,8 @@ fn bad_calls_leave_nothing_behind() {
     sandbox.refuses("regions photo.npy ids.npy -o t.csv", 1, &["ids.npy", "2 x 3", "48 x 64"]);
     sandbox.refuses("regions colour.npy ids.npy -o t.csv --channel-axis none", 1, &["2 x 3 x 2"]);
     sandbox.refuses("regions grey.npy negative.npy -o t.csv --edges e.csv", 1, &["negative.npy", "-4"]);
-    sandbox.refuses("regions grey.npy real.npy -o t.csv --mean-image m.npy", 1, &["real.npy", "integers"]);
+    sandbox.save("half.npy", &array![[1f32, 1.0, 1.0], [1.0, 1.5, 1.0]]);
+    sandbox.refuses("regions grey.npy half.npy -o t.csv --mean-image m.npy", 1, &["half.npy", "1.5"]);
     sandbox.refuses("regions real.npy ids.npy -o t.csv --mean-image m.png", 1, &["m.png"]);
     sandbox.refuses("regions grey.npy missing.npy -o t.csv", 1, &["missing.npy"]);
     sandbox.refuses("regions grey.npy ids.npy -o t.csv --mean-image grey.npy", 2, &["overwrite"]);

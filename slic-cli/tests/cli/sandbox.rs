@@ -101,6 +101,19 @@ impl Sandbox {
     }
 }
 
+/// The limit that a refusal names, as a flag takes it.
+pub fn named_limit(refusal: &str) -> &str {
+    refusal.split("would do is ").nth(1).and_then(|rest| rest.split_whitespace().next()).expect(refusal)
+}
+
+/// Checks the promise of a memory limit: the process stays within 10% of it and 16 MiB.
+#[cfg(target_os = "linux")]
+#[track_caller]
+pub fn assert_within(report: &Value, limit: u64) {
+    let peak = report["peak_host_bytes"].as_u64().unwrap();
+    assert!(peak <= limit + limit / 10 + (16 << 20), "a peak of {peak} under a limit of {limit}");
+}
+
 /// A repeatable byte of noise.
 fn noise_at(index: usize) -> u8 {
     let mixed = (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);

@@ -1,9 +1,12 @@
 //! Flags reach the library, and labels reach the files.
 
-use ndarray::{Array2, Array4, s};
+use std::collections::BTreeSet;
+
+use ndarray::{Array2, Array4, Axis, s};
 use serde_json::json;
 use slic_host::{Device, Engine, IntensityRange, Merge, Options, slic};
 use slic_io::{VoxelSize, WriteOptions};
+use slic_workflow::{Segment, Session};
 
 use crate::sandbox::{Sandbox, photo, scan};
 
@@ -28,11 +31,11 @@ fn each_flag_gives_the_librarys_labels() {
         ("--start-label 0", new().start_label(0)),
         ("--channel-axis none", new().channel_axis(None)),
         ("--channel-axis -3", new().channel_axis(0)),
-        ("--merge similar", new().merge(Merge::Similar)),
+        ("--merge skimage", new().merge(Merge::Skimage)),
         ("--range none", new().range(IntensityRange::Unscaled)),
         ("--range -50,100", new().range(IntensityRange::Values(-50.0, 100.0))),
         ("--range p30,p70", new().range(IntensityRange::Percentiles(30.0, 70.0))),
-        ("--nodata 100", new().nodata(100.0)),
+        ("--channels 2,0", new().channels([2, 0])),
     ];
     for (flags, options) in cases {
         let (expected, (labels, report)) =
@@ -40,6 +43,30 @@ fn each_flag_gives_the_librarys_labels() {
         assert_ne!(expected.labels(), default, "{flags} changes nothing in this image");
         assert_eq!(labels, expected.labels(), "{flags}");
         assert_eq!(report["segments"], expected.count(), "{flags}");
+    }
+}
+
+#[test]
+fn the_engine_the_flags_and_the_manual_have_the_same_options() {
+    /// They are given to the job, and not among its options.
+    const FILES: [&str; 2] = ["mask", "seeds"];
+    let names: BTreeSet<_> = Options::NAMES.iter().map(|name| name.to_string()).collect();
+    let (help, _) = Sandbox::new().run("segment -h", 0);
+    let headings = ["Segmentation:", "Part and channels:"];
+    let sections = help.split("\n\n").filter(|section| headings.iter().any(|heading| section.starts_with(heading)));
+    let flags =
+        sections.flat_map(str::lines).filter_map(|line| line.strip_prefix("      --")?.split([' ', '[']).next());
+    let flags: BTreeSet<_> = flags.filter(|flag| !FILES.contains(flag)).map(|flag| flag.replace('-', "_")).collect();
+    assert_eq!(flags, names);
+
+    let page = |name: &str| std::fs::read_to_string(format!("{}/../docs/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let manual = page("options.md");
+    let tables = manual.split("\n\n").filter(|block| block.starts_with("| Option |"));
+    let rows = tables.flat_map(str::lines).filter_map(|line| line.strip_prefix("| `")?.split('`').next());
+    assert_eq!(rows.filter(|name| !FILES.contains(name)).map(str::to_owned).collect::<BTreeSet<_>>(), names);
+    let command = page("cli.md");
+    for name in names {
+        assert!(command.contains(&format!("`--{}", name.replace('_', "-"))), "cli.md lacks {name}");
     }
 }
 
@@ -56,7 +83,8 @@ fn exact_mode_keeps_a_quirk_that_fast_mode_mends() {
 #[test]
 fn the_summary_says_what_was_read_where_it_ran_and_what_it_made() {
     let sandbox = Sandbox::new();
-    let (labels, report) = sandbox.segment("scan.npy --segment-size 10 --range 0,2000 --device cpu --threads 3");
+    let (labels, report) =
+        sandbox.segment("scan.npy --segment-size 10 --range 0,2000 --compactness 0.1 --device cpu --threads 3");
     let count = *labels.iter().max().unwrap();
     let expected = json!({"input": "scan.npy", "shape": [20, 30, 40], "dtype": "u16", "channel_axis": null, "lab": false,
         "device": "cpu", "seeded": 24, "segments": count, "range": [0.0, 2000.0], "compactness": 0.1, "slabs": 1});
@@ -121,18 +149,82 @@ fn every_output_format_holds_the_same_labels() {
 }
 
 #[test]
-fn the_files_voxel_size_is_reported_kept_and_used_on_request() {
+fn the_files_voxel_size_is_reported_kept_and_used() {
     let sandbox = Sandbox::new();
     let size = VoxelSize::new(&[4.0, 0.5, 0.5], Some("um"));
     WriteOptions::new()
         .voxel_size(size.clone())
         .write_image(sandbox.path("thick.tif"), scan((20, 30, 40)).view())
         .unwrap();
-    let (plain, report) = sandbox.segment("thick.tif");
-    assert_eq!(report["voxel_size"], json!([4.0, 0.5, 0.5]));
-    assert_eq!(plain, sandbox.segment("scan.npy").0);
-    sandbox.json("segment thick.tif -o spaced.tif --spacing file");
-    assert_eq!(sandbox.load::<u32>("spaced.tif"), sandbox.segment("scan.npy --spacing 4,0.5,0.5").0);
+    let (spaced, report) = sandbox.segment("thick.tif --segment-size 10");
+    assert_eq!(
+        (&report["voxel_size"], &report["options"]["spacing"]),
+        (&json!([4.0, 0.5, 0.5]), &json!([4.0, 0.5, 0.5]))
+    );
+    assert_eq!(report["seeded"], 16 * 3 * 4);
+    assert_eq!(sandbox.segment("thick.tif --segment-size 5um").0, spaced);
+    assert_eq!(
+        sandbox.segment("thick.tif --segment-size 10 --spacing none").0,
+        sandbox.segment("scan.npy --segment-size 10").0
+    );
+    sandbox.json("segment thick.tif -o spaced.tif --segment-size 10 --spacing file");
+    assert_eq!(sandbox.load::<u32>("spaced.tif"), spaced);
     assert_eq!(slic_io::open(sandbox.path("spaced.tif")).unwrap().voxel_size(), size.as_ref());
+    sandbox.refuses("segment scan.npy -o out.npy --segment-size 5um", 2, &["scan.npy", "no voxel size"]);
     sandbox.refuses("segment scan.npy -o out.npy --spacing file", 1, &["scan.npy", "no voxel size"]);
+}
+
+#[test]
+fn the_summary_says_what_was_chosen() {
+    let sandbox = Sandbox::new();
+    sandbox.save("noise.npy", &crate::sandbox::noise(48));
+    let (_, report) = sandbox.segment("noise.npy");
+    assert!(report["noise"].as_f64() > Some(0.1) && report["blur"].as_f64() > Some(0.0), "{report}");
+    let (text, _) = sandbox.run("segment noise.npy -o out.npy", 0);
+    assert!(["for noise of", "blur 0.", "range ", "similar merge"].iter().all(|words| text.contains(words)), "{text}");
+    let (_, report) = sandbox.segment("noise.npy --compactness 2 --max-size-factor 4");
+    assert_eq!((&report["noise"], &report["blur"], &report["merge"]), (&json!(null), &json!(0.0), &json!("skimage")));
+}
+
+#[test]
+fn the_record_is_enough_to_repeat_the_job() {
+    let sandbox = Sandbox::new();
+    let options = WriteOptions::new().voxel_size(VoxelSize::new(&[2.0, 0.5, 0.5], Some("um"))).nodata(1000.0);
+    options.write_image(sandbox.path("thick.h5"), scan((8, 20, 24)).mapv(|value| value.max(1000)).view()).unwrap();
+    for arguments in [
+        "photo.npy --channels 2,0 --crop 4:,:-9 --range-per-channel --max-size-factor 2",
+        "photo.npy --refine --n-segments 9",
+        "photo.npy --mode exact --n-segments 20",
+        "thick.h5 --segment-size 3um",
+        "thick.h5 --segment-size 2,6,6",
+        "thick.h5 --n-segments 30",
+        "thick.h5 --n-segments 30 --spacing none --nodata none --sigma 1",
+        "thick.h5 --n-segments 9 --frames 1 --start-label 0 --enforce-connectivity false",
+    ] {
+        let report = sandbox.json(&format!("segment {arguments} -o first.h5"));
+        let first = slic_io::open(sandbox.path("first.h5")).unwrap();
+        let record = first.attribute("slic_options").unwrap();
+        assert_eq!(serde_json::from_str::<serde_json::Value>(record).unwrap(), report["options"]);
+        let input = sandbox.path(arguments.split(' ').next().unwrap());
+        let again = Segment::new(input, sandbox.path("again.h5"), serde_json::from_str(record).unwrap());
+        Session::default().segment(&again).expect(arguments);
+        assert!(sandbox.load_as_f64("again.h5") == sandbox.load_as_f64("first.h5"), "{arguments}");
+    }
+}
+
+#[test]
+fn several_files_are_the_channels_of_one_image() {
+    let sandbox = Sandbox::new();
+    for (band, samples) in photo().axis_iter(Axis(2)).enumerate() {
+        sandbox.save(&format!("b{band}.tif"), &samples.to_owned());
+    }
+    let bands = "b0.tif --add-channel b1.tif --add-channel b2.tif";
+    let (labels, report) = sandbox.segment(bands);
+    assert_eq!((&report["shape"], &report["lab"]), (&json!([3, 48, 64]), &json!(false)));
+    assert_eq!(labels, sandbox.segment("photo.npy --convert2lab false --range-per-channel").0);
+    sandbox.run(&format!("regions {bands} labels.npy -o bands.csv"), 0);
+    sandbox.run("regions photo.npy labels.npy -o photo.csv", 0);
+    assert_eq!(std::fs::read(sandbox.path("bands.csv")).unwrap(), std::fs::read(sandbox.path("photo.csv")).unwrap());
+    sandbox.refuses(&format!("segment {bands} -o b2.tif --overwrite"), 2, &["overwrite an input"]);
+    sandbox.refuses(&format!("segment scan.npy {bands} -o out/"), 2, &["--add-channel"]);
 }

@@ -44,7 +44,18 @@ fn the_process_stays_within_a_limit_a_fifth_of_its_data() {
     sandbox.save("large.npy", &volume);
     let flags = "--segment-size 8 --max-num-iter 1 --device cpu --threads 2 --overlay out.png";
     let report = sandbox.json(&format!("segment large.npy -o out.npy {flags} --memory-limit {LIMIT}"));
-    assert!(report["peak_host_bytes"].as_u64().unwrap() <= LIMIT + LIMIT / 4, "{report}");
+    crate::sandbox::assert_within(&report, LIMIT);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_reports_of_many_frames_that_warn_stay_within_the_limit() {
+    const LIMIT: u64 = 24 << 20;
+    let sandbox = Sandbox::new();
+    sandbox.save("flat.npy", &ndarray::Array3::from_shape_fn((10_000, 8, 8), |(frame, ..)| frame as u16));
+    let report = sandbox.json(&format!("segment flat.npy -o out.npy --frames 0 --n-segments 4 --memory-limit {LIMIT}"));
+    assert!(report["frames"][9999]["warnings"][0].as_str().unwrap().contains("9999"));
+    crate::sandbox::assert_within(&report, LIMIT);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 """What a release did, for later ones to repeat. Each folder of `../releases` holds one release's record.
 
 To record a release, give its folder a `commands.txt` and the `files` that those read, some of them written by that
-release, and run `python releases.py FOLDER BINARY`. A record is never edited afterwards.
+release, and run `python releases.py FOLDER BINARY`. Afterwards a record changes only by an upgrade step of the changelog:
+its commands gain the options that keep their labels, and a digest changes only with the method behind it.
 """
 
 import hashlib
@@ -33,8 +34,9 @@ def outcome(binary, release, command):
         before = set(folder.iterdir())
         arguments = [binary, *command.split(), "--device", "cpu", "--json"]
         report = json.loads(subprocess.run(arguments, cwd=folder, stdout=subprocess.PIPE, check=True).stdout)
+        written = sorted(path for path in set(folder.iterdir()) - before if not path.name.endswith(".slic.json"))
         return {
-            "files": {path.name: digest(path) for path in sorted(set(folder.iterdir()) - before)},
+            "files": {path.name: digest(path) for path in written},
             "keys": sorted(f"{key}: {JSON_TYPES.get(type(value), 'null')}" for key, value in report.items()),
         }
 

@@ -1,0 +1,15 @@
+//! One module for each job, with its request, its report and its method of [`Session`](crate::Session).
+
+mod coarsen;
+mod info;
+mod overlay;
+mod paint;
+mod regions;
+mod segment;
+
+pub use coarsen::{Coarsen, CoarsenReport};
+pub use info::{Info, InfoPart, info};
+pub use overlay::{Overlay, OverlayReport};
+pub use paint::{Paint, PaintReport};
+pub use regions::{Feature, Regions, RegionsReport};
+pub use segment::{Bench, BenchReport, FrameReports, Segment, SegmentReport};

@@ -1,0 +1,92 @@
+//! The columns of the table of regions.
+
+use ndarray::{ArrayView1, ArrayView2, Axis};
+use slic_host::regions::{Intensities, PrincipalAxes};
+
+use super::measure::{Found, Measured};
+use crate::error::Result;
+use crate::table::{Line, Number};
+
+/// The input or a feature, as the names of its columns show it.
+pub(super) struct Source<'a> {
+    pub name: &'a str,
+    pub has_channels: bool,
+}
+
+pub(super) struct Column<'a> {
+    pub name: String,
+    values: Values<'a>,
+}
+
+enum Values<'a> {
+    Reals(ArrayView1<'a, f64>),
+    Indices(ArrayView1<'a, u32>),
+    Wholes(ArrayView1<'a, i64>),
+}
+
+impl<'a> Column<'a> {
+    pub fn reals(name: impl Into<String>, values: ArrayView1<'a, f64>) -> Self {
+        Self { name: name.into(), values: Values::Reals(values) }
+    }
+
+    pub fn write(&self, row: usize, line: &mut Line) -> Result<()> {
+        match &self.values {
+            Values::Reals(values) => line.cell(Number(values[row])),
+            Values::Indices(values) => line.cell(values[row]),
+            Values::Wholes(values) => line.cell(values[row]),
+        }
+    }
+}
+
+/// All but `label`. `sources` are the input and then the features.
+pub(super) fn columns<'a>(measured: &'a Measured, sources: &[Source<'_>]) -> Vec<Column<'a>> {
+    let Found { shapes, intensities, axes, histograms, .. } = &measured.found;
+    let mut columns = vec![Column::reals("area", shapes.areas())];
+    columns.extend(numbered("centroid", shapes.centroids(), Values::Reals));
+    columns.extend(numbered("bbox", shapes.bounding_boxes(), Values::Indices));
+    for (source, intensities) in sources.iter().zip([intensities].into_iter().chain(&measured.features)) {
+        columns.extend(statistics(source, intensities));
+    }
+    if let Some(axes) = axes {
+        columns.extend(principal_axes(axes));
+    }
+    if let Some(histograms) = histograms {
+        columns.extend(numbered("hog", histograms.view(), Values::Reals));
+    }
+    if let Some(majority) = &measured.majority {
+        columns.push(Column { name: "majority".to_owned(), values: Values::Wholes(majority.values()) });
+        columns.push(Column::reals("majority_share", majority.shares()));
+    }
+    columns
+}
+
+/// Columns named `name-0`, `name-1` and so on.
+fn numbered<'a, A>(name: &str, all: ArrayView2<'a, A>, kind: fn(ArrayView1<'a, A>) -> Values<'a>) -> Vec<Column<'a>> {
+    let column = |index| Column { name: format!("{name}-{index}"), values: kind(all.index_axis_move(Axis(1), index)) };
+    (0..all.ncols()).map(column).collect()
+}
+
+fn statistics<'a>(source: &Source<'_>, intensities: &'a Intensities) -> Vec<Column<'a>> {
+    let all = [intensities.mean(), intensities.std(), intensities.min(), intensities.max()];
+    let mut columns = Vec::new();
+    for (statistic, values) in ["mean", "std", "min", "max"].into_iter().zip(all) {
+        let name = format!("{}_{statistic}", source.name);
+        if source.has_channels {
+            columns.extend(numbered(&name, values, Values::Reals));
+        } else {
+            columns.push(Column::reals(name, values.index_axis_move(Axis(1), 0)));
+        }
+    }
+    columns
+}
+
+fn principal_axes(axes: &PrincipalAxes) -> Vec<Column<'_>> {
+    let names: &[_] = if axes.lengths().ncols() == 2 { &["major", "minor"] } else { &["major", "middle", "minor"] };
+    let mut columns = Vec::new();
+    for (axis, name) in names.iter().enumerate() {
+        columns.push(Column::reals(format!("axis_{name}_length"), axes.lengths().index_axis_move(Axis(1), axis)));
+        let directions = axes.directions().index_axis_move(Axis(1), axis);
+        columns.extend(numbered(&format!("axis_{name}"), directions, Values::Reals));
+    }
+    columns
+}

@@ -1,0 +1,148 @@
+//! The engine's steps on one input.
+
+use ndarray::Array2;
+use slic_host::regions::{Adjacency, Contrasts, Intensities, Majority, PrincipalAxes, Shapes, Step};
+use slic_host::{Engine, Input, SlabSource};
+use slic_io::ImageWriter;
+
+use super::Regions;
+use super::mean_image::MeanImage;
+use super::subject::Subject;
+use crate::error::{Context, Result};
+use crate::image::ImageFile;
+use crate::monitor::Monitor;
+
+type EngineRegions<'a> = slic_host::regions::Regions<'a>;
+
+/// What is found of the labels and the input.
+pub(super) struct Found {
+    pub graph: Option<Adjacency>,
+    pub contrasts: Option<Contrasts>,
+    pub shapes: Shapes,
+    pub axes: Option<PrincipalAxes>,
+    pub intensities: Intensities,
+    pub histograms: Option<Array2<f64>>,
+}
+
+/// All that the tables of one input hold.
+pub(super) struct Measured {
+    pub ids: Vec<u64>,
+    /// The first row of each frame, and then the number of rows.
+    pub frame_offsets: Vec<usize>,
+    pub background: Option<i128>,
+    pub found: Found,
+    pub features: Vec<Intensities>,
+    pub majority: Option<Majority>,
+}
+
+/// Runs the steps on an image: from a file, or on the device with a clock.
+pub(super) trait Steps {
+    /// Runs a step that needs only the labels.
+    fn step<T>(&mut self, name: &'static str, step: impl FnOnce() -> slic_host::Result<T>) -> Result<T>;
+
+    fn step_on_image<T>(
+        &mut self,
+        name: &'static str,
+        step: impl FnOnce(Input<'_>) -> slic_host::Result<T>,
+    ) -> Result<T>;
+}
+
+struct FromFile<'a> {
+    file: &'a mut ImageFile,
+    monitor: &'a Monitor<'a>,
+    /// The share of the work that one pass over a file is taken for.
+    pass: f64,
+}
+
+impl Steps for FromFile<'_> {
+    fn step<T>(&mut self, _: &'static str, step: impl FnOnce() -> slic_host::Result<T>) -> Result<T> {
+        self.monitor.check()?;
+        Ok(step()?)
+    }
+
+    fn step_on_image<T>(&mut self, _: &'static str, step: impl FnOnce(Input<'_>) -> slic_host::Result<T>) -> Result<T> {
+        self.monitor.check()?;
+        let outcome = step(self.file.measurable(self.monitor, self.pass).input()?);
+        // The next step knows nothing of what was read ahead.
+        self.file.rest();
+        outcome.context(self.file.path.display())
+    }
+}
+
+/// Measures the files by slabs, and paints any mean image.
+pub(super) fn measure(
+    request: &Regions,
+    subject: &mut Subject,
+    mean_image: Option<MeanImage>,
+    engine: &mut Engine,
+    monitor: &Monitor<'_>,
+) -> Result<(Measured, Option<ImageWriter>)> {
+    let passes = subject.files().count() + usize::from(request.contrast) + usize::from(request.hog_bins.is_some());
+    let pass = 1.0 / (2 * passes) as f64;
+    let Subject { pair, features, scribbles, options } = subject;
+    let name = pair.labels.path.display().to_string();
+    let voxels: usize = pair.labels.shape().iter().product();
+    let description = pair.describe_labels(request.background);
+    let mut labels = pair.labels.measurable(monitor, pass).described(description);
+    let mut regions = {
+        let files = [&mut pair.image].into_iter().chain(features.iter_mut()).chain(scribbles.as_mut());
+        let mut files: Vec<_> = files.map(|file| file.measurable(monitor, pass)).collect();
+        let inputs = files.iter_mut().map(|file| file.input()).collect::<Result<Vec<_>>>()?;
+        let mut steps = planned_steps(request, &inputs);
+        steps.extend(mean_image.as_ref().map(MeanImage::step));
+        engine.regions_by_slabs(labels.input()?, options, &steps).context(name)?
+    };
+
+    let found = find(request, &mut regions, &mut FromFile { file: &mut pair.image, monitor, pass })?;
+    let mut of_features = Vec::new();
+    for file in features {
+        of_features
+            .push(FromFile { file, monitor, pass }.step_on_image("feature", |image| regions.intensities(image))?);
+    }
+    let majority = scribbles
+        .as_mut()
+        .map(|file| FromFile { file, monitor, pass }.step_on_image("majority", |image| regions.majority(image)));
+    let majority = majority.transpose()?;
+    let has_background = found.shapes.sizes().sum() < voxels as u64;
+    let painted =
+        mean_image.map(|image| image.paint(&mut regions, found.intensities.mean(), has_background)).transpose()?;
+    let background = regions.background();
+    let (ids, frame_offsets) = regions.into_ids();
+    Ok((Measured { ids, frame_offsets, background, found, features: of_features, majority }, painted))
+}
+
+/// What will be asked of the engine, but for painting. `inputs` are the image, the features and any scribbles.
+fn planned_steps<'a>(request: &Regions, inputs: &'a [Input<'a>]) -> Vec<Step<'a>> {
+    let image = &inputs[0];
+    let (features, scribbles) = inputs[1..].split_at(request.features.len());
+    let mut steps = Vec::new();
+    steps.extend(request.edges.is_some().then_some(Step::Adjacency));
+    steps.extend(request.contrast.then_some(Step::Contrasts(image)));
+    steps.push(Step::Shapes);
+    steps.extend(request.axes.then_some(Step::PrincipalAxes));
+    steps.push(Step::Intensities(image));
+    steps.extend(request.hog_bins.map(|bins| Step::GradientHistograms(image, bins)));
+    steps.extend(features.iter().map(Step::Intensities));
+    steps.extend(scribbles.iter().map(Step::Majority));
+    steps
+}
+
+/// The steps on the labels and the image. The adjacency needs the most room, so it comes while there is the most.
+pub(super) fn find(request: &Regions, regions: &mut EngineRegions<'_>, run: &mut impl Steps) -> Result<Found> {
+    let mut graph = None;
+    let mut contrasts = None;
+    if request.edges.is_some() {
+        let graph = graph.insert(run.step("adjacency", || regions.adjacency())?);
+        if request.contrast {
+            contrasts = Some(run.step_on_image("contrasts", |image| regions.contrasts(graph, image))?);
+        }
+    }
+    let shapes = run.step("shapes", || regions.shapes())?;
+    let axes = request.axes.then(|| run.step("axes", || regions.principal_axes())).transpose()?;
+    let intensities = run.step_on_image("intensities", |image| regions.intensities(image))?;
+    let mut histograms = None;
+    if let Some(bins) = request.hog_bins {
+        histograms = Some(run.step_on_image("histograms", |image| regions.gradient_histograms(image, bins))?);
+    }
+    Ok(Found { graph, contrasts, shapes, axes, intensities, histograms })
+}

@@ -1,0 +1,177 @@
+//! The loop over the inputs. No output takes its name until all have been measured.
+
+use std::path::{Path, PathBuf};
+
+use slic_host::{Remedy, message};
+use slic_io::{Claims, Commit, ImageWriter, Watch};
+
+use super::columns::Source;
+use super::features::INPUT_NAME;
+use super::mean_image::MeanImage;
+use super::measure::{Measured, measure};
+use super::subject::Subject;
+use super::tables::{Part, Tables};
+use super::{Regions, RegionsReport, timing};
+use crate::error::{Error, Result};
+use crate::outputs::{Destination, check_distinct_stems, claim, names_a_folder, unless_changed};
+use crate::report::peak_resident;
+use crate::session::Workbench;
+
+/// What is kept for each input until the end: its report, and each output's place in the commit.
+const BYTES_PER_REPORT: u64 = 1 << 10;
+const BYTES_PER_OUTPUT: u64 = 1 << 10;
+
+/// Where each kind of result goes.
+struct Destinations<'a> {
+    table: Destination<'a>,
+    edges: Option<Destination<'a>>,
+    offsets: Option<Destination<'a>>,
+    mean_image: Option<Destination<'a>>,
+}
+
+impl<'a> Destinations<'a> {
+    fn of(request: &'a Regions) -> Result<Self> {
+        let to = |path: &'a PathBuf, extension| match names_a_folder(path) {
+            true => Destination::Folder(path, extension),
+            false => Destination::File(path),
+        };
+        let mean_image = request.mean_image.as_ref().map(|path| to(path, "npy"));
+        if let Some(Destination::File(path)) = mean_image.filter(|_| request.inputs.len() > 1) {
+            let takes = format!(" takes a folder, such as {}/", path.with_extension("").display());
+            return Err(Error::option(message!("with several inputs ", Remedy::option("mean_image"), takes)));
+        }
+        Ok(Self {
+            table: to(&request.output, "csv"),
+            edges: request.edges.as_ref().map(|path| to(path, "edges.csv")),
+            offsets: request.offsets.as_ref().map(|path| to(path, "offsets.csv")),
+            mean_image,
+        })
+    }
+
+    fn all(&self) -> impl Iterator<Item = Destination<'a>> {
+        [Some(self.table), self.edges, self.offsets, self.mean_image].into_iter().flatten()
+    }
+
+    /// Every file that is written for these inputs.
+    fn files(&self, inputs: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+        self.all().flat_map(move |destination| {
+            let count = if matches!(destination, Destination::File(_)) { 1 } else { inputs.len() };
+            inputs[..count].iter().map(move |input| destination.file_for(input))
+        })
+    }
+}
+
+pub(super) fn regions(request: &Regions, bench: &mut Workbench<'_, '_>) -> Result<Vec<RegionsReport>> {
+    let inputs = &request.inputs;
+    check_distinct_stems(inputs)?;
+    let destinations = Destinations::of(request)?;
+    let open = |input| Subject::open(request, input, bench.resources.scratch_dir.as_ref());
+
+    // A fault in the last header should not wait for all the work before it.
+    let mut claims = Claims::new();
+    let mut first = None;
+    for input in inputs {
+        bench.monitor.check()?;
+        let subject = open(input)?;
+        subject.files().for_each(|file| claims.read(&file.image));
+        first.get_or_insert(subject);
+    }
+    destinations.files(inputs).try_for_each(|output| claim(&mut claims, &output))?;
+    drop(claims);
+    destinations.all().try_for_each(Destination::prepare)?;
+
+    let outputs = destinations.files(inputs).count() as u64;
+    let mut measuring = Measuring {
+        request,
+        held_bytes: inputs.len() as u64 * BYTES_PER_REPORT + outputs * BYTES_PER_OUTPUT,
+        tables: Tables::new(destinations.table, destinations.edges, destinations.offsets, inputs.len() > 1),
+        commit: Commit::new(),
+        destinations,
+    };
+    let mut reports = Vec::with_capacity(inputs.len());
+    for (index, input) in inputs.iter().enumerate() {
+        bench.monitor.begin_part(index, inputs.len())?;
+        let subject = first.take().map_or_else(|| open(input), Ok)?;
+        reports.push(measuring.add(input, subject, bench)?);
+    }
+    measuring.tables.close(&mut measuring.commit)?;
+    bench.monitor.commit(measuring.commit)?;
+    Ok(reports)
+}
+
+/// What the inputs share.
+struct Measuring<'a> {
+    request: &'a Regions,
+    destinations: Destinations<'a>,
+    /// What all the inputs together keep until the end.
+    held_bytes: u64,
+    tables: Tables<'a>,
+    commit: Commit,
+}
+
+impl Measuring<'_> {
+    /// Measures one input, and adds it to the tables.
+    fn add(&mut self, input: &Path, mut subject: Subject, bench: &mut Workbench<'_, '_>) -> Result<RegionsReport> {
+        let request = self.request;
+        self.tables.open(input)?;
+        let mut watch = Watch::new();
+        subject.files().for_each(|file| watch.image(&file.image));
+        let outcome = self.measure(input, &mut subject, bench);
+        bench.make_room();
+        let (measured, mean_image) = unless_changed(&watch, outcome)?;
+        if let Some(image) = mean_image {
+            image.finish_with(&mut self.commit)?;
+        }
+
+        let names = [INPUT_NAME].into_iter().chain(request.features.iter().map(|feature| feature.name.as_str()));
+        let files = [&subject.pair.image].into_iter().chain(&subject.features);
+        let sources = names.zip(files).map(|(name, file)| Source { name, has_channels: file.channel_axis.is_some() });
+        let has_frames = subject.pair.labels.frame_axis.is_some();
+        let part = Part { input, measured: &measured, has_frames, monitor: bench.monitor };
+        self.tables.add(&part, &sources.collect::<Vec<_>>(), &mut self.commit)?;
+
+        let engine = bench.engine()?;
+        let steps_ms =
+            request.repeat.map(|repeat| timing::time(request, &mut subject, engine, repeat.get(), &measured.found));
+        Ok(RegionsReport {
+            input: input.display().to_string(),
+            output: self.destinations.table.file_for(input).display().to_string(),
+            regions: measured.ids.len(),
+            edges: measured.found.graph.as_ref().map(|graph| graph.contacts().len()),
+            frames: has_frames.then_some(measured.frame_offsets.len() - 1),
+            background: measured.background,
+            device: engine.device().to_string(),
+            device_name: engine.device_name(),
+            notes: subject.pair.notes(),
+            warnings: Vec::new(),
+            peak_host_bytes: peak_resident(),
+            steps_ms: steps_ms.transpose()?,
+        })
+    }
+
+    fn measure(
+        &self,
+        input: &Path,
+        subject: &mut Subject,
+        bench: &mut Workbench<'_, '_>,
+    ) -> Result<(Measured, Option<ImageWriter>)> {
+        let request = self.request;
+        let budget = bench.budget;
+        let monitor = bench.monitor;
+        let engine = bench.engine()?;
+        let shares = budget.shares(None, engine.device());
+        engine.set_memory_beside(self.held_bytes + shares.driver);
+        let each = shares.decoding.split(subject.files().count());
+        subject.files_mut().for_each(|file| file.set_decoding(each));
+        let create = |to: Destination<'_>| {
+            MeanImage::create(&to.file_for(input), &subject.pair, request.overwrite, shares.encoding)
+        };
+        let mean_image = self.destinations.mean_image.map(create).transpose()?;
+        // Contrasts and histograms read the image again, so it is decoded once if that leaves ample room.
+        let is_read_again = request.contrast || request.hog_bins.is_some();
+        if is_read_again && budget.may_load(subject.pair.image.bytes()) {
+            subject.pair.image.load()?;
+        }
+        measure(request, subject, mean_image, engine, monitor)
+    }
+}
