@@ -99,18 +99,18 @@ impl Denoise {
 
     /// Filters `N` columns from this one on. Unless `N` is 1, all must be [inner](Self::inner) ones.
     #[inline(always)]
-    pub fn run<const N: usize>(&self, column: [u32; 3]) {
+    pub fn filter_columns<const N: usize>(&self, column: [u32; 3]) {
         for channel in 0..self.source.channels as usize {
             if self.mask.is_all() {
-                self.run_channel::<N, false>(column, channel);
+                self.filter_channel::<N, false>(column, channel);
             } else {
-                self.run_channel::<N, true>(column, channel);
+                self.filter_channel::<N, true>(column, channel);
             }
         }
     }
 
     #[inline(always)]
-    fn run_channel<const N: usize, const MASKED: bool>(&self, [layer, y, x]: [u32; 3], channel: usize) {
+    fn filter_channel<const N: usize, const MASKED: bool>(&self, [layer, y, x]: [u32; 3], channel: usize) {
         let source_dims = self.source_area.dims;
         let target_dims = self.target_area.dims;
         let start = [layer * DEPTH, y, x];
@@ -150,7 +150,7 @@ impl Map for Denoise {
     #[inline(always)]
     fn map(&self, columns: impl Iterator<Item = usize>) {
         for column in columns {
-            self.run::<1>(self.columns().point(column as u32));
+            self.filter_columns::<1>(self.columns().point(column as u32));
         }
     }
 }

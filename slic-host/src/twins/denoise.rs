@@ -14,12 +14,12 @@ fn run_row(kernel: &Denoise, layer: u32, y: u32) {
     if inner.len() >= RUN as usize {
         // The last run may overlap the one before, whose results it repeats.
         for x in inner.clone().step_by(RUN as usize) {
-            kernel.run::<{ RUN as usize }>([layer, y, x.min(inner.end - RUN)]);
+            kernel.filter_columns::<{ RUN as usize }>([layer, y, x.min(inner.end - RUN)]);
         }
         in_runs = inner;
     }
     for x in (0..in_runs.start).chain(in_runs.end..kernel.columns().0[2]) {
-        kernel.run::<1>([layer, y, x]);
+        kernel.filter_columns::<1>([layer, y, x]);
     }
 }
 
