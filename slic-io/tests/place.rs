@@ -371,3 +371,19 @@ fn labels_of_any_file_lie_on_their_image() -> Result<(), Box<dyn std::error::Err
     }
     Ok(())
 }
+
+#[test]
+fn labels_without_a_recorded_place_keep_their_frames_and_refuse_no_scan() {
+    let labels = open(fixture("earlier_labels.nii")).unwrap();
+    assert_eq!(labels.description().labelling, Some(slic_host::Labelling { frame_axis: Some(3), start_label: 0 }));
+    // The scan's first axis runs the other way.
+    assert_eq!(labels.grid().without_axis(3).fit(&grid_of("scan.nii")), Fit::Same);
+}
+
+#[test]
+#[cfg(feature = "zarr")]
+fn a_mask_of_the_size_of_a_level_suits_a_crop_of_that_level() {
+    let level = OpenOptions::new().level(1).open(fixture("pyramid.ome.zarr")).unwrap().grid().clone();
+    let ranges = vec![1..4, 2..4, 1..5];
+    assert_eq!(bare(level.shape()).fit(&level.cropped(&ranges)), Fit::Contains { ranges });
+}

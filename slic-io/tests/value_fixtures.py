@@ -11,6 +11,7 @@ from typing import Any
 
 import h5py
 import imagecodecs
+import nibabel
 import numpy as np
 import rasterio
 import tifffile
@@ -126,6 +127,10 @@ def sidecars() -> None:
     expect("outside.tif", half, "YX", options={"level": 1}, mask=True, level=[1, 2], voxel="20 x 20 m")
     expect("outside.tif", mask[1::2, 1::2], "YX", options={"alpha": "only", "level": 1})
 
+    expect("scene", VOLUME[:3], "CYX", colour="separate", **ON_MAP).mkdir()
+    for band in range(3):
+        geotiff(f"scene/T33UUP_B0{band + 2}_10m.tif", VOLUME[band][None]).close()
+
     (ROOT / "mosaic").mkdir()
     for number in range(2):
         geotiff(f"mosaic/tile_{number}.tif", PLANE[None], PLACE * rasterio.Affine.translation(9 * number, 0)).close()
@@ -184,6 +189,15 @@ def built_on_tiff() -> None:
         file.write(PLANE[::-1], description="Label", metadata=None)
 
 
+def earlier_labels() -> None:
+    """Labels as they were written before they recorded their place: frames moved to the end, and a made-up affine."""
+    record = {"slic_options": '{"frames": 0, "start_label": 0}', "slic_version": "0.1.0"}
+    labels = pattern((5, 7, 9, 2), "u4")
+    image = nibabel.Nifti1Image(labels, np.diag([1, 2, 5, 1]))
+    image.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", json.dumps(record).encode()))
+    nibabel.save(image, expect("earlier_labels.nii", labels, "XYZT", voxel="1 x 2 x 5 x 1"))
+
+
 def pictures_in_tiff() -> None:
     small = SMOOTH[:20, :24]
     tiles: dict[str, Any] = {"tile": (16, 16), "metadata": None}
@@ -205,4 +219,4 @@ def pictures_in_tiff() -> None:
     near("webp_lossy.tif", tifffile.imread(ROOT / "webp_lossy.tif"), "YXC")
 
 
-ALL = [packed_hdf5, packed_zarr, packed_tiffs, sidecars, built_on_hdf5, built_on_tiff, pictures_in_tiff]
+ALL = [packed_hdf5, packed_zarr, packed_tiffs, sidecars, built_on_hdf5, built_on_tiff, earlier_labels, pictures_in_tiff]

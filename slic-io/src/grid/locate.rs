@@ -192,8 +192,17 @@ impl Pair<'_> {
         if reduced.len() < 2 || factor < LEAST_REDUCTION || !reduced.iter().all(is_in_proportion) {
             return None;
         }
-        let indices = Whole::above(&own.shape, &full).indices.then(&own.indices);
-        self.through(&Whole { shape: full, indices })
+        let mut spanning = Whole::above(&own.shape, &full).indices;
+        // A grid of the size of the target's level is that level, wherever the file has put the level's voxels.
+        let level = self.target.whole.without_short_axes().indices;
+        let stride = |axis: usize| level.0[axis].stride.abs();
+        if (0..full.len()).all(|axis| (full[axis] as f64 / stride(axis) - own.shape[axis] as f64).abs() < 1.0) {
+            for (axis, along) in spanning.0.iter_mut().enumerate() {
+                along.stride = stride(axis);
+                along.start = (level.0[axis].start + TOLERANCE).rem_euclid(stride(axis)) - TOLERANCE;
+            }
+        }
+        self.through(&Whole { shape: full, indices: spanning.then(&own.indices) })
     }
 
     /// Whether both files state coordinates for these axes. Times do not count, since images of two dates are compared.

@@ -90,7 +90,9 @@ fn open_dicom(_: &Path, _: &OpenOptions) -> io::Result<Opened> {
 /// Opens a TIFF, a PNG or a JPEG, with the files that GDAL keeps beside it.
 fn open_raster(format: Format, file: SharedFile, path: &Path, options: &OpenOptions) -> io::Result<Opened> {
     let sidecars = Sidecars::of(path)?;
-    if let Some(mask) = sidecars.mask.as_ref().filter(|_| options.alpha == Alpha::Only) {
+    // The mask is that of the first series.
+    let mask = sidecars.mask.as_ref().filter(|_| options.series.is_none_or(|number| number == 1));
+    if let Some(mask) = mask.filter(|_| options.alpha == Alpha::Only) {
         let mut mask = about(mask, || open_mask(mask))?;
         mask.facts.sources.extend(sidecars.files);
         return Ok(mask);
@@ -100,7 +102,7 @@ fn open_raster(format: Format, file: SharedFile, path: &Path, options: &OpenOpti
         Format::Png => sidecars.apply_to_picture(png::open(path, file.len(), options)?)?.finish(options.alpha)?,
         _ => sidecars.apply_to_picture(jpeg::open(&file)?)?.finish(options.alpha)?,
     };
-    image.facts.has_mask |= sidecars.mask.is_some();
+    image.facts.has_mask |= mask.is_some();
     image.facts.sources.extend(sidecars.files);
     image.facts.notes.extend(sidecars.notes);
     Ok(image)

@@ -34,6 +34,8 @@ mod slices;
 mod stacked;
 mod store;
 mod tiff;
+#[cfg(feature = "webp")]
+mod webp;
 mod window;
 #[cfg(feature = "zarr")]
 mod zarr;

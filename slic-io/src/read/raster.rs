@@ -69,7 +69,8 @@ impl Sidecars {
     fn take_aux(&mut self, text: &str) -> Option<()> {
         let document = Document::parse(text).ok()?;
         let dataset = document.root_element();
-        self.system = child_text(dataset, "SRS").map(str::to_owned);
+        let of_arcgis = || child_text(dataset.descendants().find(|node| node.has_tag_name("SpatialReference"))?, "WKT");
+        self.system = child_text(dataset, "SRS").or_else(of_arcgis).map(str::to_owned);
         if let Some(text) = child_text(dataset, "GeoTransform") {
             let [x, a, b, y, c, d] = six_numbers(text.split(','))?;
             self.of_aux = Some(affine([x + (a + b) / 2.0, y + (c + d) / 2.0], [a, c], [b, d]));

@@ -1,11 +1,12 @@
 //! How a file's frames are stored, and the steps from one of them to plain numbers.
 
 use std::io;
-use std::ops::Range;
 
 use slic_host::DType;
 
+use super::fragments::{Fragments, frames_of, joined};
 use super::header::{self, Header, Pixels};
+use super::jpeg;
 use crate::codec::Codec;
 use crate::error::{corrupt, unsupported};
 use crate::pixels::zeroed;
@@ -19,8 +20,6 @@ const CONVERT: &str = "convert it to NIfTI, as dcm2niix does";
 
 /// What all transfer syntaxes start with.
 const SYNTAX_ROOT: &str = "1.2.840.10008.1.2";
-const ITEM: [u8; 4] = *b"\xfe\xff\x00\xe0";
-const SEQUENCE_END: [u8; 4] = *b"\xfe\xff\xdd\xe0";
 /// A frame in RLE starts with the count of its segments and 15 offsets.
 const RLE_HEADER_BYTES: usize = 64;
 
@@ -44,9 +43,6 @@ pub(super) struct Encoding {
     is_ycbcr: bool,
     compression: Compression,
 }
-
-/// The stretches of a file that one frame is in.
-pub(super) type Fragments = Vec<Range<u64>>;
 
 impl Encoding {
     pub(super) fn of(header: &Header) -> io::Result<Self> {
@@ -235,86 +231,4 @@ fn compression(header: &Header) -> io::Result<Compression> {
         _ => "this transfer syntax",
     };
     Err(unsupported(format!("{name} in DICOM"), UNPACK))
-}
-
-fn joined(file: &SharedFile, fragments: &Fragments) -> io::Result<Vec<u8>> {
-    let parts = fragments.iter().map(|fragment| file.bytes(fragment.start, fragment.end - fragment.start));
-    Ok(parts.collect::<io::Result<Vec<_>>>()?.concat())
-}
-
-/// The fragments of each of `count` frames, from the items at `offset`.
-fn frames_of(file: &SharedFile, mut offset: u64, count: usize) -> io::Result<Vec<Fragments>> {
-    // Each with whether it starts as a JPEG or a JPEG 2000 stream does.
-    let mut fragments = Vec::new();
-    loop {
-        let mut item = [[0; 4]; 2];
-        file.read(offset, item.as_flattened_mut())?;
-        let bytes = offset + 8..offset + 8 + u64::from(u32::from_le_bytes(item[1]));
-        match item[0] {
-            SEQUENCE_END => break,
-            ITEM => offset = bytes.end,
-            _ => return Err(corrupt("the DICOM pixels are damaged")),
-        }
-        let start = file.bytes(bytes.start, 4.min(bytes.end - bytes.start))?;
-        fragments.push((bytes, matches!(start[..], [0xff, 0xd8, 0xff, _] | [0xff, 0x4f, 0xff, 0x51] | [0, 0, 0, 12])));
-    }
-    let has_one_each = fragments.len() == count + 1;
-    let mut frames: Vec<Fragments> = Vec::new();
-    // The first item is a table of offsets, which may be empty.
-    for (bytes, starts_stream) in fragments.into_iter().skip(1) {
-        match frames.last_mut() {
-            Some(frame) if count == 1 || !(has_one_each || starts_stream) => frame.push(bytes),
-            _ => frames.push(Vec::from([bytes])),
-        }
-    }
-    if frames.len() != count {
-        return Err(corrupt(format!("the header claims {count} frames, and the pixels hold {}", frames.len())));
-    }
-    Ok(frames)
-}
-
-/// Lossless JPEG, in which most scans are archived, is beyond the decoder of JPEG files.
-mod jpeg {
-    use std::io;
-
-    use jpeg_decoder::{ColorTransform, Decoder, PixelFormat};
-
-    use super::Encoding;
-    use crate::error::corrupt;
-
-    fn damaged(error: jpeg_decoder::Error) -> io::Error {
-        corrupt(format!("truncated or damaged JPEG: {error}"))
-    }
-
-    pub(super) fn shape(stream: &[u8]) -> io::Result<[usize; 3]> {
-        let mut decoder = Decoder::new(stream);
-        decoder.read_info().map_err(damaged)?;
-        let info = decoder.info().ok_or_else(|| corrupt("the JPEG has no frame"))?;
-        let samples = if info.pixel_format == PixelFormat::L16 { 1 } else { info.pixel_format.pixel_bytes() };
-        Ok([info.height.into(), info.width.into(), samples])
-    }
-
-    /// The components are left as they are stored, since the file's header says what they are.
-    pub(super) fn decode(stream: &[u8], encoding: &Encoding, out: &mut [u8]) -> io::Result<()> {
-        if shape(stream)? != encoding.shape {
-            return Err(corrupt("the frames differ in size"));
-        }
-        let mut decoder = Decoder::new(stream);
-        if encoding.shape[2] == 3 {
-            decoder.set_color_transform(ColorTransform::RGB);
-        }
-        let samples = decoder.decode().map_err(damaged)?;
-        if samples.len() == out.len() {
-            out.copy_from_slice(&samples);
-        } else if 2 * samples.len() == out.len() && encoding.dtype.size() == 2 {
-            out.as_chunks_mut()
-                .0
-                .iter_mut()
-                .zip(samples)
-                .for_each(|(out, sample)| *out = u16::from(sample).to_ne_bytes());
-        } else {
-            return Err(corrupt("a JPEG frame has other samples than the header says"));
-        }
-        Ok(())
-    }
 }

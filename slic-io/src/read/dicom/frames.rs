@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use slic_host::DType;
 
-use super::encoding::{Encoding, Fragments};
+use super::encoding::Encoding;
+use super::fragments::Fragments;
 use crate::error::about;
 use crate::pixels::zeroed;
 use crate::read::file::SharedFile;

@@ -5,9 +5,11 @@
 
 mod encoding;
 mod folder;
+mod fragments;
 mod frames;
 mod geometry;
 mod header;
+mod jpeg;
 mod series;
 
 use std::collections::HashSet;

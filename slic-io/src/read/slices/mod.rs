@@ -16,7 +16,7 @@ use super::{Facts, Opened, Region, Store};
 use crate::axes::{letters, name_the_unnamed};
 use crate::error::{about, invalid};
 use crate::grid::{Along, IndexMap};
-use crate::{AxisRole, ColourSpace, Fit, Format, Grid, OpenOptions};
+use crate::{AxisRole, ColourSpace, Fit, Format, Grid, NamedAxis, OpenOptions};
 
 /// The files are opened anew for each read, because a scan has more of them than a process may hold open.
 struct Slices {
@@ -37,10 +37,13 @@ pub(crate) fn open(folder: &Path, options: &OpenOptions) -> io::Result<Opened> {
         image.facts.sources.extend(paths);
         return Ok(image);
     }
-    let names::Arranged { paths, outer, series } = names::arrange(paths, options, &mut notes)?;
+    let names::Arranged { paths, outer, series, may_be_bands } = names::arrange(paths, options, &mut notes)?;
     let options = OpenOptions { series: None, as_slice: true, ..options.clone() };
     let first = about(&paths[0], || open_slice(&paths[0], &options))?;
     let (mut axes, outer): (Vec<_>, Vec<_>) = outer.into_iter().unzip();
+    if may_be_bands && first.shape.len() == 2 && is_on_map(&first.grid()) {
+        axes[0] = NamedAxis::new("c");
+    }
     let has_channel_files = axes.iter().any(|axis| axis.role() == AxisRole::Channel);
     if has_channel_files && first.shape.len() > 2 {
         return Err(invalid("the names count channels, but each file has channels of its own"));
@@ -73,9 +76,12 @@ pub(crate) fn open(folder: &Path, options: &OpenOptions) -> io::Result<Opened> {
     Ok(Opened { axes, facts, ..Opened::new(Format::Slices, shape, dtype, Box::new(slices)) })
 }
 
+fn is_on_map(grid: &Grid) -> bool {
+    grid.placement().is_some_and(|placement| placement.map().is_some())
+}
+
 /// Tiles of a mosaic are no stack.
 fn require_one_map(slice: &Grid, first: &Grid) -> io::Result<()> {
-    let is_on_map = |grid: &Grid| grid.placement().is_some_and(|placement| placement.map().is_some());
     if is_on_map(slice) && is_on_map(first) && slice.fit(first) != Fit::Same {
         return Err(invalid("it lies elsewhere on the map than the folder's first file, so the files are no stack"));
     }

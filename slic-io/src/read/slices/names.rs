@@ -20,6 +20,8 @@ pub(super) struct Arranged {
     pub paths: Vec<PathBuf>,
     pub outer: Vec<(NamedAxis, usize)>,
     pub series: Choice,
+    /// Whether the files are numbered as `B02` and `B03` are, which on a map are bands.
+    pub may_be_bands: bool,
 }
 
 struct Name {
@@ -52,10 +54,14 @@ impl Name {
         self.pattern.replace('/', "#")
     }
 
+    fn word_before(&self, index: usize) -> Option<&str> {
+        let before = self.pattern.split('/').nth(index)?.trim_end_matches(['_', '-', ' ', '=']);
+        before.rsplit(|c: char| !c.is_alphabetic()).next()
+    }
+
     /// The axis that the word before number `index` stands for.
     fn axis(&self, index: usize) -> Option<NamedAxis> {
-        let before = self.pattern.split('/').nth(index)?.trim_end_matches(['_', '-', ' ', '=']);
-        Some(NamedAxis::new(match before.rsplit(|c: char| !c.is_alphabetic()).next()? {
+        Some(NamedAxis::new(match self.word_before(index)? {
             "z" | "slice" | "plane" | "section" => "z",
             "c" | "ch" | "chan" | "channel" | "w" | "band" => "c",
             "t" | "tp" | "time" | "frame" => "t",
@@ -76,7 +82,16 @@ pub(super) fn arrange(paths: Vec<PathBuf>, options: &OpenOptions, notes: &mut Ve
     let has_one_pattern = names.iter().all(|name| name.pattern == names[0].pattern);
     let outer = if has_one_pattern { axes(&names, notes)? } else { None };
     let outer = outer.unwrap_or_else(|| vec![(NamedAxis::new("z"), names.len())]);
-    Ok(Arranged { paths: names.into_iter().map(|name| name.path).collect(), outer, series })
+    let may_be_bands = has_one_pattern && are_numbered_as_bands(&names);
+    Ok(Arranged { paths: names.into_iter().map(|name| name.path).collect(), outer, series, may_be_bands })
+}
+
+/// Whether names of one pattern differ only in a number after `b`.
+fn are_numbered_as_bands(names: &[Name]) -> bool {
+    let first = &names[0];
+    let varies = |&index: &usize| names.iter().any(|name| name.numbers[index] != first.numbers[index]);
+    let words: Vec<_> = (0..first.numbers.len()).filter(varies).map(|index| first.word_before(index)).collect();
+    words == [Some("b")]
 }
 
 /// The names of each series, the longest first.

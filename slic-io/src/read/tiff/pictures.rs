@@ -1,10 +1,17 @@
 //! Strips and tiles that are each a picture in JPEG 2000 or WebP.
 
+// Without either codec there is no `Picture`, and its methods have nothing to do.
+#![cfg_attr(not(any(feature = "jpeg2000", feature = "webp")), allow(unreachable_code, unused_variables))]
+
 use std::io;
 
 use slic_host::DType;
 
 use crate::error::corrupt;
+#[cfg(feature = "jpeg2000")]
+use crate::read::jpeg2000;
+#[cfg(feature = "webp")]
+use crate::read::webp;
 
 #[derive(Clone, Copy)]
 pub(super) enum Picture {
@@ -43,7 +50,7 @@ impl Picture {
     pub(super) fn scratch(self, block: Block) -> u64 {
         match self {
             #[cfg(feature = "jpeg2000")]
-            Self::Jpeg2000 { .. } => crate::read::jpeg2000::scratch(block.shape.iter().product()),
+            Self::Jpeg2000 { .. } => jpeg2000::scratch(block.shape.iter().product()),
             #[cfg(feature = "webp")]
             Self::WebP => 16 * (block.shape[0] * block.shape[1]) as u64 + (1 << 20),
         }
@@ -53,7 +60,7 @@ impl Picture {
     pub(super) fn check(self, stream: &[u8], block: Block, rows: usize) -> io::Result<()> {
         let [height, width, samples] = match self {
             #[cfg(feature = "jpeg2000")]
-            Self::Jpeg2000 { .. } => crate::read::jpeg2000::Header::parse(stream)?.shape,
+            Self::Jpeg2000 { .. } => jpeg2000::Header::parse(stream)?.shape,
             #[cfg(feature = "webp")]
             Self::WebP => {
                 let (width, height) = webp::start(stream)?.dimensions();
@@ -72,47 +79,11 @@ impl Picture {
         match self {
             #[cfg(feature = "jpeg2000")]
             Self::Jpeg2000 { is_ycbcr } => {
-                let header = crate::read::jpeg2000::Header::parse(stream)?;
-                crate::read::jpeg2000::decode(stream, &header, is_ycbcr || block.is_ycbcr, block.dtype, out)
+                let header = jpeg2000::Header::parse(stream)?;
+                jpeg2000::decode(stream, &header, is_ycbcr || block.is_ycbcr, block.dtype, out)
             }
             #[cfg(feature = "webp")]
             Self::WebP => webp::decode(stream, block.shape[2], out),
         }
-    }
-}
-
-#[cfg(feature = "webp")]
-mod webp {
-    use std::io::{self, Cursor};
-
-    use image_webp::{DecodingError, WebPDecoder};
-
-    use crate::error::corrupt;
-    use crate::pixels::zeroed;
-
-    fn damaged(error: DecodingError) -> io::Error {
-        corrupt(format!("truncated or damaged WebP: {error}"))
-    }
-
-    pub(super) fn start(stream: &[u8]) -> io::Result<WebPDecoder<Cursor<&[u8]>>> {
-        WebPDecoder::new(Cursor::new(stream)).map_err(damaged)
-    }
-
-    /// Fills `out` with pixels of `samples` bytes. A picture that is opaque everywhere has no alpha of its own.
-    pub(super) fn decode(stream: &[u8], samples: usize, out: &mut [u8]) -> io::Result<()> {
-        let mut decoder = start(stream)?;
-        let own_samples = if decoder.has_alpha() { 4 } else { 3 };
-        let len = decoder.output_buffer_size().ok_or_else(|| corrupt("a WebP picture is too large"))?;
-        if (len, own_samples) == (out.len(), samples) {
-            return decoder.read_image(out).map_err(damaged);
-        }
-        let mut pixels = zeroed(len)?;
-        decoder.read_image(&mut pixels).map_err(damaged)?;
-        out.fill(u8::MAX);
-        let shared = samples.min(own_samples);
-        for (out, pixel) in out.chunks_exact_mut(samples).zip(pixels.chunks_exact(own_samples)) {
-            out[..shared].copy_from_slice(&pixel[..shared]);
-        }
-        Ok(())
     }
 }
