@@ -59,7 +59,10 @@ fn images_among(paths: &[PathBuf]) -> io::Result<Vec<Header>> {
     let headers = headers.into_iter().collect::<Result<Vec<_>, _>>()?;
     let (images, others): (Vec<_>, Vec<_>) = headers.into_iter().partition(Header::is_image);
     let classes: HashSet<_> = images.iter().map(|image| image.class.as_str()).chain([""]).collect();
-    match others.iter().find(|other| classes.contains(other.class.as_str())) {
+    let series: HashSet<_> = images.iter().map(|image| image.values.text(header::SERIES)).chain([""]).collect();
+    let is_cut =
+        |other: &&Header| classes.contains(other.class.as_str()) && series.contains(other.values.text(header::SERIES));
+    match others.iter().find(is_cut) {
         Some(cut) => Err(Error::new(&cut.path, corrupt("the file is truncated: it ends before its pixels")).into()),
         None => Ok(images),
     }
