@@ -19,10 +19,11 @@ use std::path::{Path, PathBuf};
 use header::Header;
 use rayon::prelude::*;
 use series::Series;
+use slic_host::{Remedy, message};
 
 use super::{Choice, Opened};
 use crate::OpenOptions;
-use crate::error::{Error, about, corrupt, invalid};
+use crate::error::{Error, about, corrupt, invalid, worded};
 
 /// How many series a note lists.
 const MAX_LISTED: usize = 8;
@@ -73,11 +74,20 @@ fn open(headers: Vec<Header>, options: &OpenOptions) -> io::Result<Opened> {
     let choice = Choice { index: options.series_index(all.len())?, count: all.len() };
     let listed: Vec<_> =
         all.iter().zip(1..).take(MAX_LISTED).map(|(series, number)| format!("{number}: {series}")).collect();
-    let mut image = all.swap_remove(choice.index).open()?;
+    let mut image = all.swap_remove(choice.index).open().map_err(|error| among_others(error, choice))?;
     image.facts.series = choice;
     if choice.count > 1 {
         let more = if choice.count > MAX_LISTED { "; ..." } else { "" };
         image.facts.notes.push(format!("the DICOM series are {}{more}", listed.join("; ")).into());
     }
     Ok(image)
+}
+
+/// Says of a fault in the order of the slices that there are other series, if there are.
+fn among_others(error: io::Error, Choice { index, count }: Choice) -> io::Error {
+    if count == 1 || error.kind() != io::ErrorKind::InvalidInput {
+        return error;
+    }
+    let which = format!("{error}; this is series {} of {count}, and ", index + 1);
+    worded(error.kind(), message!(which, Remedy::option("series"), " chooses another"))
 }
