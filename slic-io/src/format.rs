@@ -71,7 +71,7 @@ const TABLE: &[Entry] = &[
         name: "TIFF",
         extensions: &["tif", "tiff", "btf", "tf8"],
         writes: Writes::ImagesAndLabels,
-        endings: &["tif"],
+        endings: &["tif", "ome.tif"],
         may_be_slice: true,
         ..PLAIN
     },

@@ -61,6 +61,22 @@ fn slab_reads_and_writes_use_no_more_than_they_report() {
                 "{extension}"
             );
         }
+        // A row of this image's tiles is twice the budget.
+        let wide = [528, 33_600];
+        for extension in ["tif", "ome.tif"].into_iter().chain(cfg!(feature = "zarr").then_some("ome.zarr")) {
+            let path = folder.path().join("wide").with_extension(extension);
+            let (reported, used) = peak(|| {
+                let mut writer = WriteOptions::new().memory_budget(2 * BUDGET).create_labels(&path, &wide).unwrap();
+                let reported = writer.working_memory();
+                (0..wide[0] / 33).for_each(|_| writer.write(&noise[..33 * wide[1]]).unwrap());
+                writer.finish().unwrap();
+                reported
+            });
+            assert!(
+                used <= reported && reported <= 24 << 20,
+                "writing {extension} used {used} and reported {reported}"
+            );
+        }
         let path = folder.path().join("fortran.npy");
         common::write_fortran(&path, &[32, SHAPE[1], SHAPE[2]], &noise.repeat(4));
         assert!(sweep(&path, &OpenOptions::new(), &mut out) <= BUDGET + (1 << 20));

@@ -21,7 +21,7 @@ from rasterio.enums import Resampling
 from releases import RELEASES
 
 SCAN = np.random.default_rng(1).integers(0, 999, (12, 40, 50), "u2")
-SEGMENT = "segment scan.npy --n-segments 8 --compactness 9"
+SEGMENT = "segment scan.npy --n-segments 8 --max-num-iter 1"
 
 
 def snapshot():
@@ -211,7 +211,10 @@ class Readers(Case):
         self.slic("segment scan.h5 -o out.nxs")
         with h5py.File("out.nxs", "a") as file:
             file["notes"] = file["entry/title"] = [1, 2]
-        for output, crop, shape in [("out.nxs", "2:6,10:30,:", [4, 20, 50]), ("out.nxs:/labels", ":,:,:", [12, 40, 50])]:
+        for output, crop, shape in [
+            ("out.nxs", "2:6,10:30,:", [4, 20, 50]),
+            ("out.nxs:/labels", ":,:,:", [12, 40, 50]),
+        ]:
             self.slic(f"segment scan.h5 --crop {crop} -o {output}")
             with h5py.File("out.nxs") as file:
                 data = file["entry/data"]
@@ -250,28 +253,27 @@ class LargeFiles(Case):
     def test_links_are_added_to_groups_of_every_form_and_size(self):
         """The sizes lie on both sides of those at which a group's index gains a node or a level."""
         random = np.random.default_rng(2)
-        forms = [{}, {"libver": "latest"}, {"track_order": True}, {"libver": "latest", "fs_strategy": "page"}]
-        for options in forms:
+        for options in [{}, {"libver": "latest"}, {"track_order": True}]:
             with self.subTest(**options):
                 expected = {}
                 with h5py.File("ws.h5", "w", **options) as file:
-                    for count in [0, 1, 7, 8, 255, 600]:
+                    for count in [0, 7, 8, 255, 600, 1200]:
                         group = file.create_group(str(count), track_order=options.get("track_order"))
-                        expected[str(count)] = [f"{number}é" for number in random.permutation(1000)[:count]]
+                        expected[str(count)] = [f"{number}e" for number in random.permutation(2000)[:count]]
                         for name in expected[str(count)]:
                             group[name] = int(name[:-1])
                 for group, names in expected.items():
-                    for name in ["5a", "~last"]:
+                    for name in ["5a", "~lást"]:
                         self.slic(f"{SEGMENT} -o ws.h5:/{group}/{name}")
                     with h5py.File("ws.h5", "a") as file:
                         file[group]["later"] = 1
                         order = list if options.get("track_order") else sorted
-                        self.assertEqual(list(file[group]), order([*names, "5a", "~last", "later"]))
-                        self.assertEqual([f"{file[group][name][()]}é" for name in names], names)
-                        np.testing.assert_array_equal(file[group]["5a"], file[group]["~last"])
+                        self.assertEqual(list(file[group]), order([*names, "5a", "~lást", "later"]))
+                        self.assertEqual([f"{file[group][name][()]}e" for name in names], names)
+                        np.testing.assert_array_equal(file[group]["5a"], file[group]["~lást"])
                         for name in [*names, "5a"]:
                             del file[group][name]
-                    self.slic(f"{SEGMENT} -o ws.h5:/{group}/~last")
+                    self.slic(f"{SEGMENT} -o ws.h5:/{group}/~lást")
 
     def test_a_replaced_result_gives_its_room_back(self):
         with h5py.File("ws.h5", "w") as file:

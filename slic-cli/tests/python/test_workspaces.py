@@ -63,7 +63,12 @@ class Workspaces(CommandTest):
 
     def test_hdf5_keeps_everything(self):
         h5py.File("other.h5", "w").close()
-        for options in [{}, {"libver": "latest", "track_order": True}, {"userblock_size": 512}]:
+        for options in [
+            {},
+            {"libver": "latest", "track_order": True},
+            {"userblock_size": 512},
+            {"fs_strategy": "page"},
+        ]:
             with self.subTest(**options):
                 with h5py.File("ws.h5", "w", **options) as file:
                     fill(file)

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::io;
 
-use rust_hdf5::format::dense_link::{build_dense_links, read_dense_links};
+use rust_hdf5::format::dense_link::read_dense_links;
 use rust_hdf5::format::messages::group_info::GroupInfoMessage;
 use rust_hdf5::format::messages::link::{LinkMessage, LinkTarget};
 use rust_hdf5::format::messages::link_info::LinkInfoMessage;
@@ -73,7 +73,7 @@ impl Structure {
     /// count this one. What the name led to before is not freed.
     pub(crate) fn set_link(&mut self, group: u64, name: &str, object: u64) -> io::Result<()> {
         let header = Header::read(self, group)?;
-        let Some(info) = self.link_info(&header)? else {
+        let Some(mut info) = self.link_info(&header)? else {
             let message = header.bodies(MSG_SYMBOL_TABLE).next().ok_or_else(|| corrupt("the object is no group"))?;
             return SymbolTable::read(self, message)?.set_link(self, name, object);
         };
@@ -84,20 +84,10 @@ impl Structure {
         links.push(link);
 
         // A heap and an index of their own hold any number of links, so the header need not grow.
-        let sizes = self.sizes;
-        let with_bytes = |link: LinkMessage| {
-            let bytes = link.encode(&sizes);
-            (link, bytes)
-        };
-        let links: Vec<_> = links.into_iter().map(with_bytes).collect();
-        let built = build_dense_links(&links, None, &sizes, info.creation_order(), &mut |len| self.allocate(len));
-        let built = built.map_err(damaged)?;
-        for block in built.blocks {
-            self.write(block.addr, &block.image)?;
-        }
-        let max_creation_order = info.max_creation_order.map(|order| order + 1);
-        let info = LinkInfoMessage { max_creation_order, ..built.linfo };
-        header.rewrite(self, MSG_LINK_INFO, &info.encode(&sizes), MSG_LINK)
+        self.append_links(&links, &mut info)?;
+        info.max_creation_order = info.max_creation_order.map(|order| order + 1);
+        let body = info.encode(&self.sizes);
+        header.rewrite(self, MSG_LINK_INFO, &body, MSG_LINK)
     }
 
     /// A group of the first format has no such message, but a symbol table.

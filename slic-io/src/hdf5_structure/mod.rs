@@ -4,6 +4,7 @@
 //! loads every object of the file, with all their chunk indices. This module reads and changes one group at a time,
 //! with the library's own codecs for the structures.
 
+mod dense;
 mod groups;
 mod header;
 mod symbol_table;

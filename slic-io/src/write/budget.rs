@@ -8,26 +8,40 @@ use rayon::prelude::*;
 const MAX_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Budget(u64);
+pub(crate) struct Budget {
+    bytes: u64,
+    /// How often the share for a band is halved.
+    halvings: u32,
+}
 
 impl Default for Budget {
     fn default() -> Self {
-        Self(32 << 20)
+        Self::new(32 << 20)
     }
 }
 
 impl Budget {
     pub(super) fn new(bytes: u64) -> Self {
-        Self(bytes.min(MAX_BYTES))
+        Self { bytes: bytes.min(MAX_BYTES), halvings: 0 }
+    }
+
+    /// That of a level of a pyramid. The levels' bands together take one share, and they take turns with the rest.
+    pub(super) fn of_level(self, depth: usize) -> Self {
+        Self { halvings: depth.min(30) as u32 + 1, ..self }
     }
 
     /// How much to buffer and compress at a time.
     pub(super) fn band_bytes(self) -> usize {
-        self.0 as usize / 4
+        self.batch_bytes() >> self.halvings
+    }
+
+    /// How much may wait in its compressed form.
+    pub(super) fn batch_bytes(self) -> usize {
+        self.bytes as usize / 4
     }
 
     fn workers(self, each: u64) -> usize {
-        ((self.0 / 2 / each) as usize).clamp(1, rayon::current_num_threads())
+        ((self.bytes / 2 / each) as usize).clamp(1, rayon::current_num_threads())
     }
 
     /// The most that the threads of `in_parallel` use together.

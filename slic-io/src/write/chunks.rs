@@ -10,7 +10,7 @@ use crate::codec::STATE_BYTES;
 use crate::read::{contiguous_block, copy, view};
 
 /// The most that one layer of chunks takes, which is the least that must be buffered.
-const LAYER_BYTES: usize = 8 << 20;
+pub(super) const LAYER_BYTES: usize = 8 << 20;
 
 pub(super) struct Chunker {
     shape: Vec<usize>,
@@ -24,10 +24,10 @@ pub(super) struct Chunker {
 }
 
 impl Chunker {
-    pub(super) fn new(layout: &Layout, chunk_bytes: usize) -> Self {
+    pub(super) fn new(layout: &Layout, chunk_bytes: usize, layer_bytes: usize) -> Self {
         let (shape, size, rank) = (layout.shape.clone(), layout.dtype.size(), layout.spatial_shape().len());
         let pixel = size * layout.channels();
-        let mut chunk = contiguous_block(&shape[..rank], pixel, LAYER_BYTES);
+        let mut chunk = contiguous_block(&shape[..rank], pixel, layer_bytes);
         let axis = (0..rank).rfind(|&axis| chunk[axis] < shape[axis]).unwrap_or(0);
         chunk[axis] = if chunk[axis] < shape[axis] { 1 << chunk[axis].ilog2() } else { chunk[axis] };
         // Halve the longest side until a chunk is small enough, which keeps it near a cube.

@@ -6,7 +6,7 @@ use std::path::Path;
 use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, VarLenUnicode};
 use slic_host::DType;
 
-use super::chunks::Chunker;
+use super::chunks::{Chunker, LAYER_BYTES};
 use super::commit::uninterrupted;
 use super::{Encoder, Layout};
 use crate::codec::{DEFLATE_LEVEL, deflate};
@@ -41,7 +41,7 @@ impl Drop for Closing {
 }
 
 pub(crate) fn create(path: &Path, is_nexus: bool, layout: &Layout) -> io::Result<Box<dyn Encoder>> {
-    let chunker = Chunker::new(layout, CHUNK_BYTES);
+    let chunker = Chunker::new(layout, CHUNK_BYTES, LAYER_BYTES);
     let file = uninterrupted(|| H5File::options().no_locking().create(path).map_err(hdf5))?;
     let dataset = create_dataset(&file, default_name(layout), layout, &chunker.chunk)?;
     if is_nexus {

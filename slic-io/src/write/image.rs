@@ -58,6 +58,10 @@ impl<T: Sample> PaintSink<T> for ImageWriter {
     fn working_memory(&self) -> u64 {
         self.stream.memory()
     }
+
+    fn uses_rayon(&self) -> bool {
+        true
+    }
 }
 
 impl fmt::Debug for ImageWriter {

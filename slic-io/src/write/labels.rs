@@ -5,6 +5,7 @@ use std::{fmt, io};
 
 use slic_host::LabelSink;
 
+use super::label_type::{LabelType, PIECE};
 use super::stream::Stream;
 use crate::{Commit, Result};
 
@@ -12,12 +13,16 @@ use crate::{Commit, Result};
 /// [`WriteOptions::create_labels`](crate::WriteOptions::create_labels).
 ///
 /// Dropping it without [`finish`](Self::finish) removes the temporary and leaves any earlier result as it was.
-pub struct LabelWriter(pub(super) Stream);
+pub struct LabelWriter {
+    pub(super) stream: Stream,
+    /// There is none if the labels are stored with the bits that they come in.
+    pub(super) label_type: Option<LabelType>,
+}
 
 impl LabelWriter {
     /// The temporary file, or folder for Zarr, for a signal handler to remove.
     pub fn temporary_path(&self) -> &Path {
-        self.0.temporary_path()
+        self.stream.temporary_path()
     }
 
     /// Completes the output, syncs it to disk and gives it its name. Fails unless every label has been written.
@@ -27,17 +32,26 @@ impl LabelWriter {
 
     /// As [`finish`](Self::finish), but it takes its name together with the other outputs of `commit`.
     pub fn finish_with(self, commit: &mut Commit) -> Result<()> {
-        self.0.finish(commit)
+        self.stream.finish(commit)
     }
 }
 
 impl LabelSink for LabelWriter {
     fn write(&mut self, labels: &[u32]) -> io::Result<()> {
-        Ok(self.0.write(bytemuck::cast_slice(labels))?)
+        let Some(label_type) = &self.label_type else { return Ok(self.stream.write(bytemuck::cast_slice(labels))?) };
+        for piece in labels.chunks(PIECE) {
+            let bytes = label_type.convert(piece).map_err(|cause| self.stream.fail(cause))?;
+            self.stream.write(&bytes)?;
+        }
+        Ok(())
     }
 
     fn working_memory(&self) -> u64 {
-        self.0.memory()
+        self.stream.memory() + self.label_type.as_ref().map_or(0, |chosen| PIECE * chosen.dtype.size()) as u64
+    }
+
+    fn uses_rayon(&self) -> bool {
+        true
     }
 }
 

@@ -1,14 +1,17 @@
 //! The writers. Each is an [`Encoder`], which `stream` feeds with bands of an array and `commit` gives a temporary name.
 
 mod atomic_file;
+mod bands;
 mod budget;
 mod chunks;
 mod commit;
 #[cfg(feature = "hdf5")]
 mod hdf5;
 mod image;
+mod label_type;
 mod labels;
 mod layout;
+mod levels;
 mod mrc;
 #[cfg(feature = "hdf5")]
 mod nexus;
@@ -24,8 +27,11 @@ mod stream;
 #[cfg(feature = "zarr")]
 mod syncer;
 mod tiff;
+mod tiles;
 #[cfg(feature = "zarr")]
 mod zarr;
+#[cfg(feature = "zarr")]
+mod zarr_node;
 
 pub use atomic_file::AtomicFile;
 use budget::Budget;
@@ -35,4 +41,4 @@ pub use image::ImageWriter;
 pub use labels::LabelWriter;
 use layout::Layout;
 pub use options::WriteOptions;
-use stream::Encoder;
+use stream::{Encoder, ends_in};

@@ -171,7 +171,7 @@ impl Encoder for Mrc {
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         let [least, greatest, sum, squares] = self.totals;
         let is_within = |low: f64, high: f64| self.is_of_integers() && low <= least && greatest <= high;
-        let mode = if is_within(0.0, 65535.0) {
+        let mode = if is_within(0.0, 65535.0) && self.dtype != DType::I16 {
             6
         } else if is_within(-32768.0, 32767.0) {
             1

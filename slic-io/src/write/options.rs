@@ -6,13 +6,14 @@ use std::path::Path;
 use ndarray::{ArrayView, Dimension};
 use slic_host::DType;
 
+use super::label_type::LabelType;
 use super::stream::{Stream, ends_in};
 use super::{Budget, ImageWriter, LabelWriter, Layout};
 use crate::axes::{name_the_unnamed, set_voxel_size};
 use crate::error::{Result, about, invalid, unsupported};
 use crate::format::one_of;
 use crate::grid::{Grid, IndexMap, Whole};
-use crate::{AxisRole, Format, NamedAxis, Placement, Sample, VoxelSize, split_dataset};
+use crate::{AxisRole, Format, Location, NamedAxis, Placement, Sample, VoxelSize};
 
 /// Keys by which the formats describe the array itself.
 const RESERVED_KEYS: &str = "ImageJ axes channels element_size_um frames images shape slic_place slices spacing \
@@ -21,6 +22,7 @@ const RESERVED_KEYS: &str = "ImageJ axes channels element_size_um frames images 
 /// How labels and images are written. The format follows the extension, in any letter case.
 ///
 /// A name such as `workspace.h5:/supervoxels` or `store.zarr:/labels/a` adds or replaces that dataset, and keeps the rest.
+/// Within an OME-Zarr image, `image.ome.zarr:/labels/a` is a label image with that image's axes and levels.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct WriteOptions {
@@ -32,6 +34,7 @@ pub struct WriteOptions {
     placement: Option<Placement>,
     nodata: Option<f64>,
     signed: bool,
+    label_type: Option<DType>,
     channels_last: bool,
     overwrite: bool,
     budget: Budget,
@@ -102,6 +105,14 @@ impl WriteOptions {
         self
     }
 
+    /// Stores labels in this integer type. A label that does not fit is an error, and nothing is written.
+    ///
+    /// If the labels are [`signed`](Self::signed), `u32::MAX` stands for -1, which only a signed type holds.
+    pub fn label_type(mut self, dtype: impl Into<Option<DType>>) -> Self {
+        self.label_type = dtype.into();
+        self
+    }
+
     /// Says that the last axis of an image holds channels. It has no bearing on labels.
     pub fn channels_last(mut self, channels_last: bool) -> Self {
         self.channels_last = channels_last;
@@ -124,17 +135,26 @@ impl WriteOptions {
         self
     }
 
-    /// Starts a file of labels: `.npy`, `.tif`, `.h5`, `.nxs`, `.zarr`, `.ome.zarr`, `.nii`, `.nii.gz` or `.mrc`.
+    /// Starts a file of labels: `.npy`, `.tif`, `.ome.tif`, `.h5`, `.nxs`, `.zarr`, `.ome.zarr`, `.nii`, `.nii.gz` or `.mrc`.
     /// A path that cannot be written is an error here.
     ///
     /// Labels have no channels, so if `shape` has a length for a channel axis of the grid or the axes, that is left out.
     pub fn create_labels(&self, path: impl AsRef<Path>, shape: &[usize]) -> Result<LabelWriter> {
-        let dtype = if self.signed { DType::I32 } else { DType::U32 };
         let path = path.as_ref();
         let axes = self.grid.as_ref().map_or(&self.axes[..], Grid::axes);
         let is_channels = |axis: usize| axes.len() == shape.len() && axes[axis].role() == AxisRole::Channel;
         let shape: Vec<_> = (0..shape.len()).filter(|&axis| !is_channels(axis)).map(|axis| shape[axis]).collect();
-        about(path, || self.stream(path, &shape, dtype, true)).map(LabelWriter)
+        about(path, || {
+            let own_type = if self.signed { DType::I32 } else { DType::U32 };
+            let chosen = |dtype| LabelType::new(dtype, self.signed, Location::parse(path).format());
+            let Some(label_type) = self.label_type.map(chosen).transpose()? else {
+                return Ok(LabelWriter { stream: self.stream(path, &shape, own_type, true)?, label_type: None });
+            };
+            // No label has a value that the type does not hold.
+            let options = self.clone().nodata(self.nodata.filter(|&value| label_type.holds(value)));
+            let stream = options.stream(path, &shape, label_type.dtype, true)?;
+            Ok(LabelWriter { stream, label_type: Some(label_type).filter(|chosen| chosen.dtype != own_type) })
+        })
     }
 
     /// Starts a file for an image, in a format of labels or, for 2D `u8` and `u16` in grey or RGB, as `.png`.
@@ -199,7 +219,8 @@ impl WriteOptions {
     }
 
     fn stream(&self, path: &Path, shape: &[usize], dtype: DType, is_labels: bool) -> io::Result<Stream> {
-        let file = split_dataset(path).0;
+        let location = Location::parse(path);
+        let file = location.file();
         let format = match Format::from_extension(file) {
             Some(Format::Mrc) if ends_in(file, ".gz") => return Err(unsupported("writing gzipped MRC", "write .mrc")),
             Some(format) if format.writes_labels() || (format.writes_images() && !is_labels) => format,
@@ -234,7 +255,7 @@ impl WriteOptions {
             attributes: self.attributes.clone(),
             budget: self.budget,
         };
-        layout.add_record(format)?;
+        layout.add_record(format, super::tiff::is_ome(file))?;
         Stream::create(path, format, &layout, self.overwrite)
     }
 }

@@ -8,7 +8,7 @@ use crate::{AxisRole, Format};
 
 impl Layout {
     /// Adds the record of the grid to the attributes, unless the file would read back the same without it.
-    pub(super) fn add_record(&mut self, format: Format) -> io::Result<()> {
+    pub(super) fn add_record(&mut self, format: Format, is_ome_tiff: bool) -> io::Result<()> {
         let mut stored = self.grid.clone();
         if format == Format::Nifti {
             let order = nifti::Order::of(&self.grid, self.has_channels)?;
@@ -16,7 +16,8 @@ impl Layout {
             stored = order.stored(&self.grid);
         }
         let nodata = self.nodata.filter(|_| !self.is_labels);
-        let needs_record = nodata.is_some() || self.has_frames() || self.would_lose_its_place(format);
+        // OME-TIFF has its own names for the axes, and no way to tell an axis of length 1 from none.
+        let needs_record = is_ome_tiff || nodata.is_some() || self.has_frames() || self.would_lose_its_place(format);
         if needs_record {
             self.attributes.push((PLACE_KEY.into(), Record::new(stored, self.channels(), nodata).text()));
         }

@@ -3,19 +3,17 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
+use super::bands::Bands;
 use super::commit::{Commit, Staged, mark};
+#[cfg(feature = "zarr")]
+use super::ome_zarr::Pyramid;
 use super::{Layout, mrc, nifti, npy, png, tiff};
-use crate::Format;
-use crate::error::{Result, about, invalid, left_out};
-use crate::pixels::zeroed;
+use crate::error::{Error, Result, about, invalid, left_out};
 use crate::sidecar::Sidecar;
+use crate::{Format, Location};
 
 /// Names, metadata and the bookkeeping of a write.
 const OVERHEAD: u64 = 64 << 10;
-/// What one thread copies at a time.
-const COPY_BYTES: usize = 1 << 20;
 
 /// One format's way of writing an array.
 pub(crate) trait Encoder: Send {
@@ -35,13 +33,9 @@ pub(crate) trait Encoder: Send {
 /// An array on its way to a temporary file.
 pub(crate) struct Stream {
     path: PathBuf,
-    encoder: Box<dyn Encoder>,
+    bands: Bands<dyn Encoder>,
     staged: Staged,
     sidecar: Option<Sidecar>,
-    band: Vec<u8>,
-    /// The bytes of the band that have arrived.
-    filled: usize,
-    largest_band: usize,
     missing: usize,
     failed: bool,
 }
@@ -53,33 +47,34 @@ impl Stream {
             mark(&mut layout);
         }
         let layout = &layout;
-        let staged = Staged::array(path, format, layout, overwrite)?;
+        let location = Location::parse(path);
+        #[cfg(feature = "zarr")]
+        let pyramid = if format == Format::Zarr { Pyramid::of(&location, layout)? } else { None };
+        let staged = Staged::array(&location, format, layout, overwrite)?;
+        let folder = staged.path().parent().unwrap_or(staged.path());
         let encoder = match format {
             Format::Npy => npy::create(staged.open()?, layout),
             Format::Png => png::create(staged.open()?, layout),
-            Format::Tiff => tiff::create(staged.open()?, layout),
+            Format::Tiff => tiff::create(staged.open()?, layout, tiff::is_ome(path), folder),
             Format::Mrc => mrc::create(staged.open()?, layout),
             Format::Nifti => {
-                let scratch = tempfile::tempfile_in(staged.path().parent().unwrap_or(staged.path()))?;
-                nifti::create(staged.open()?, scratch, ends_in(path, ".gz"), layout)
+                nifti::create(staged.open()?, tempfile::tempfile_in(folder)?, ends_in(path, ".gz"), layout)
             }
             #[cfg(feature = "hdf5")]
             Format::Hdf5 => {
-                let is_nexus = [".nxs", ".nx", ".nx5"].iter().any(|ending| ends_in(path, ending));
+                let is_nexus = [".nxs", ".nx", ".nx5"].iter().any(|ending| ends_in(location.file(), ending));
                 super::hdf5::create(staged.path(), is_nexus, layout)
             }
             #[cfg(feature = "zarr")]
-            Format::Zarr if ends_in(path, ".ome.zarr") && crate::split_dataset(path).1.is_none() => {
-                super::ome_zarr::create(staged.path(), layout)
-            }
-            #[cfg(feature = "zarr")]
-            Format::Zarr => super::zarr::create(staged.path(), layout),
+            Format::Zarr => match &pyramid {
+                Some(pyramid) => super::ome_zarr::create(staged.path(), layout, pyramid),
+                None => super::zarr::create(staged.path(), layout),
+            },
             _ => Err(left_out(format)),
         }?;
-        let largest_band = encoder.next_band().unwrap_or(0);
         let (path, missing) = (path.to_owned(), layout.bytes());
         let sidecar = layout.needs_sidecar.then(|| Sidecar::new(format, &layout.attributes));
-        Ok(Self { path, encoder, staged, sidecar, band: Vec::new(), filled: 0, largest_band, missing, failed: false })
+        Ok(Self { path, bands: Bands::new(encoder), staged, sidecar, missing, failed: false })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -91,10 +86,10 @@ impl Stream {
     }
 
     pub(crate) fn memory(&self) -> u64 {
-        self.largest_band as u64 + self.encoder.memory() + self.staged.memory() + OVERHEAD
+        self.bands.memory() + self.staged.memory() + OVERHEAD
     }
 
-    pub(crate) fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
         let outcome = about(&self.path, || {
             usable(self.failed)?;
             let missing = self.missing.checked_sub(bytes.len());
@@ -102,28 +97,16 @@ impl Stream {
             if let Some(sidecar) = &mut self.sidecar {
                 sidecar.add_samples(bytes);
             }
-            while !bytes.is_empty() {
-                let wanted = self.encoder.next_band().unwrap_or(bytes.len());
-                let piece;
-                (piece, bytes) = bytes.split_at(bytes.len().min(wanted - self.filled));
-                if piece.len() == wanted {
-                    self.encoder.encode(piece)?;
-                    continue;
-                }
-                if self.band.is_empty() {
-                    self.band = zeroed(self.largest_band)?;
-                }
-                let parts = self.band[self.filled..][..piece.len()].par_chunks_mut(COPY_BYTES);
-                parts.zip(piece.par_chunks(COPY_BYTES)).for_each(|(to, from)| to.copy_from_slice(from));
-                self.filled = (self.filled + piece.len()) % wanted;
-                if self.filled == 0 {
-                    self.encoder.encode(&self.band[..wanted])?;
-                }
-            }
-            Ok(())
+            self.bands.write(bytes)
         });
         self.failed = outcome.is_err();
         outcome
+    }
+
+    /// Fails the output for a cause that the caller has found.
+    pub(crate) fn fail(&mut self, cause: io::Error) -> Error {
+        self.failed = true;
+        Error::new(&self.path, cause)
     }
 
     pub(crate) fn finish(self, commit: &mut Commit) -> Result<()> {
@@ -132,7 +115,7 @@ impl Stream {
             if self.missing > 0 {
                 return Err(invalid("fewer samples were written than the shape holds"));
             }
-            self.encoder.finish()?;
+            self.bands.encoder.finish()?;
             if let Some(sidecar) = &self.sidecar {
                 let mut file = super::AtomicFile::create(crate::sidecar::path_for(&self.path))?;
                 io::Write::write_all(&mut file, sidecar.contents(self.staged.path())?.as_bytes())?;

@@ -19,8 +19,8 @@ pub(super) struct Syncer {
 }
 
 impl Syncer {
-    pub(super) fn start() -> io::Result<Self> {
-        let threads = MOST_THREADS.min(rayon::current_num_threads());
+    pub(super) fn start(threads: usize) -> io::Result<Self> {
+        let threads = threads.clamp(1, MOST_THREADS);
         let (sender, receiver) = mpsc::sync_channel::<PathBuf>(threads * BACKLOG);
         let (mut syncer, receiver) =
             (Self { waiting: Some(sender), threads: Vec::new() }, Arc::new(Mutex::new(receiver)));

@@ -36,7 +36,8 @@ pub(crate) fn open(path: &Path, name: &str, options: &OpenOptions) -> io::Result
     }
     let mut notes = Vec::new();
     if group(&file, &name).is_some() {
-        name = choose(&file, &name, &mut notes)?;
+        // The library keeps all that it has seen until the file is closed, so the search has a handle of its own.
+        name = choose(&open_file(path)?, &name, &mut notes)?;
     }
     let mut image = if is_imaris && imaris::is_data(&name) {
         imaris::open_data(&file, path, &name)?

@@ -46,23 +46,22 @@ impl Staged {
         Ok(Self { temporary: Temporary::file(&target)?.into(), target, image: None, kind: Kind::Plain, memory: 0 })
     }
 
-    /// An array, whose `path` may name a dataset. Fails if writing it would lose other data.
-    pub(crate) fn array(path: &Path, format: Format, layout: &Layout, overwrite: bool) -> io::Result<Self> {
-        let location = Location::parse(path);
+    /// An array, whose location may name a dataset. Fails if writing it would lose other data.
+    pub(crate) fn array(location: &Location, format: Format, layout: &Layout, overwrite: bool) -> io::Result<Self> {
         let file = || -> io::Result<Self> {
             Ok(Self { image: Some(path::absolute(location.file())?), ..Self::file(location.file())? })
         };
         match format {
             #[cfg(feature = "hdf5")]
             Format::Hdf5 => {
-                let member = Member::new(&location, layout, overwrite)?;
+                let member = Member::new(location, layout, overwrite)?;
                 let file = file()?;
                 let memory = until_no_conflict(|| super::hdf5::check(&file.target, &member), is_conflict)?;
                 Ok(Self { kind: Kind::Hdf5(member.into()), memory, ..file })
             }
             #[cfg(feature = "zarr")]
             Format::Zarr => {
-                let member = Member::new(&location, layout, overwrite)?;
+                let member = Member::new(location, layout, overwrite)?;
                 let target = follow_links(location.file())?;
                 let place = until_no_conflict(|| super::zarr::examine(&target, &member), is_conflict)?;
                 let memory = place.check_metadata()?;

@@ -4,6 +4,7 @@
 //! its readers drop axes of length 1. Fiji opens channels other than RGB only as pages of their own.
 
 use std::fmt::Write;
+use std::io;
 
 use slic_host::DType;
 
@@ -33,6 +34,15 @@ impl Description {
         } else {
             shaped(layout, pages_channels)
         }
+    }
+
+    /// tifffile's form, for a file that ImageJ cannot open anyway.
+    pub(super) fn shaped(layout: &Layout) -> Self {
+        shaped(layout, false)
+    }
+
+    pub(super) fn ome(layout: &Layout) -> io::Result<Self> {
+        Ok(Self { text: super::ome::xml(layout)?, ..Self::shaped(layout) })
     }
 }
 

@@ -18,9 +18,7 @@ pub(super) fn map(layout: &Layout) -> Option<Map> {
 
 /// The tags that put the array on its map, if it has one, and that of its missing samples.
 pub(super) fn fields(layout: &Layout) -> Vec<Field> {
-    let map = map(layout);
-    let nodata = layout.nodata.filter(|_| map.is_some() || !layout.is_labels);
-    let map = map.unwrap_or_default();
+    let map = map(layout).unwrap_or_default();
     let mut fields = vec![
         Field::doubles(tag::PIXEL_SCALE, &map.scale),
         Field::doubles(tag::TIEPOINTS, &map.tiepoints),
@@ -31,8 +29,12 @@ pub(super) fn fields(layout: &Layout) -> Vec<Field> {
     ];
     fields.retain(|field| field.count > 0);
     fields.extend((!map.text.is_empty()).then(|| Field::text(tag::GEO_TEXT, &map.text)));
-    fields.extend(
-        nodata.map(|value| Field::text(tag::GDAL_NODATA, &format!("{value:?}").trim_end_matches(".0").to_lowercase())),
-    );
+    fields.extend(nodata(layout));
     fields
+}
+
+/// The tag of the missing samples. Labels have it only on a map.
+pub(super) fn nodata(layout: &Layout) -> Option<Field> {
+    let value = layout.nodata.filter(|_| !layout.is_labels || map(layout).is_some())?;
+    Some(Field::text(tag::GDAL_NODATA, &format!("{value:?}").trim_end_matches(".0").to_lowercase()))
 }

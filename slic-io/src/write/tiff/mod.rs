@@ -1,17 +1,23 @@
-//! Writes TIFF: one page for each slice, in deflated strips. The directories come last, so the choice between TIFF and
+//! Writes TIFF: one page for each slice, in deflated strips unless it is [`Tiled`]. The directories come last, so the choice between TIFF and
 //! BigTIFF is made when the size is known.
 
 mod description;
 mod directory;
 mod geo;
+mod ome;
+mod tiled;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
+use std::path::Path;
 
 use description::Description;
 use directory::{Field, Flavour};
+use slic_host::DType;
+use tiled::Tiled;
 
-use super::{Budget, Encoder, Layout};
+use super::{Budget, Encoder, Layout, ends_in};
+use crate::Format;
 use crate::codec::{STATE_BYTES, deflate};
 use crate::error::invalid;
 use crate::numpy::type_names;
@@ -40,45 +46,92 @@ struct Tiff {
     budget: Budget,
 }
 
-pub(crate) fn create(file: File, layout: &Layout) -> io::Result<Box<dyn Encoder>> {
-    Ok(Box::new(Tiff::new(file, layout)?))
+/// Whether a file's name asks for OME-TIFF.
+pub(super) fn is_ome(path: &Path) -> bool {
+    Format::from_extension(path) == Some(Format::Tiff) && ends_in(&path.with_extension(""), ".ome")
+}
+
+/// A scratch file may be made in `folder`.
+pub(super) fn create(file: File, layout: &Layout, is_ome: bool, folder: &Path) -> io::Result<Box<dyn Encoder>> {
+    let &[.., height, width] = layout.spatial_shape() else { unreachable!("an image has two axes") };
+    if height.max(width) > u32::MAX as usize || layout.channels() > u16::MAX.into() {
+        return Err(invalid(format!("TIFF cannot hold the shape {:?}", layout.shape)));
+    }
+    if tiled::is_large([height, width]) && (is_ome || (layout.is_labels && layout.shape.len() == 2)) {
+        return Ok(Box::new(Tiled::new(file, layout, is_ome, folder)?));
+    }
+    let description = if is_ome { Description::ome(layout)? } else { Description::of(layout) };
+    Ok(Box::new(Tiff::new(file, layout, description)?))
+}
+
+/// The fields that say what a page's samples are.
+fn page_fields([height, width]: [usize; 2], channels: usize, dtype: DType) -> io::Result<Vec<Field>> {
+    let format = match &type_names(dtype)?.0[..1] {
+        "i" => 2,
+        "f" => 3,
+        _ => 1,
+    };
+    let is_rgb = channels == 3;
+    let mut fields = vec![
+        Field::long(tag::WIDTH, width),
+        Field::long(tag::HEIGHT, height),
+        Field::shorts(tag::BITS, 8 * dtype.size(), channels),
+        Field::shorts(tag::COMPRESSION, 8, 1),
+        Field::shorts(tag::PHOTOMETRIC, if is_rgb { 2 } else { 1 }, 1),
+        Field::shorts(tag::SAMPLES, channels, 1),
+        Field::shorts(tag::PLANAR, 1, 1),
+        Field::shorts(tag::SAMPLE_FORMAT, format, channels),
+    ];
+    if !is_rgb && channels > 1 {
+        fields.push(Field::shorts(tag::EXTRA_SAMPLES, 0, channels - 1));
+    }
+    Ok(fields)
+}
+
+fn first_page_fields(layout: &Layout, description: &str) -> Vec<Field> {
+    let mut fields = geo::fields(layout);
+    fields.push(Field::text(tag::DESCRIPTION, description));
+    fields
+}
+
+/// Takes the bytes of the next directory.
+type Emit<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
+
+/// Completes a file whose samples end at `end`, as classic TIFF if it is then no larger than `classic_limit`.
+/// `directories` emits them all from the offset that it is given, and returns that of the first page's.
+fn write_directories(
+    file: &File,
+    end: u64,
+    classic_limit: u64,
+    directories: impl Fn(Flavour, u64, Emit<'_>) -> io::Result<u64>,
+) -> io::Result<()> {
+    let at = end.next_multiple_of(2);
+    let mut classic_len = at;
+    directories(Flavour::Classic, at, &mut |bytes| {
+        classic_len += bytes.len() as u64;
+        Ok(())
+    })?;
+    let flavour = if classic_len <= classic_limit { Flavour::Classic } else { Flavour::Big };
+    let mut file = BufWriter::new(file);
+    file.write_all(&[0][..(at - end) as usize])?;
+    let first = directories(flavour, at, &mut |bytes| file.write_all(bytes))?;
+    file.rewind()?;
+    file.write_all(&flavour.header(first))?;
+    file.flush()
 }
 
 impl Tiff {
-    fn new(file: File, layout: &Layout) -> io::Result<Self> {
+    fn new(file: File, layout: &Layout, description: Description) -> io::Result<Self> {
         let (channels, size) = (layout.channels(), layout.dtype.size());
         let &[.., height, width] = layout.spatial_shape() else { unreachable!("an image has two axes") };
-        if height.max(width) > u32::MAX as usize || channels > u16::MAX.into() {
-            return Err(invalid(format!("TIFF cannot hold the shape {:?}", layout.shape)));
-        }
         let row_bytes = width * channels * size;
         let rows_per_strip = (STRIP_BYTES / row_bytes).clamp(1, height);
         let strips = layout.bytes() / row_bytes / height * height.div_ceil(rows_per_strip);
-        let format = match &type_names(layout.dtype)?.0[..1] {
-            "i" => 2,
-            "f" => 3,
-            _ => 1,
-        };
-        let description = Description::of(layout);
         let (split, channels) = if description.pages_channels { (channels, 1) } else { (1, channels) };
-        let is_rgb = channels == 3;
-        let mut fields = vec![
-            Field::long(tag::WIDTH, width),
-            Field::long(tag::HEIGHT, height),
-            Field::shorts(tag::BITS, 8 * size, channels),
-            Field::shorts(tag::COMPRESSION, 8, 1),
-            Field::shorts(tag::PHOTOMETRIC, if is_rgb { 2 } else { 1 }, 1),
-            Field::shorts(tag::SAMPLES, channels, 1),
-            Field::long(tag::ROWS_PER_STRIP, rows_per_strip),
-            Field::shorts(tag::PLANAR, 1, 1),
-            Field::shorts(tag::SAMPLE_FORMAT, format, channels),
-        ];
+        let mut fields = page_fields([height, width], channels, layout.dtype)?;
+        fields.push(Field::long(tag::ROWS_PER_STRIP, rows_per_strip));
         fields.extend(description.fields);
-        if !is_rgb && channels > 1 {
-            fields.push(Field::shorts(tag::EXTRA_SAMPLES, 0, channels - 1));
-        }
-        let mut first_fields = geo::fields(layout);
-        first_fields.push(Field::text(tag::DESCRIPTION, &description.text));
+        let first_fields = first_page_fields(layout, &description.text);
         let mut file = BufWriter::new(file);
         file.write_all(&[0; HEADER_BYTES as usize])?;
         let mut offsets = Vec::with_capacity(strips * split + 1);
@@ -125,13 +178,8 @@ impl Tiff {
         2 * self.strip_bytes() as u64 + STATE_BYTES
     }
 
-    /// Passes each page's directory to `emit`, the first of them to be placed at `at`. Returns where the last ends.
-    fn directories(
-        &self,
-        flavour: Flavour,
-        mut at: u64,
-        mut emit: impl FnMut(&[u8]) -> io::Result<()>,
-    ) -> io::Result<u64> {
+    /// Passes each page's directory to `emit`, the first of them to be placed at `at`.
+    fn directories(&self, flavour: Flavour, mut at: u64, emit: Emit<'_>) -> io::Result<()> {
         let count = self.strips_in_page();
         let pages = self.strips / count * self.split;
         for page in 0..pages {
@@ -146,7 +194,7 @@ impl Tiff {
             emit(&bytes)?;
             at += bytes.len() as u64;
         }
-        Ok(at)
+        Ok(())
     }
 }
 
@@ -174,17 +222,9 @@ impl Encoder for Tiff {
     }
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
-        let end = self.offsets[self.strips * self.split];
-        let at = end.next_multiple_of(2);
-        self.file.write_all(&[0][..(at - end) as usize])?;
         self.file.flush()?;
-        let fits = self.directories(Flavour::Classic, at, |_| Ok(()))? <= self.classic_limit;
-        let flavour = if fits { Flavour::Classic } else { Flavour::Big };
-        let mut file = BufWriter::new(self.file.get_ref());
-        self.directories(flavour, at, |bytes| file.write_all(bytes))?;
-        file.rewind()?;
-        file.write_all(&flavour.header(at))?;
-        file.flush()
+        let directories = |flavour, at, emit: Emit<'_>| self.directories(flavour, at, emit).map(|()| at);
+        write_directories(self.file.get_ref(), self.offsets[self.strips * self.split], self.classic_limit, directories)
     }
 
     fn memory(&self) -> u64 {
@@ -196,8 +236,6 @@ impl Encoder for Tiff {
 
 #[cfg(test)]
 mod tests {
-    use slic_host::DType;
-
     use super::*;
 
     #[test]
@@ -217,7 +255,10 @@ mod tests {
             budget: Budget::default(),
         };
         let file = tempfile::NamedTempFile::new().unwrap();
-        let mut tiff = Tiff { classic_limit: 1000, ..Tiff::new(file.reopen().unwrap(), &layout).unwrap() };
+        let mut tiff = Tiff {
+            classic_limit: 1000,
+            ..Tiff::new(file.reopen().unwrap(), &layout, Description::of(&layout)).unwrap()
+        };
         tiff.encode(bytemuck::cast_slice(&samples)).unwrap();
         Box::new(tiff).finish().unwrap();
 

@@ -7,8 +7,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::examine::Place;
-use super::node::{Node, entries, list, read_json, write_json};
 use crate::write::commit::member::Member;
+use crate::write::zarr_node::{Node, entries, list, read_json, write_json};
 
 /// How far below a group others are looked at.
 const MAX_DEPTH: usize = 8;

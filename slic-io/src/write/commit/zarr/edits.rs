@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::examine::{Place, Step, joined, route_to};
-use super::node::{Version, entries, read_json, write_json};
 use crate::write::commit::plan::{Edit, View};
 use crate::write::commit::rename::{Examined, Rename};
 use crate::write::commit::temporary::Temporary;
+use crate::write::ome_zarr::LABELS_GROUP;
+use crate::write::zarr_node::{Node, Version, entries, list, read_json, write_json};
 
 /// The rename that replaces a JSON file with what `change` makes of it, if that says that it has changed anything. A file
 /// that does not exist is an empty object.
@@ -58,6 +59,72 @@ impl Edit for DropLevel {
             }
             Ok(true)
         })
+    }
+}
+
+/// Lists a label image in the group `labels` of its image, where viewers look for it.
+#[derive(Debug)]
+pub(super) struct ListLabels {
+    group: PathBuf,
+    name: String,
+    /// The attributes of such a group that lists nothing yet.
+    empty: Value,
+    version: Version,
+}
+
+impl ListLabels {
+    /// `None` unless the place is that of a label image.
+    pub(super) fn of(place: &Place) -> Option<Self> {
+        let [.., image, labels, array] = place.route.as_slice() else { return None };
+        if labels.name != LABELS_GROUP {
+            return None;
+        }
+        let image = Node::group_at(&image.folder).filter(|image| !image.levels().is_empty())?;
+        let empty = image.in_its_form(json!({LABELS_GROUP: []}));
+        Some(Self { group: labels.folder.clone(), name: array.name.clone(), empty, version: place.version })
+    }
+
+    /// Fails if the group's attributes could not be written back.
+    pub(super) fn check(&self) -> io::Result<()> {
+        let file = self.group.join(self.version.attributes_file());
+        if file.exists() { read_json(&file).map(drop) } else { Ok(()) }
+    }
+
+    /// Lists the image in `folder`, which is to become the group.
+    pub(super) fn list_in_new_group(&self, folder: &Path) -> io::Result<()> {
+        let mut json = if self.version == Version::V2 { json!({}) } else { self.version.empty_group() };
+        self.list(&mut json);
+        write_json(&folder.join(self.version.attributes_file()), &json)
+    }
+
+    /// Changes the contents of [`Version::attributes_file`], and returns whether that was needed.
+    fn list(&self, json: &mut Value) -> bool {
+        let mut attributes = if self.version == Version::V2 { json } else { object_at(json, "attributes") };
+        if let Some(ome) = self.empty.get("ome") {
+            attributes = object_at(attributes, "ome");
+            attributes["version"] = ome["version"].clone();
+        }
+        let mut names = list(&attributes[LABELS_GROUP]).to_vec();
+        if names.iter().any(|name| *name == *self.name) {
+            return false;
+        }
+        names.push(self.name.as_str().into());
+        attributes[LABELS_GROUP] = names.into();
+        true
+    }
+}
+
+/// The object that the object `json` has under `key`, which is made if there is none.
+fn object_at<'a>(json: &'a mut Value, key: &str) -> &'a mut Value {
+    if !json[key].is_object() {
+        json[key] = json!({});
+    }
+    &mut json[key]
+}
+
+impl Edit for ListLabels {
+    fn prepare(&self, view: &View<'_>) -> io::Result<Option<Rename>> {
+        rewrite(self.group.join(self.version.attributes_file()), view, |json| Ok(self.list(json)))
     }
 }
 

@@ -3,13 +3,14 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::edits::Catalogue;
-use super::node::{Node, Version, entries, read_json};
+use super::edits::{Catalogue, ListLabels};
 use crate::error::invalid;
 use crate::identity::follow_links;
 use crate::write::commit::member::{Member, Origin, needs_overwrite};
 use crate::write::commit::refusal;
 use crate::write::commit::rename::Examined;
+use crate::write::ome_zarr::MARK;
+use crate::write::zarr_node::{Node, Version, entries, read_json};
 
 /// The peak of the heap for each byte of consolidated metadata that is parsed, with room to spare.
 const BYTES_PER_CATALOGUE_BYTE: u64 = 24;
@@ -135,6 +136,9 @@ impl Place {
         if let Some((group, _)) = &self.level_of {
             read_json(&group.join(self.version.attributes_file()))?;
         }
+        if let Some(listing) = ListLabels::of(self) {
+            listing.check()?;
+        }
         let mut most_bytes = 0;
         for catalogue in Catalogue::all_above(self) {
             most_bytes = most_bytes.max(catalogue.check()?);
@@ -169,7 +173,7 @@ fn check_is_ours(folder: &Path, node: &Node, member: &Member) -> io::Result<()> 
 
 /// The origin of a pyramid that this crate wrote, if the group holds nothing else.
 fn pyramid_origin(folder: &Path, group: &Node) -> io::Result<Option<Origin>> {
-    if group.attributes["created_by"] != "slic" {
+    if group.attributes[MARK.0] != MARK.1 {
         return Ok(None);
     }
     let mut origin = None;

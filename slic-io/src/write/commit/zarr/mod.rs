@@ -3,17 +3,17 @@
 mod dimensions;
 mod edits;
 mod examine;
-mod node;
+mod origin;
 mod version_2;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use edits::{Catalogue, DropLevel};
+use crate::write::zarr_node::{Node, Version, write_json};
+use edits::{Catalogue, DropLevel, ListLabels};
 use examine::Place;
 pub(super) use examine::examine;
-use node::{Version, write_json};
 
 use super::Plan;
 use super::member::Member;
@@ -53,16 +53,25 @@ impl NewArray {
         if let Some((group, level)) = place.level_of.clone() {
             plan.edits.push(Box::new(DropLevel { group, level, version: place.version }));
         }
+        let listing = ListLabels::of(&place).filter(|_| Node::group_at(written.path()).is_some());
+        let outermost = self.wrap(written, &place, listing.as_ref())?;
+        if let Some(listing) = listing {
+            plan.edits.push(Box::new(listing));
+        }
         for catalogue in Catalogue::all_above(&place) {
             plan.edits.push(Box::new(catalogue));
         }
-        let outermost = self.wrap(written, &place)?;
         plan.renames.push(Rename::new(outermost, place.target, Some(place.examined)));
         Ok(plan)
     }
 
     /// Moves the array into the groups that the store lacks, so that one rename adds them all.
-    fn wrap(&mut self, written: &Arc<Temporary>, place: &Place) -> io::Result<Arc<Temporary>> {
+    fn wrap(
+        &mut self,
+        written: &Arc<Temporary>,
+        place: &Place,
+        listing: Option<&ListLabels>,
+    ) -> io::Result<Arc<Temporary>> {
         let Some((own, groups)) = place.below_target.split_last() else { return Ok(written.clone()) };
         let outermost = Arc::new(Temporary::folder(&place.target)?);
         let mut folders = vec![outermost.path().to_owned()];
@@ -74,9 +83,14 @@ impl NewArray {
         let array = folders[groups.len()].join(own);
         fs::rename(written.path(), &array)?;
         self.wrapped = Some((outermost.clone(), array));
-        for folder in folders {
+        for folder in &folders {
             write_json(&folder.join(place.version.group_file()), &place.version.empty_group())?;
-            sync_folder(&folder);
+        }
+        if let Some(listing) = listing {
+            listing.list_in_new_group(&folders[groups.len()])?;
+        }
+        for folder in &folders {
+            sync_folder(folder);
         }
         Ok(outermost)
     }
