@@ -147,8 +147,8 @@ fn tracked_segments_keep_their_labels_in_a_pan() {
 fn a_wrong_axis_is_told_with_the_files_axes() {
     let sandbox = Sandbox::new();
     save_named(&sandbox, "volume.h5", "zyx", &scan((4, 5, 6)).into_dyn());
-    for axis in ["t", "3", "-4", "w"] {
-        sandbox.refuses(&format!("segment volume.h5 -o out.npy --frames {axis}"), 2, &["[4, 5, 6]", "z, y, x"]);
+    for (axis, allowed) in [("t", "z, y, x"), ("w", "z, y, x"), ("3", "-3 to 2"), ("-4", "-3 to 2")] {
+        sandbox.refuses(&format!("segment volume.h5 -o out.npy --frames {axis}"), 2, &["[4, 5, 6]", allowed]);
     }
     sandbox.refuses("segment volume.h5 -o out.npy --frames z --channel-axis 0", 2, &["--channel-axis", "--frames"]);
     sandbox.refuses("segment volume.h5 -o out.npy --track", 2, &["--frames"]);

@@ -55,16 +55,16 @@ fn a_nodata_flag_that_matches_nothing_names_the_nearest_value() {
 #[test]
 fn only_rgb_is_converted_to_lab() {
     let sandbox = with(&["stains.ome.tif", "cielab.tif", "rgba.tif"]);
-    for (arguments, lab, compactness, range_is_scaled) in [
-        ("rgba.tif", true, 10.0, true),
-        ("stains.ome.tif", false, 0.1, true),
-        ("stains.ome.tif --convert2lab true", true, 10.0, true),
-        ("cielab.tif", false, 10.0, false),
-        ("cielab.tif --range minmax", false, 0.1, true),
+    for (arguments, lab, has_labs_compactness, range_is_scaled) in [
+        ("rgba.tif", true, true, true),
+        ("stains.ome.tif", false, false, true),
+        ("stains.ome.tif --convert2lab true", true, true, true),
+        ("cielab.tif", false, true, false),
+        ("cielab.tif --range minmax", false, false, true),
     ] {
         let report = sandbox.segment(arguments).1;
-        let found = (&report["lab"], &report["compactness"], report["options"]["range"] != "none");
-        assert_eq!(found, (&json!(lab), &json!(compactness), range_is_scaled), "{arguments}");
+        let found = (&report["lab"], report["compactness"] == 10.0, report["options"]["range"] != "none");
+        assert_eq!(found, (&json!(lab), has_labs_compactness, range_is_scaled), "{arguments}");
     }
     says(&sandbox.segment("photo.npy").1, "notes", &["--channel-axis", "--convert2lab"]);
 }

@@ -90,7 +90,7 @@ fn the_summary_says_what_was_read_where_it_ran_and_what_it_made() {
         "device": "cpu", "seeded": 24, "segments": count, "range": [0.0, 2000.0], "compactness": 0.1, "slabs": 1});
     expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(report[key], *value, "{key}"));
 
-    let call = "segment scan.npy -o out.npy --segment-size 10 --range 0,2000 --device cpu --threads 3";
+    let call = "segment scan.npy -o out.npy --segment-size 10 --range 0,2000 --compactness 0.1 --device cpu --threads 3";
     let (text, errors) = sandbox.run(call, 0);
     for words in
         ["20 x 30 x 40 volume of u16", "cpu (3 threads", &format!("{count} segments from 24 seeds"), "0 to 2000"]

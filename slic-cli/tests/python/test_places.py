@@ -250,7 +250,7 @@ class Missing(PlaceTest):
         super().setUp()
         self.valid = RANDOM.random((40, 60)) < 0.9
         self.ids = (1 + np.arange(40)[:, None] // 10 * 6 + np.arange(60) // 10).astype("u1")
-        self.holes = np.where(self.valid, self.scene, -9999).astype("f4")
+        self.holes = np.where(self.valid, self.scene.astype("f4"), -9999)
         save_map("ids.tif", self.ids)
         save_map("holes.tif", self.holes, nodata=-9999)
 

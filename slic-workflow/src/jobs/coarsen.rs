@@ -11,7 +11,7 @@ use slic_io::{Commit, LabelWriter};
 
 use crate::budget::Share;
 use crate::error::{Context, Error, Result};
-use crate::labels::{Pair, PairRequest, label_writer_options};
+use crate::labels::{Pair, PairRequest, background_taken, label_writer_options};
 use crate::monitor::Monitor;
 use crate::outputs::{check_format, guard, label_formats, require, unless_changed};
 use crate::report::{milliseconds, peak_resident, plain_report, texts};
@@ -215,7 +215,7 @@ impl Coarsen {
         pair.image.rest();
         monitor.check()?;
         regions.paint_into(&coarsening.new_ids(), 0, Output::from_sink(&mut writer))?;
-        let background = regions.background();
+        let background = background_taken(&options, &regions);
         let (ids, frame_offsets) = regions.into_ids();
         Ok(Merged { writer, coarsening, ids, frame_offsets, background })
     }

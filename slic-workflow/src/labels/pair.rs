@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use slic_host::regions::{Background, RegionOptions};
+use slic_host::regions::{Background, RegionOptions, Regions};
 use slic_host::{AxisChoice, Description, Message, Nodata, Remedy, SlabSource, message};
 use slic_io::{AxisRole, Fit, Grid, Image};
 
@@ -124,6 +124,14 @@ impl Pair {
         description.nodata = own_nodata(&self.labels, background);
         description.labelling = self.record.labelling();
         description
+    }
+}
+
+/// The label that was no region. One that was given or recorded stays as it was: -1, though `u32` labels hold 2³² - 1.
+pub(crate) fn background_taken(options: &RegionOptions, regions: &Regions<'_>) -> Option<i128> {
+    match options.background {
+        Some(Background::Id(id)) => Some(id),
+        _ => regions.background(),
     }
 }
 

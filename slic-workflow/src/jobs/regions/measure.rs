@@ -10,6 +10,7 @@ use super::mean_image::MeanImage;
 use super::subject::Subject;
 use crate::error::{Context, Result};
 use crate::image::ImageFile;
+use crate::labels::background_taken;
 use crate::monitor::Monitor;
 
 type EngineRegions<'a> = slic_host::regions::Regions<'a>;
@@ -106,7 +107,7 @@ pub(super) fn measure(
     let has_background = found.shapes.sizes().sum() < voxels as u64;
     let painted =
         mean_image.map(|image| image.paint(&mut regions, found.intensities.mean(), has_background)).transpose()?;
-    let background = regions.background();
+    let background = background_taken(options, &regions);
     let (ids, frame_offsets) = regions.into_ids();
     Ok((Measured { ids, frame_offsets, background, found, features: of_features, majority }, painted))
 }
