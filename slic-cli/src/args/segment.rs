@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use slic_io::Format;
-use slic_workflow::{Resources, Segment, available_memory};
+use slic_workflow::{Resources, SampleType, Segment, available_memory};
 
 use super::options::OptionArgs;
 use super::{DeviceArgs, ReadArgs, ViewArgs};
@@ -15,6 +15,10 @@ pub struct JobArgs {
     /// The format of the labels in an output folder [default: npy]
     #[arg(long, value_parser = PossibleValuesParser::new(Format::label_endings()), requires = "output")]
     format: Option<String>,
+
+    /// The labels' integer type, such as u16 or i32. Labels that do not fit it are refused [default: u32]
+    #[arg(long, value_name = "TYPE", requires = "output")]
+    dtype: Option<SampleType>,
 
     /// Draw the segments on the image, or on slices of a volume: a .png or .tif, or a folder
     #[arg(long, value_name = "PATH")]
@@ -73,6 +77,7 @@ impl JobArgs {
         let mut request = Segment::default();
         request.output = output;
         request.format = self.format;
+        request.dtype = self.dtype;
         request.overlay = self.overlay;
         request.view = self.view.view();
         request.centres = self.centres;

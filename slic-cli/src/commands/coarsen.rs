@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use slic_host::AxisChoice;
 use slic_host::regions::Background;
-use slic_workflow::{Coarsen, CoarsenReport, counted};
+use slic_workflow::{Coarsen, CoarsenReport, SampleType, counted};
 
 use crate::args::{DeviceArgs, PairArgs};
 use crate::console::PrintArgs;
@@ -31,6 +31,10 @@ pub struct Args {
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
 
+    /// Their integer type, such as u8 or i32. Labels that do not fit it are refused [default: u32]
+    #[arg(long, value_name = "TYPE")]
+    dtype: Option<SampleType>,
+
     /// Merge until this many regions are left, in each frame
     #[arg(long, value_name = "N", group = "until", allow_hyphen_values = true)]
     count: Option<u32>,
@@ -43,8 +47,7 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     map: Option<PathBuf>,
 
-    /// Merge each index along this axis of the input by itself [default: as `segment` recorded, or else the time axis
-    /// beside three in space]
+    /// Merge each index along this axis of the input by itself [default: as `segment` recorded, or else its time axis]
     #[arg(long, value_name = "AXIS|t|none", value_parser = str::parse::<AxisChoice>, allow_hyphen_values = true)]
     frames: Option<AxisChoice>,
 
@@ -71,6 +74,7 @@ pub fn run(args: Args) -> Result<()> {
     request.input = args.input;
     request.labels = args.labels;
     request.output = args.output;
+    request.dtype = args.dtype;
     request.count = args.count;
     request.threshold = args.threshold;
     request.map = args.map;

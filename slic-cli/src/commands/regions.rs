@@ -50,7 +50,7 @@ pub struct Args {
     majority: Option<PathBuf>,
 
     /// Measure each index along this axis of the input by itself, and add a frame column [default: as `segment`
-    /// recorded, or else the time axis beside three in space]
+    /// recorded, or else its time axis]
     #[arg(long, value_name = "AXIS|t|none", value_parser = str::parse::<AxisChoice>, allow_hyphen_values = true)]
     frames: Option<AxisChoice>,
 

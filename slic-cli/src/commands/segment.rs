@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
 
-    /// The labels: a .npy, .tif, .h5, .nxs, .zarr, .ome.zarr, .nii, .nii.gz or .mrc, a dataset such as ws.h5:/labels,
+    /// The labels: a .npy, .tif, .ome.tif, .h5, .nxs, .zarr, .ome.zarr, .nii, .nii.gz or .mrc, a dataset such as ws.h5:/labels,
     /// or a folder, which several inputs need
     #[arg(short, long, value_name = "PATH", required_unless_present_any = ["overlay", "centres"])]
     output: Option<PathBuf>,

@@ -82,9 +82,12 @@ fn volumes_in_time_take_frames_by_themselves() {
 fn images_in_time_are_frames_unless_told() {
     let (sandbox, movie) = (Sandbox::new(), time_lapse().index_axis_move(Axis(0), 0));
     save_named(&sandbox, "movie.zarr", "tyx", &movie);
-    assert!(sandbox.json("segment movie.zarr -o out.npy --frames none")["frames"].is_null());
+    assert!(sandbox.json("segment movie.zarr -o volume.h5 --frames none")["frames"].is_null());
     let (summary, _) = sandbox.run(&format!("segment movie.zarr -o out.npy {FEW}"), 0);
     assert!(summary.contains("6 frames"), "{summary}");
+    sandbox.save("foreign.npy", &sandbox.load::<u32>("out.npy"));
+    assert_eq!(sandbox.json("regions movie.zarr foreign.npy -o t.csv")["frames"], 6);
+    assert!(sandbox.json("regions movie.zarr volume.h5 -o t.csv")["frames"].is_null());
     assert_as_alone(&sandbox, ((&movie, 0), (&sandbox.load("out.npy"), 0)), |_| String::new());
 }
 

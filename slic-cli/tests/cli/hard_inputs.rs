@@ -51,7 +51,10 @@ fn the_defaults_a_range_or_nodata_undo_an_outlier() {
     image[[0, 0]] = -3.4e38;
     sandbox.save("hot.npy", &image);
     assert!(
-        sandbox.segment("hot.npy --n-segments 4 --range minmax --compactness 0.1").1["warnings"][0].as_str().unwrap().contains("--range")
+        sandbox.segment("hot.npy --n-segments 4 --range minmax --compactness 0.1").1["warnings"][0]
+            .as_str()
+            .unwrap()
+            .contains("--range")
     );
     for cure in ["", "--range auto", "--range 10,200", "--range p1,p99", "--nodata -3.4e38"] {
         let (labels, _) = sandbox.segment(&format!("hot.npy --n-segments 4 {cure}"));

@@ -90,7 +90,8 @@ fn the_summary_says_what_was_read_where_it_ran_and_what_it_made() {
         "device": "cpu", "seeded": 24, "segments": count, "range": [0.0, 2000.0], "compactness": 0.1, "slabs": 1});
     expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(report[key], *value, "{key}"));
 
-    let call = "segment scan.npy -o out.npy --segment-size 10 --range 0,2000 --compactness 0.1 --device cpu --threads 3";
+    let call =
+        "segment scan.npy -o out.npy --segment-size 10 --range 0,2000 --compactness 0.1 --device cpu --threads 3";
     let (text, errors) = sandbox.run(call, 0);
     for words in
         ["20 x 30 x 40 volume of u16", "cpu (3 threads", &format!("{count} segments from 24 seeds"), "0 to 2000"]
@@ -227,4 +228,16 @@ fn several_files_are_the_channels_of_one_image() {
     assert_eq!(std::fs::read(sandbox.path("bands.csv")).unwrap(), std::fs::read(sandbox.path("photo.csv")).unwrap());
     sandbox.refuses(&format!("segment {bands} -o b2.tif --overwrite"), 2, &["overwrite an input"]);
     sandbox.refuses(&format!("segment scan.npy {bands} -o out/"), 2, &["--add-channel"]);
+}
+
+#[test]
+fn the_labels_type_can_be_chosen_if_they_fit_it() {
+    let sandbox = Sandbox::new();
+    let (labels, _) = sandbox.segment("photo.npy");
+    sandbox.json("segment photo.npy -o narrow.tif --dtype u8");
+    assert_eq!(sandbox.load::<u8>("narrow.tif").mapv(u32::from), labels);
+    sandbox.json("coarsen photo.npy narrow.tif -o merged.npy --count 5 --dtype i16");
+    assert_eq!(sandbox.load::<i16>("merged.npy").iter().max(), Some(&5));
+    sandbox.refuses("segment photo.npy -o out.npy --dtype u8 --n-segments 400", 1, &["u8", "--dtype"]);
+    sandbox.refuses("segment photo.npy -o out.npy --dtype f32", 1, &["f32", "--dtype"]);
 }

@@ -1,6 +1,5 @@
 //! The voxels that are segmented: those inside a mask file, an alpha band and an internal mask, as far as there are any.
 
-use std::borrow::BorrowMut;
 use std::ops::Range;
 
 use ndarray::{ArrayD, Axis};
@@ -47,14 +46,9 @@ impl Mask {
         if matches!(&self.files[..], [only] if !only.may_have_missing_but_zero()) {
             return MaskSamples::Plain(&mut self.files[0]);
         }
-        MaskSamples::Joined(Self::joined(self))
-    }
-
-    /// A source of 0 and 1, from a mask that it owns or borrows.
-    pub fn joined<'a>(mut mask: impl BorrowMut<Self> + Send + 'a) -> Computed<'a, u8> {
-        let memory = mask.borrow().files.iter().map(ImageFile::memory_with_mask).sum();
-        let shape = mask.borrow().shape();
-        Computed::new(shape, memory, move |piece| Ok(mask.borrow_mut().read(piece)?.into_iter().collect()))
+        let memory = self.files.iter().map(ImageFile::memory_with_mask).sum();
+        let shape = self.shape();
+        MaskSamples::Joined(Computed::new(shape, memory, |piece| Ok(self.read(piece)?.into_iter().collect())))
     }
 
     /// The whole mask, as 0 and 1.

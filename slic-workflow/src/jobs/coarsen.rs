@@ -18,7 +18,7 @@ use crate::report::{milliseconds, peak_resident, plain_report, texts};
 use crate::session::{Session, Workbench};
 use crate::table::TableFile;
 use crate::text::counted;
-use crate::values::{Alpha, Reading};
+use crate::values::{Alpha, Reading, SampleType};
 
 /// The share of the work that one pass over a file is taken for: the labels and the image are each read about twice.
 const PASS: f64 = 0.25;
@@ -34,6 +34,8 @@ pub struct Coarsen {
     pub labels: PathBuf,
     /// The new labels, which count from 1 and have 0 for the background.
     pub output: PathBuf,
+    /// Their integer type, which they must fit. The default is `u32`.
+    pub dtype: Option<SampleType>,
     /// Merges until this many regions are left, in each frame.
     pub count: Option<u32>,
     /// Merges while regions that touch have means less than this far apart, in the samples' unit.
@@ -186,7 +188,7 @@ impl Coarsen {
         record["count"] = json!(self.count);
         record["threshold"] = json!(self.threshold);
         let grid = pair.grid();
-        let options = label_writer_options(grid.clone(), &record, None);
+        let options = label_writer_options(grid.clone(), &record, None).label_type(self.dtype.map(|dtype| dtype.0));
         Ok(options.overwrite(self.overwrite).memory_budget(encoding.bytes).create_labels(&self.output, grid.shape())?)
     }
 

@@ -123,7 +123,7 @@ fn overlay(request: &Overlay, bench: &Workbench<'_, '_>) -> Result<OverlayReport
     })?;
     let watch = guard([&pair.image, &pair.labels], None, [&request.output])?;
     let spacing = request.voxel_lengths(&pair)?;
-    let hints = Hints { spacing: spacing.as_deref(), frame_axis: pair.record.frames };
+    let hints = Hints { spacing: spacing.as_deref(), frame_axis: pair.usual_frames() };
 
     let keeps_all = request.nodata.filter(|&nodata| nodata == Nodata::None);
     let rule = IdRule::of(&mut pair.labels, request.background, keeps_all, bench.monitor)?;

@@ -66,16 +66,21 @@ impl Pair {
         of_image.chain(notes_on_a_companion(&self.labels).into_iter().map(|note| named(&self.labels, note))).collect()
     }
 
-    /// Settles the labels' axis of frames: the image's that is `asked` for, or the one that they record, or else the
-    /// time axis beside three in space.
+    /// The labels' axis of frames where none is asked for: the one that they record, or else an axis of time, unless they
+    /// were segmented as one volume.
+    pub fn usual_frames(&self) -> Option<usize> {
+        let rank = self.labels.shape().len();
+        let may_be_a_movie = rank == MOST_AXES || (rank == 3 && self.record.start_label.is_none());
+        let time = [&self.image, &self.labels].into_iter().find_map(|file| LabelAxes::of(file).time());
+        self.record.frames.or(time.filter(|_| may_be_a_movie))
+    }
+
+    /// Settles the labels' axis of frames: the image's that is `asked` for, or else the usual one.
     pub fn settle_frames(&mut self, asked: Option<&AxisChoice>) -> Result<Option<usize>> {
         let rank = self.labels.shape().len();
         let axis = match asked {
             Some(asked) => self.find_frames(asked)?,
-            None => {
-                let time = [&self.image, &self.labels].into_iter().find_map(|file| LabelAxes::of(file).time());
-                self.record.frames.or(time.filter(|_| rank == MOST_AXES))
-            }
+            None => self.usual_frames(),
         };
         let frames = Remedy::option("frames");
         if rank == 2 && axis.is_some() {

@@ -11,19 +11,17 @@ mod task;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use slic_host::{Options, Remedy, SlabSource, message};
+use slic_host::{Options, Remedy, message};
 use slic_io::{Claims, Location};
 
 pub use self::bench::{Bench, BenchReport};
 pub use self::report::{FrameReports, SegmentReport};
-use self::task::Subject;
 use crate::error::{Error, Result};
-use crate::image::Mask;
 use crate::outputs::{
     Destination, PICTURE_FORMATS, check_format, claim, has_format, label_formats, names_a_folder, require,
 };
 use crate::overlay::View;
-use crate::values::{Alpha, Reading, check_added_channels};
+use crate::values::{Alpha, Reading, SampleType, check_added_channels};
 
 /// A request to segment one image, for [`Session::segment`](crate::Session::segment).
 ///
@@ -38,6 +36,8 @@ pub struct Segment {
     pub output: Option<PathBuf>,
     /// The labels' extension, where `output` is a folder. The default is `npy`.
     pub format: Option<String>,
+    /// The labels' integer type, which they must fit. The default is `u32`, or `i32` if masked voxels are -1.
+    pub dtype: Option<SampleType>,
     /// A picture of the segments: a `.png` or a `.tif`.
     pub overlay: Option<PathBuf>,
     /// What that picture shows.
@@ -94,16 +94,6 @@ impl Segment {
         }
         [labels, overlay, centres].into_iter().flatten().try_for_each(Destination::prepare)?;
         Ok(inputs.iter().map(request_for))
-    }
-
-    /// The mask that the job takes, if any: the voxels inside `mask`, the alpha band and the file's internal mask. It has
-    /// the shape of the labels or of one frame's. This is for those who run the engine themselves.
-    ///
-    /// # Errors
-    /// If a file cannot be opened, or the mask does not lie on the input.
-    pub fn open_mask(&self) -> Result<Option<Box<dyn SlabSource>>> {
-        let mask = Subject::open(self, None)?.mask;
-        Ok(mask.map(|mask| Box::new(Mask::joined(mask)) as Box<dyn SlabSource>))
     }
 
     /// This request, checked, with a file for each output.

@@ -33,6 +33,7 @@ impl Outputs {
         if let Some(path) = &request.output {
             let grid = &task.subject.grid;
             let options = label_writer_options(grid.clone(), &task.record, task.outside_label);
+            let options = options.label_type(request.dtype.map(|dtype| dtype.0));
             let options = options.overwrite(request.overwrite).memory_budget(encoding.bytes);
             outputs.labels = Some(options.create_labels(path, grid.shape())?);
         }

@@ -31,7 +31,7 @@ pub(super) struct Subject {
 }
 
 impl Subject {
-    pub fn open(request: &Segment, scratch_dir: Option<&PathBuf>) -> Result<Self> {
+    fn open(request: &Segment, scratch_dir: Option<&PathBuf>) -> Result<Self> {
         let mut image = ImageFile::open(&request.input, &request.reading(scratch_dir))?;
         let options = &request.options;
         let completed =
