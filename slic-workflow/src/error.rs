@@ -112,21 +112,20 @@ impl From<slic_host::Error> for Error {
             slic_host::ErrorKind::Io => error.io_error().map_or(ErrorKind::Io, kind_of),
             _ => ErrorKind::Device,
         };
-        let message = error.message().clone();
+        let message = with_the_files_remedies(error.message(), error.io_error());
         Self { kind, message, least_limit: error.least_limit(), origin: Some(Box::new(Origin::Engine(error))) }
     }
 }
 
 impl From<slic_io::Error> for Error {
     fn from(error: slic_io::Error) -> Self {
-        let message = error.message();
-        Self { message, ..io::Error::from(error).into() }
+        io::Error::from(error).into()
     }
 }
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        let plain = Self::new(kind_of(&error), Message::of_io(&error));
+        let plain = Self::new(kind_of(&error), with_the_files_remedies(&Message::of_io(&error), Some(&error)));
         Self { origin: Some(Box::new(Origin::Io(error))), ..plain }
     }
 }
@@ -149,6 +148,18 @@ impl From<Error> for io::Error {
             _ => error.io_error().map_or(io::ErrorKind::Other, Self::kind),
         };
         Self::new(kind, error.message)
+    }
+}
+
+/// A file's error is plain text once it has passed through a source or a sink. This gives a `message` that ends in that
+/// text its remedies back.
+fn with_the_files_remedies(message: &Message, cause: Option<&io::Error>) -> Message {
+    let Some(cause) = cause.and_then(|cause| cause.get_ref()?.downcast_ref::<slic_io::Error>()) else {
+        return message.clone();
+    };
+    match message.to_string().strip_suffix(&cause.to_string()) {
+        Some(context) => message!(context, cause.message()),
+        None => message.clone(),
     }
 }
 
