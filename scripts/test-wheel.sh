@@ -7,6 +7,8 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 
 "$1" -m maturin build --locked --profile dev --out "$folder"
+cargo build --locked --workspace --example rust_face
+export SLIC_RUST_FACE=${CARGO_TARGET_DIR:-$checkout/target}/debug/examples/rust_face
 "$1" -m venv "$folder/venv"
 cd "$folder"
 python=venv/bin/python
@@ -16,3 +18,6 @@ python=venv/bin/python
 "$python" -m pip install -q --no-compile -r "$checkout/slic-py/tests/requirements.txt"
 "$python" -m mypy.stubtest --allowlist <(echo slic_rs._native.__all__) slic_rs._native
 "$python" -m pytest -q -p no:cacheprovider "$checkout/slic-py/tests"
+# The oldest Dask that pyproject.toml allows.
+"$python" -m pip install -q --no-compile 'dask[array,distributed]==2025.1.0'
+SLIC_DASK_CASES=5 "$python" -m pytest -q -p no:cacheprovider "$checkout/slic-py/tests/test_dask.py" -k 'not killed and not zarr'

@@ -10,10 +10,12 @@ use numpy::prelude::*;
 use numpy::{PyArrayDescr, PyArrayDyn, PyReadonlyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use rayon::prelude::*;
 use slic_host::regions::Canvas;
-use slic_host::{DType, Device, Element, Input, Output};
+use slic_host::{DType, Description, Device, Element, Input, Output};
 
+use crate::description::Described;
 use crate::errors::{Result, bad_input};
 use crate::slabs::{Sink, Source};
 use crate::{dlpack, threads};
@@ -164,22 +166,40 @@ impl Memory {
 }
 
 /// An array to read.
-pub enum Readable {
+pub struct Readable {
+    samples: Samples,
+    description: Option<Description>,
+}
+
+enum Samples {
     Memory(Memory),
     Slabs(Source),
 }
 
 impl Readable {
+    /// That of an array, or of a pair of an array and any description.
     pub fn of(array: &Bound<'_, PyAny>) -> Result<Self> {
-        if is_in_memory(array)? { Memory::of(array).map(Self::Memory) } else { Source::new(array).map(Self::Slabs) }
+        if let Ok(pair) = array.cast::<PyTuple>() {
+            let (array, described): (Bound<'_, PyAny>, Option<Described>) = pair.extract()?;
+            return Ok(Self { description: described.map(|described| described.for_engine()), ..Self::of(&array)? });
+        }
+        let samples = match is_in_memory(array)? {
+            true => Samples::Memory(Memory::of(array)?),
+            false => Samples::Slabs(Source::new(array)?),
+        };
+        Ok(Self { samples, description: None })
     }
 
     /// The input for an engine on this device.
     pub fn input(&mut self, engine: Device) -> Result<Input<'_>> {
-        match self {
-            Self::Memory(memory) => memory.input(engine),
-            Self::Slabs(source) => Ok(Input::from_source(source)),
-        }
+        let input = match &mut self.samples {
+            Samples::Memory(memory) => memory.input(engine)?,
+            Samples::Slabs(source) => Input::from_source(source),
+        };
+        Ok(match &self.description {
+            Some(description) => input.described(description.clone()),
+            None => input,
+        })
     }
 }
 
@@ -210,7 +230,7 @@ impl Writable {
         }
         let memory = Memory::of(array)?;
         let overlaps = |input: &Readable| {
-            let Readable::Memory(input) = input else { return false };
+            let Samples::Memory(input) = &input.samples else { return false };
             let (own, other) = (memory.extent(), input.extent());
             input.device == memory.device && own.start < other.end && other.start < own.end
         };

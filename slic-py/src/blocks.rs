@@ -3,39 +3,21 @@
 use numpy::{IntoPyArray, PyArrayDescr, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
-use slic_host::blocks::{self, Arrangement, Given, Measure, Measured, Needs};
+use slic_host::blocks::{self, Given, Measure, Measured, Needs};
 
 use crate::arrays::{Readable, dtype_of};
+use crate::completed::Completed;
+use crate::description::{Described, Ends, ends_of};
 use crate::engine::Engine;
 use crate::errors::Result;
-use crate::options::{Argument, Options};
-use crate::regions::{self, List};
-use crate::summary::fields;
+use crate::options::Argument;
+use crate::regions::{self, List, RegionOptions};
 use crate::threads::without_gil;
 
 /// An array's shape and type.
 type Header<'py> = (Vec<usize>, Bound<'py, PyArrayDescr>);
-/// Each start and stop.
-type Ends = Vec<(usize, usize)>;
 /// A task's box of the samples, the pass whose labels it reads, and each part's pass, task and place.
 type Task = (Option<Ends>, Option<usize>, Vec<(usize, usize, usize)>);
-
-fn ends(ranges: Vec<std::ops::Range<usize>>) -> Ends {
-    ranges.into_iter().map(|range| (range.start, range.end)).collect()
-}
-
-/// The fields of an `Arrangement`.
-#[pyfunction]
-pub fn arrangement<'py>(
-    py: Python<'py>,
-    options: &Options,
-    image: Vec<usize>,
-    mask: Option<Vec<usize>>,
-) -> Result<Bound<'py, PyDict>> {
-    let found = Arrangement::new(&options.0, &image, mask.as_deref())?;
-    Ok(fields!(py, ends: ends(found.ranges), picks: found.picks, mask_ends: found.mask_ranges.map(ends),
-        channel_axis: found.channel_axis, frame_axis: found.frame_axis))
-}
 
 /// Checks the name of a device, which only the workers need to have.
 #[pyfunction]
@@ -50,21 +32,21 @@ pub struct BlockJob(blocks::BlockJob);
 impl BlockJob {
     #[staticmethod]
     fn segment(
-        options: &Options,
+        completed: &Completed,
         image: Header<'_>,
         mask: Option<Header<'_>>,
         chunks: Vec<Vec<usize>>,
     ) -> Result<Self> {
         let mask = mask.as_ref().map(|(shape, dtype)| dtype_of(dtype).map(|dtype| (&shape[..], dtype))).transpose()?;
         let image = (&image.0[..], dtype_of(&image.1)?);
-        Ok(Self(blocks::BlockJob::segment(&options.0, image, mask, &chunks)?))
+        Ok(Self(blocks::BlockJob::segment(&completed.for_one_frame()?, image, mask, &chunks)?))
     }
 
     /// `measure` is "shapes", "adjacency", or an image's type and channels for its intensities.
     #[staticmethod]
     fn regions(
-        background: Option<i128>,
-        spacing: &Bound<'_, PyAny>,
+        options: &RegionOptions,
+        description: Option<Described>,
         labels: Header<'_>,
         measure: &Bound<'_, PyAny>,
         chunks: Vec<Vec<usize>>,
@@ -74,8 +56,9 @@ impl BlockJob {
             Ok((dtype, channels)) => Measure::Intensities(dtype_of(&dtype)?, channels),
             Err(_) => Argument { name: "measure", value: measure }.choice(&named)?,
         };
-        let (options, labels) = (regions::options(background, spacing)?, (&labels.0[..], dtype_of(&labels.1)?));
-        Ok(Self(blocks::BlockJob::regions(&options, labels, measure, &chunks)?))
+        let labels = (&labels.0[..], dtype_of(&labels.1)?);
+        let description = description.map(|described| described.for_engine());
+        Ok(Self(blocks::BlockJob::described_regions(&options.0, labels, description.as_ref(), measure, &chunks)?))
     }
 
     fn chunks(&self) -> Vec<Vec<usize>> {
@@ -85,7 +68,11 @@ impl BlockJob {
     /// Each one's name and tasks.
     fn passes(&self) -> Vec<(&'static str, Vec<Task>)> {
         let task = |Needs { samples, labels, parts }| {
-            (samples.map(ends), labels, parts.iter().map(|from| (from.pass, from.task, from.part)).collect())
+            (
+                samples.as_deref().map(ends_of),
+                labels,
+                parts.iter().map(|from| (from.pass, from.task, from.part)).collect(),
+            )
         };
         self.0.passes().into_iter().map(|pass| (pass.name, pass.tasks.into_iter().map(task).collect())).collect()
     }

@@ -19,6 +19,7 @@ const MOST_IDLE: usize = 32;
 #[pyclass(frozen, module = "slic_rs._native")]
 pub struct Engine {
     builder: EngineBuilder,
+    pub threads: usize,
     #[pyo3(get)]
     memory_limit: Option<u64>,
     /// The most working memory that is kept between calls.
@@ -96,10 +97,15 @@ impl Engine {
         let memory_limit = memory_limit.map(|value| Argument { name: "memory_limit", value }.size()).transpose()?;
         // The text of a `torch.device` will do too.
         let mut builder = slic_host::Engine::builder().device(device.str()?.to_str()?.parse()?);
-        builder = builder.threads(threads.unwrap_or_else(threads::default_count));
-        builder = memory_limit.into_iter().fold(builder, EngineBuilder::memory_limit);
-        builder = scratch_dir.into_iter().fold(builder, EngineBuilder::scratch_dir);
-        let engine = Self { builder, memory_limit, most_kept, siblings: PerProcess::new() };
+        let threads = threads.unwrap_or_else(threads::default_count);
+        builder = builder.threads(threads);
+        if let Some(bytes) = memory_limit {
+            builder = builder.memory_limit(bytes);
+        }
+        if let Some(folder) = scratch_dir {
+            builder = builder.scratch_dir(folder);
+        }
+        let engine = Self { builder, threads, memory_limit, most_kept, siblings: PerProcess::new() };
         engine.siblings(device.py())?;
         Ok(engine)
     }

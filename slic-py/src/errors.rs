@@ -6,6 +6,8 @@ use std::io;
 use pyo3::import_exception;
 use pyo3::prelude::*;
 
+use crate::wording::worded;
+
 import_exception!(slic_rs.errors, SlicError);
 import_exception!(slic_rs.errors, OptionError);
 import_exception!(slic_rs.errors, InputError);
@@ -18,25 +20,6 @@ import_exception!(slic_rs.errors, FileError);
 pub struct Raised(PyErr);
 
 pub type Result<T> = std::result::Result<T, Raised>;
-
-/// The flags that the libraries' messages name as cures, and the arguments that take their place.
-const ARGUMENTS: [(&str, &str); 10] = [
-    ("(--range p0.1,p99.9)", "(range=\"p0.1,p99.9\")"),
-    ("(--merge similar)", "(merge=\"similar\")"),
-    (" (--min-size-factor)", ""),
-    ("(--mask)", "(mask=)"),
-    ("(--nodata nan)", "(nodata=numpy.nan)"),
-    ("(--series)", "(series=)"),
-    ("(--channel-axis none)", "(channel_axis=None)"),
-    ("(--channel-axis none --alpha channel)", "(channel_axis=None, alpha=\"channel\")"),
-    ("with --overwrite", "with overwrite=True"),
-    ("; --overwrite", "; overwrite=True"),
-];
-
-/// A message of the libraries, naming arguments where it named flags.
-pub fn in_python_terms(message: impl Display) -> String {
-    ARGUMENTS.iter().fold(message.to_string(), |message, (flag, argument)| message.replace(flag, argument))
-}
 
 pub fn bad_input<T>(message: impl Display) -> Result<T> {
     Err(InputError::new_err(message.to_string()).into())
@@ -54,6 +37,27 @@ impl From<Raised> for PyErr {
     }
 }
 
+impl Raised {
+    /// The error that a source or a sink of `slic-io` has wrapped.
+    pub fn of_file(error: io::Error) -> Self {
+        error.downcast::<slic_io::Error>().map_or_else(|other| PyErr::from(other).into(), Self::from)
+    }
+}
+
+/// Python has classes of its own for the system's errors, such as `FileNotFoundError`.
+fn os_error(kind: io::ErrorKind, message: String) -> PyErr {
+    match kind {
+        io::ErrorKind::Other => FileError::new_err(message),
+        kind => io::Error::new(kind, message).into(),
+    }
+}
+
+/// The exception for samples that are NaN or infinite, which says where the first one is.
+fn not_finite_error(message: String, position: &[u64]) -> PyErr {
+    let error = InputError::new_err(message);
+    Python::attach(|py| error.value(py).setattr("first_not_finite", position)).err().unwrap_or(error)
+}
+
 impl From<slic_host::Error> for Raised {
     fn from(error: slic_host::Error) -> Self {
         use slic_host::ErrorKind;
@@ -62,7 +66,10 @@ impl From<slic_host::Error> for Raised {
         if let Some(raised) = error.io_error().and_then(|cause| cause.get_ref()?.downcast_ref::<PyErr>()) {
             return Self(Python::attach(|py| raised.clone_ref(py)));
         }
-        let message = in_python_terms(&error);
+        let message = worded(error.message());
+        if let Some(position) = error.first_not_finite() {
+            return Self(not_finite_error(message, position));
+        }
         Self(match error.kind() {
             ErrorKind::InvalidOption => OptionError::new_err(message),
             ErrorKind::InvalidInput => InputError::new_err(message),
@@ -79,13 +86,30 @@ impl From<slic_io::Error> for Raised {
     fn from(error: slic_io::Error) -> Self {
         use slic_io::ErrorKind;
 
-        let message = in_python_terms(&error);
+        let message = worded(&error.message());
         Self(match error.kind() {
-            // Python has classes of its own for these, such as `FileNotFoundError`.
-            ErrorKind::Io => io::Error::new(io::Error::from(error).kind(), message).into(),
+            ErrorKind::Io => os_error(io::Error::from(error).kind(), message),
             ErrorKind::InvalidInput => InputError::new_err(message),
             ErrorKind::OutOfMemory => OutOfMemoryError::new_err(message),
             _ => FileError::new_err(message),
+        })
+    }
+}
+
+impl From<slic_workflow::Error> for Raised {
+    fn from(error: slic_workflow::Error) -> Self {
+        use slic_workflow::ErrorKind;
+
+        let message = worded(error.message());
+        Self(match error.kind() {
+            ErrorKind::InvalidOption => OptionError::new_err(message),
+            ErrorKind::InvalidInput => InputError::new_err(message),
+            ErrorKind::DeviceUnavailable => DeviceUnavailableError::new_err(message),
+            ErrorKind::Device => DeviceError::new_err(message),
+            ErrorKind::OutOfMemory => OutOfMemoryError::new_err(message),
+            ErrorKind::Io => os_error(error.io_error().map_or(io::ErrorKind::Other, io::Error::kind), message),
+            ErrorKind::Corrupt | ErrorKind::Unsupported => FileError::new_err(message),
+            _ => SlicError::new_err(message),
         })
     }
 }

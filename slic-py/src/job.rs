@@ -15,7 +15,7 @@ use crate::summary::{Centres, Summary};
 use crate::threads::without_gil;
 
 /// How long a job goes without taking the GIL to see whether Ctrl-C was pressed.
-const PATIENCE: Duration = Duration::from_millis(50);
+pub const PATIENCE: Duration = Duration::from_millis(50);
 
 /// Lets Python run its signal handlers and the caller's callback between a job's steps.
 struct Watcher {
@@ -52,10 +52,12 @@ pub fn segment<'py>(
     callback: Option<Py<PyAny>>,
     keep_centres: bool,
     time_stages: bool,
+    may_fall_back: bool,
 ) -> Result<(Option<Bound<'py, PyArrayDyn<u32>>>, Summary)> {
     let py = image.py();
     let loan = engine.lend(py)?;
-    let (mut image, mut mask) = (Readable::of(image)?, mask.map(Readable::of).transpose()?);
+    let mut image = Readable::of(image)?;
+    let mut mask = mask.map(Readable::of).transpose()?;
     let mut out = out.map(|out| Writable::of(out, mask.iter().chain([&image]))).transpose()?;
     let mut watcher = Watcher { callback, last: Instant::now(), raised: None };
     let outcome = without_gil(py, || {
@@ -63,7 +65,8 @@ pub fn segment<'py>(
         let loan = &mut { loan };
         let engine = loan.engine()?;
         let device = engine.device();
-        let mut job = engine.job(image.input(device)?, &options.0).keep_centres(keep_centres).time_stages(time_stages);
+        let mut job = engine.job(image.input(device)?, &options.options);
+        job = job.keep_centres(keep_centres).time_stages(time_stages).may_fall_back(may_fall_back);
         if let Some(mask) = &mut mask {
             job = job.mask(mask.input(device)?);
         }

@@ -3,17 +3,23 @@
 mod arrays;
 mod blocks;
 mod boundaries;
+mod completed;
+mod description;
 mod dlpack;
 mod engine;
 mod errors;
+mod file_jobs;
 mod files;
 mod fork;
 mod job;
 mod options;
 mod regions;
 mod slabs;
+mod stores;
 mod summary;
 mod threads;
+mod wording;
+mod writers;
 
 use pyo3::prelude::*;
 
@@ -27,15 +33,19 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arrays::widen,
-        blocks::{BlockJob, arrangement, check_device},
+        blocks::{BlockJob, check_device},
         boundaries::find_boundaries,
+        completed::Completed,
+        description::{Grid, channel_axis},
         dlpack::gpu_of,
         engine::{Engine, gpus},
-        files::{FileReader, FileWriter},
+        file_jobs::run_file_job,
+        files::{FileReader, Watch},
         job::segment,
         options::Options,
-        regions::Regions,
+        regions::{RegionOptions, Regions},
         summary::{Centres, Summary},
+        writers::{FileWriter, replaced_input},
     };
 
     #[pymodule_export]

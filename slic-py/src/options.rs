@@ -1,12 +1,12 @@
-//! From keyword arguments to the library's options.
+//! From keyword arguments to the library's options, through the text that the engine's own list reads.
 
 use std::fmt::Display;
+use std::str::FromStr;
 
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyRange, PySlice, PyString};
-use slic_host::{IntensityRange, Merge, Mode};
-use std::ops::Bound::{self as End, Excluded, Included, Unbounded};
+use pyo3::types::{IntoPyDict, PyDict, PyRange, PySlice, PyString};
+use slic_host::Nodata;
 
 use crate::errors::{OptionError, Result};
 
@@ -26,13 +26,12 @@ impl<'py> Argument<'_, 'py> {
     }
 
     pub fn get<T: FromPyObjectOwned<'py>>(&self, allowed: &str) -> PyResult<T> {
-        self.part(self.value, allowed)
-    }
-
-    fn part<T: FromPyObjectOwned<'py>>(&self, part: &Bound<'py, PyAny>, allowed: &str) -> PyResult<T> {
-        part.extract::<T>().map_err(|error| match error.into().is_instance_of::<PyOverflowError>(part.py()) {
-            true => self.refusal(allowed),
-            false => PyTypeError::new_err(self.complaint(allowed)),
+        self.value.extract::<T>().map_err(|error| {
+            if error.into().is_instance_of::<PyOverflowError>(self.value.py()) {
+                self.refusal(allowed)
+            } else {
+                PyTypeError::new_err(self.complaint(allowed))
+            }
         })
     }
 
@@ -40,23 +39,22 @@ impl<'py> Argument<'_, 'py> {
         self.get("a positive integer")
     }
 
-    fn number(&self) -> PyResult<f64> {
-        self.get("a number")
+    /// One of the engine's values, read as its text.
+    pub fn parse<T: FromStr>(&self, allowed: &str) -> PyResult<T> {
+        let text = text_of(self.value).ok_or_else(|| PyTypeError::new_err(self.complaint(allowed)))?;
+        text.parse().map_err(|_| self.refusal(allowed))
     }
 
-    fn flag(&self) -> PyResult<bool> {
-        self.get("True or False")
-    }
-
-    pub fn per_axis(&self) -> PyResult<Vec<f64>> {
-        (self.value.extract()).or_else(|_| self.get("a number, or one for each axis").map(|value| vec![value]))
+    /// Whether it is this text.
+    pub fn is(&self, text: &str) -> bool {
+        self.value.extract::<&str>().is_ok_and(|given| given == text)
     }
 
     pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> PyResult<T> {
-        let given = self.value.extract::<&str>().ok();
-        let found = choices.iter().find(|&&(name, _)| Some(name) == given).map(|&(_, choice)| choice);
+        let found = choices.iter().find(|(name, _)| self.is(name)).map(|&(_, choice)| choice);
         found.ok_or_else(|| {
-            self.refusal(Vec::from_iter(choices.iter().map(|(name, _)| format!("'{name}'"))).join(" or "))
+            let names: Vec<_> = choices.iter().map(|(name, _)| format!("'{name}'")).collect();
+            self.refusal(names.join(" or "))
         })
     }
 
@@ -65,90 +63,116 @@ impl<'py> Argument<'_, 'py> {
         let allowed = "a number of bytes, or a size such as '8GiB'";
         slic_host::memory::parse_size(self.value.str()?.to_str()?).map_err(|_| self.refusal(allowed))
     }
+}
 
-    fn range(&self) -> PyResult<IntensityRange> {
-        let allowed = "'minmax', 'none', two values such as (0, 4095), or two percentiles such as 'p1,p99'";
-        match self.value.extract::<&str>() {
-            Ok(text) => text.parse().map_err(|_| self.refusal(allowed)),
-            Err(_) => self.get(allowed).map(|[low, high]: [f64; 2]| IntensityRange::Values(low, high)),
-        }
+/// A value as the command's flag would have it: `true`, `0.5`, `2,10,10`, or `0:64,:` for slices.
+fn text_of(value: &Bound<'_, PyAny>) -> Option<String> {
+    if let Ok(text) = value.cast::<PyString>() {
+        return Some(text.to_string());
     }
-
-    fn crop(&self) -> PyResult<Vec<(End<usize>, End<usize>)>> {
-        let allowed = "a slice or a (start, stop) for each axis, with no step and nothing negative";
-        let ends = |item: &Bound<'py, PyAny>| {
-            let [start, stop]: [Option<usize>; 2] =
-                if item.is_instance_of::<PySlice>() || item.is_instance_of::<PyRange>() {
-                    if self.part::<Option<usize>>(&item.getattr("step")?, allowed)?.is_some_and(|step| step != 1) {
-                        return Err(self.refusal(allowed));
-                    }
-                    [self.part(&item.getattr("start")?, allowed)?, self.part(&item.getattr("stop")?, allowed)?]
-                } else {
-                    self.part(item, allowed)?
-                };
-            Ok((start.map_or(Unbounded, Included), stop.map_or(Unbounded, Excluded)))
-        };
-        self.get::<Vec<Bound<'py, PyAny>>>(allowed)?.iter().map(ends).collect()
+    let is_sequence = value.len().is_ok();
+    if !is_sequence {
+        return text_of_number(value).or_else(|| text_of_bounds(value));
     }
+    let items: Vec<Bound<'_, PyAny>> = value.extract().ok()?;
+    let text_of_item = |item| text_of_bounds(item).or_else(|| text_of_number(item));
+    Some(items.iter().map(text_of_item).collect::<Option<Vec<_>>>()?.join(","))
+}
 
-    /// `None` is the default, but for `channel_axis`, where it means a grey image and `'auto'` is the default.
-    fn apply(&self, options: slic_host::Options) -> PyResult<slic_host::Options> {
-        type Setter = fn(slic_host::Options, &Argument<'_, '_>) -> PyResult<slic_host::Options>;
-        let set: Setter = match self.name {
-            "channel_axis" if self.value.is_instance_of::<PyString>() && self.value.eq("auto")? => return Ok(options),
-            "channel_axis" => return Ok(options.channel_axis(self.get::<Option<isize>>("an axis, None or 'auto'")?)),
-            "n_segments" => |all, it| match it.value.extract::<i128>() {
-                Ok(_) => Ok(all.n_segments(it.count()?)),
-                Err(_) => match it.number()? {
-                    count if (1.0..f64::INFINITY).contains(&count) => Ok(all.fractional_segments(count)),
-                    _ => Err(it.refusal("at least 1")),
-                },
-            },
-            "segment_size" => |all, it| Ok(all.segment_size(it.per_axis()?)),
-            "compactness" => |all, it| Ok(all.compactness(it.number()?)),
-            "max_num_iter" => |all, it| Ok(all.max_num_iter(it.count()?)),
-            "sigma" => |all, it| Ok(all.sigma(it.per_axis()?)),
-            "spacing" => |all, it| Ok(all.spacing(it.per_axis()?)),
-            "convert2lab" => |all, it| Ok(all.convert2lab(it.flag()?)),
-            "enforce_connectivity" => |all, it| Ok(all.enforce_connectivity(it.flag()?)),
-            "min_size_factor" => |all, it| Ok(all.min_size_factor(it.number()?)),
-            "max_size_factor" => |all, it| Ok(all.max_size_factor(it.number()?)),
-            "slic_zero" => |all, it| Ok(all.slic_zero(it.flag()?)),
-            "start_label" => |all, it| Ok(all.start_label(it.get("0 or 1")?)),
-            "mode" => |all, it| Ok(all.mode(it.choice(&[("fast", Mode::Fast), ("exact", Mode::Exact)])?)),
-            "merge" => |all, it| Ok(all.merge(it.choice(&[("skimage", Merge::Skimage), ("similar", Merge::Similar)])?)),
-            "refine" => |all, it| Ok(all.refine(it.flag()?)),
-            "range" => |all, it| Ok(all.range(it.range()?)),
-            "range_per_channel" => |all, it| Ok(all.range_per_channel(it.flag()?)),
-            "nodata" => |all, it| Ok(all.nodata(it.number()?)),
-            "frames" => |all, it| Ok(all.frames(it.get::<isize>("an axis")?)),
-            "track" => |all, it| Ok(all.track(it.flag()?)),
-            "crop" => |all, it| Ok(all.crop(it.crop()?)),
-            "channels" => |all, it| Ok(all.channels(it.get::<Vec<usize>>("a list of channels, counted from 0")?)),
-            "channel_weights" => |all, it| Ok(all.channel_weights(it.get::<Vec<f64>>("a list of numbers")?)),
-            name => return Err(PyTypeError::new_err(format!("got an unexpected keyword argument '{name}'"))),
-        };
-        if self.value.is_none() { Ok(options) } else { set(options, self) }
+fn text_of_number(value: &Bound<'_, PyAny>) -> Option<String> {
+    if let Ok(flag) = value.extract::<bool>() {
+        return Some(flag.to_string());
+    }
+    match value.extract::<i128>() {
+        Ok(whole) => Some(whole.to_string()),
+        Err(_) => value.extract::<f64>().ok().map(|real| real.to_string()),
     }
 }
 
-/// The options of a segmentation, checked as far as they can be without an image.
+/// That of a slice with no step, or of a start and a stop.
+fn text_of_bounds(value: &Bound<'_, PyAny>) -> Option<String> {
+    let bounds: [Option<isize>; 2] = if value.is_instance_of::<PySlice>() || value.is_instance_of::<PyRange>() {
+        let part = |name| value.getattr(name).ok()?.extract::<Option<isize>>().ok();
+        if part("step")?.is_some_and(|step| step != 1) {
+            return None;
+        }
+        [part("start")?, part("stop")?]
+    } else {
+        value.extract().ok()?
+    };
+    Some(bounds.map(|bound| bound.map_or(String::new(), |index| index.to_string())).join(":"))
+}
+
+/// Gives an option the value of a text. It returns whether that could be read.
+fn set(options: &mut slic_host::Options, name: &str, text: &str) -> bool {
+    if options.set(name, text).is_ok() {
+        return true;
+    }
+    // scikit-image takes a count that is no whole number.
+    let count = text.parse().ok().filter(|count| name == "n_segments" && (1.0..f64::INFINITY).contains(count));
+    if let Some(count) = count {
+        *options = options.clone().fractional_segments(count);
+    }
+    count.is_some()
+}
+
+/// The options of a segmentation, checked as far as they can be without an image. It has the values that its keywords
+/// had when it was made.
 #[pyclass(frozen, module = "slic_rs._native")]
-pub struct Options(pub slic_host::Options);
+pub struct Options {
+    pub options: slic_host::Options,
+    /// The name and the text of each that was given.
+    given: Vec<(&'static str, String)>,
+}
 
 #[pymethods]
 impl Options {
+    /// `None` is the default, but for `channel_axis`, where it means a grey image and `'auto'` is the default.
     #[new]
     fn new(keywords: &Bound<'_, PyDict>) -> Result<Self> {
-        let apply = |options, (name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
-            Argument { name: name.extract()?, value: &value }.apply(options)
-        };
-        let options = keywords.iter().try_fold(slic_host::Options::new(), apply)?;
+        let mut options = slic_host::Options::new();
+        let mut given = Vec::new();
+        for (key, value) in keywords {
+            let key: &str = key.extract()?;
+            let Some(&name) = slic_host::Options::NAMES.iter().find(|&&name| name == key) else {
+                return Err(PyTypeError::new_err(format!("got an unexpected keyword argument '{key}'")).into());
+            };
+            let text = match name {
+                "channel_axis" if value.is_none() => Some("none".to_owned()),
+                "channel_axis" if (Argument { name, value: &value }).is("auto") => continue,
+                _ if value.is_none() => continue,
+                _ => text_of(&value),
+            };
+            let Some(text) = text.filter(|text| set(&mut options, name, text)) else {
+                let refusal = value.py().import("slic_rs._options")?.call_method1("refusal", (name, value))?;
+                return Err(PyErr::from_value(refusal).into());
+            };
+            given.push((name, text));
+        }
         options.validate()?;
-        Ok(Self(options))
+        Ok(Self { options, given })
     }
 
-    fn label_shape(&self, image_shape: Vec<usize>) -> Result<Vec<usize>> {
-        Ok(self.0.label_shape(&image_shape)?)
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyDict>,)> {
+        Ok((self.given.iter().into_py_dict(py)?,))
+    }
+
+    /// The name of every option.
+    #[staticmethod]
+    fn names() -> Vec<&'static str> {
+        slic_host::Options::NAMES.to_vec()
+    }
+
+    /// Whether no sample is missing, whatever the inputs say.
+    #[getter]
+    fn keeps_nodata(&self) -> bool {
+        self.options.nodata == Some(Nodata::None)
+    }
+}
+
+impl From<slic_host::Options> for Options {
+    /// These cannot be pickled whole, so they must stay within a task.
+    fn from(options: slic_host::Options) -> Self {
+        Self { options, given: Vec::new() }
     }
 }

@@ -7,8 +7,8 @@ use numpy::{IntoPyArray, PyArray, PyArray1, PyArray2, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use self_cell::{MutBorrow, self_cell};
-use slic_host::Device;
-use slic_host::regions::{Adjacency, Intensities, PrincipalAxes, RegionOptions, Regions as Found, Shapes, Until};
+use slic_host::regions::{Adjacency, Intensities, PrincipalAxes, Regions as Found, Shapes, Until};
+use slic_host::{AxisChoice, Device, Nodata};
 
 use crate::arrays::{Memory, Readable, Writable, with_element};
 use crate::engine::{Engine, Loan};
@@ -73,9 +73,37 @@ pub type List<'py, A> = Bound<'py, PyArray1<A>>;
 type Table<'py> = Bound<'py, PyArray2<f64>>;
 type Fields<'py> = Bound<'py, PyDict>;
 
-pub fn options(background: Option<i128>, spacing: &Bound<'_, PyAny>) -> Result<RegionOptions> {
-    let options = RegionOptions::new().spacing(Argument { name: "spacing", value: spacing }.per_axis()?);
-    Ok(background.into_iter().fold(options.no_background(), RegionOptions::background))
+/// The options of regions. `"auto"` is one that was not given.
+#[pyclass(frozen, module = "slic_rs._native")]
+pub struct RegionOptions(pub slic_host::regions::RegionOptions);
+
+#[pymethods]
+impl RegionOptions {
+    #[new]
+    fn new(
+        background: &Bound<'_, PyAny>,
+        spacing: &Bound<'_, PyAny>,
+        frames: &Bound<'_, PyAny>,
+        keeps_nodata: bool,
+    ) -> Result<Self> {
+        let mut options = slic_host::regions::RegionOptions::new();
+        let background = Argument { name: "background", value: background };
+        if background.value.is_none() {
+            options = options.no_background();
+        } else if !background.is("auto") {
+            options = options.background(background.get::<i128>("a label, None or 'auto'")?);
+        }
+        let frames = Argument { name: "frames", value: frames };
+        if frames.value.is_none() {
+            options.frames = Some(AxisChoice::None);
+        } else if !frames.is("auto") {
+            options.frames = Some(frames.parse("an axis, its name, None or 'auto'")?);
+        }
+        let spacing = Argument { name: "spacing", value: spacing };
+        options.spacing = Some(spacing.parse("a number, one for each axis, or 'file'")?);
+        options.nodata = keeps_nodata.then_some(Nodata::None);
+        Ok(Self(options))
+    }
 }
 
 pub fn shapes<'py>(py: Python<'py>, shapes: &Shapes) -> Result<Fields<'py>> {
@@ -100,21 +128,15 @@ pub fn intensities<'py>(py: Python<'py>, found: &Intensities) -> Result<Fields<'
 #[pymethods]
 impl Regions {
     #[new]
-    fn new(
-        engine: &Engine,
-        labels: &Bound<'_, PyAny>,
-        background: Option<i128>,
-        spacing: &Bound<'_, PyAny>,
-        frames: Option<isize>,
-    ) -> Result<Self> {
-        let options = options(background, spacing)?.frames(frames);
-        let (py, owner) = (labels.py(), MutBorrow::new((engine.lend(labels.py())?, Readable::of(labels)?)));
+    fn new(engine: &Engine, labels: &Bound<'_, PyAny>, options: &RegionOptions) -> Result<Self> {
+        let py = labels.py();
+        let owner = MutBorrow::new((engine.lend(py)?, Readable::of(labels)?));
         let held = without_gil(py, || {
             Held::try_new(owner, |owner| {
                 let (loan, labels) = owner.borrow_mut();
                 let engine = loan.engine()?;
                 let labels = labels.input(engine.device())?;
-                Ok(engine.regions_by_slabs(labels, &options, &[])?)
+                Ok(engine.regions_by_slabs(labels, &options.0, &[])?)
             })
         })?;
         Ok(Self(ProcessBound::new(Mutex::new(held))))
@@ -125,6 +147,10 @@ impl Regions {
         let (ids, offsets): (Array<_, _>, Array<_, _>) =
             self.with(py, |regions, _| Ok((regions.ids().to_owned(), regions.frame_offsets().to_owned())))?;
         Ok((ids.into_pyarray(py), indices(py, offsets.view())))
+    }
+
+    fn frame_axis(&self, py: Python<'_>) -> Result<Option<usize>> {
+        self.with(py, |regions, _| Ok(regions.frame_axis()))
     }
 
     fn shapes<'py>(&self, py: Python<'py>) -> Result<Fields<'py>> {
@@ -170,8 +196,9 @@ impl Regions {
         Ok(found.into_pyarray(image.py()))
     }
 
-    fn majority<'py>(&self, scribbles: &Bound<'py, PyAny>) -> Result<Fields<'py>> {
-        let (py, found) = (scribbles.py(), self.with_image(scribbles, -1, |regions, it| regions.majority(it))?);
+    fn majority<'py>(&self, scribbles: &Bound<'py, PyAny>, channel_axis: isize) -> Result<Fields<'py>> {
+        let py = scribbles.py();
+        let found = self.with_image(scribbles, channel_axis, |regions, it| regions.majority(it))?;
         Ok(fields!(py, values: found.values().to_pyarray(py), shares: found.shares().to_pyarray(py)))
     }
 

@@ -4,7 +4,7 @@ use numpy::{PyReadonlyArray2, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 
-use crate::errors::in_python_terms;
+use crate::wording::worded;
 
 /// A dictionary with these keys and values.
 macro_rules! fields {
@@ -48,7 +48,7 @@ impl Summary {
 }
 
 fn warnings(summary: &slic_host::Summary) -> Vec<String> {
-    summary.warnings().iter().map(in_python_terms).collect()
+    summary.warnings().iter().map(|warning| worded(&warning.message())).collect()
 }
 
 fn describe<'py>(py: Python<'py>, summary: &slic_host::Summary) -> PyResult<Bound<'py, PyDict>> {
@@ -63,6 +63,9 @@ fn describe<'py>(py: Python<'py>, summary: &slic_host::Summary) -> PyResult<Boun
         outside_label: summary.outside_label(),
         channel_axis: summary.channel_axis(),
         compactness: summary.compactness(),
+        blur: summary.blur(),
+        noise: summary.noise(),
+        merge: summary.merge().map(|merge| merge.to_string()),
         used_lab: summary.used_lab(),
         range: summary.range(),
         channel_ranges: summary.channel_ranges(),
@@ -71,6 +74,7 @@ fn describe<'py>(py: Python<'py>, summary: &slic_host::Summary) -> PyResult<Boun
         slabs: summary.slabs(),
         passes: summary.passes(),
         peak_memory: summary.peak_memory(),
+        notes: summary.notes().iter().map(worded).collect::<Vec<_>>(),
         warnings: warnings(summary),
         stage_times: times.into_py_dict(py)?,
         centres: centres,

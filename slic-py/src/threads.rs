@@ -22,10 +22,14 @@ pub fn without_gil<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + S
     })
 }
 
-/// Does the same for work that has parallel iterators and no engine, such as reading a file.
+pub fn new_pool(threads: usize) -> Result<ThreadPool> {
+    let pool = ThreadPoolBuilder::new().num_threads(threads).build();
+    Ok(pool.map_err(|error| SlicError::new_err(format!("cannot start the threads: {error}")))?)
+}
+
+/// Does what [`without_gil`] does for work that has parallel iterators and no engine, such as reading a file.
 pub fn on_all_cores<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     static POOL: PerProcess<ThreadPool> = PerProcess::new();
-    let failed = |error| SlicError::new_err(format!("cannot start the threads: {error}"));
-    let pool = POOL.get(py, || Ok(ThreadPoolBuilder::new().build().map_err(failed)?))?;
+    let pool = POOL.get(py, || new_pool(default_count()))?;
     without_gil(py, || pool.install(work))
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import disc, patches
+from support import disc, patches, run_python
 
 import slic_rs
 
@@ -19,7 +19,7 @@ da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 on_dask = pytest.importorskip("slic_rs.dask")
 
-pytestmark = pytest.mark.filterwarnings("ignore::slic_rs.errors.SlicWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::slic_rs.errors.SlicWarning", "error::FutureWarning")
 CASES = int(os.environ.get("SLIC_DASK_CASES", "40"))
 
 
@@ -275,5 +275,19 @@ def test_regions_refuse_what_they_cannot_do():
         found.majority(labels)
     with pytest.raises(slic_rs.InputError, match="only the background may be negative"):
         on_dask.regions(-labels)
-    with pytest.raises(slic_rs.InputError, match="must be integers"):
+    with pytest.raises(slic_rs.InputError, match="must be whole numbers"):
         on_dask.regions(labels / 2)
+
+
+def test_query_planning_is_refused_by_name():
+    said = run_python("""
+        import dask
+        dask.config.set({"array.query-planning": True})
+        import numpy as np, slic_rs, slic_rs.dask
+        for call in slic_rs.dask.segment, slic_rs.dask.regions:
+            try:
+                call(np.ones((9, 9), int))
+            except slic_rs.OptionError as error:
+                print(error)
+    """)
+    assert said.count("array.query-planning") == 2

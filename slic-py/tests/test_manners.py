@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -101,6 +102,16 @@ def test_a_forked_child_works(device, tmp_path):
     said = run_python(FORK.format(device=device.replace("cuda:0", "auto"), path=str(tmp_path / "image.zarr")))
     assert "call regions() again" in said
     assert device == "cpu" or '"spawn"' in said
+
+
+@on_linux
+def test_threads_and_forks_write_and_read_every_format(tmp_path):
+    """`SLIC_SOAK_ROUNDS` sets how many children there are."""
+    rounds = os.environ.get("SLIC_SOAK_ROUNDS", "48")
+    done = subprocess.run([sys.executable, Path(__file__).with_name("soak.py"), tmp_path, rounds], capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    of_threads, of_children = map(int, done.stdout.split())
+    assert of_threads >= 3 and of_children == int(rounds)
 
 
 @on_linux

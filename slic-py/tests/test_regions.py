@@ -79,8 +79,9 @@ def test_painting(device):
 def test_the_outside_of_labels_that_start_at_zero_is_the_background():
     result = segment(photo(), mask=disc((48, 64)), n_segments=9, start_label=0)
     assert regions(result.labels).ids.tolist() == regions(result).ids.tolist() == list(range(result.count))
-    with pytest.raises(InputError, match="give it as the background"):
-        regions(result.labels.view(np.int32))
+    assert regions(result.labels.view(np.int32)).ids.tolist() == list(range(result.count))
+    with pytest.raises(InputError, match="give background=-1"):
+        regions(result.labels.view(np.int32), background=0)
 
 
 def test_coarsening(device):
@@ -110,7 +111,7 @@ def test_the_engine_is_free_while_regions_last(device):
 def test_refusals():
     found = regions([[1, 2]])
     assert len(regions([[0, 0]])) == 0 and regions([[0, 0]], background=None).ids.tolist() == [0]
-    with pytest.raises(InputError, match="integer"):
+    with pytest.raises(InputError, match="whole numbers"):
         regions([[0.5, 1]])
     with pytest.raises(InputError, match="shape"):
         found.pool(photo())

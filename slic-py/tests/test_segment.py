@@ -9,9 +9,9 @@ from numpy.testing import assert_array_equal
 from support import disc, patches, photo, run_command
 
 import slic_rs
-from slic_rs import InputError, OptionError, SlicWarning, segment
+from slic_rs import InputError, OptionError, SlicWarning, _native, segment
 
-STACK = np.stack([np.roll(photo(), 3 * shift, 1) for shift in range(3)])
+STACK = np.stack([np.roll(photo(), 3 * shift, 1) for shift in range(5)])
 
 # Each option, beside the flags that say the same. Those before it are what it needs to make a difference.
 OPTIONS = [
@@ -34,7 +34,7 @@ OPTIONS = [
     ({"range": (20, 200)}, "--range 20,200"),
     ({"range": "p20,p80"}, "--range p20,p80"),
     ({"range": "p20,p80", "range_per_channel": True}, "--range p20,p80 --range-per-channel"),
-    ({"crop": (np.s_[5:], (10, 50))}, "--crop 5:,10:50"),
+    ({"crop": (np.s_[5:], (10, -14))}, "--crop 5:,10:-14"),
     ({"channels": [2, 0]}, "--channels 2,0"),
     ({"channel_weights": [1, 0, 2]}, "--channel-weights 1,0,2"),
     ({"frames": 0}, "--frames 0"),
@@ -54,6 +54,7 @@ def test_an_option_does_what_its_flag_does(options, flags, tmp_path):
 
 def test_every_option_is_listed_and_tested():
     assert {name for options, _ in OPTIONS for name in options} | {"mode"} == set(slic_rs.Options.__annotations__)
+    assert sorted(_native.Options.names()) == sorted(slic_rs.Options.__annotations__)
     for name in slic_rs.Options.__annotations__:
         assert re.search(rf"\b{name}(, \w+)? :", slic_rs.Options.__doc__)
         segment(photo(), **{name: "auto" if name == "channel_axis" else None})
@@ -173,7 +174,6 @@ SHARED = patches((48, 64), np.uint32)
         ({"mode": "quick"}, OptionError, "'fast' or 'exact'"),
         ({"range": "p1"}, OptionError, "range is 'p1'"),
         ({"crop": np.s_[::2, :]}, OptionError, "no step"),
-        ({"crop": np.s_[:-1, :]}, OptionError, "nothing negative"),
         ({"mode": "exact", "nodata": 0}, OptionError, "exact mode refuses nodata"),
         ({"device": "tpu"}, OptionError, "device is tpu"),
         ({"device": "cuda:99"}, slic_rs.DeviceUnavailableError, ""),
@@ -186,8 +186,7 @@ SHARED = patches((48, 64), np.uint32)
         ({"image": 3.0}, InputError, "must have 2 or 3 spatial axes"),
         ({"image": "cat.png"}, TypeError, "open_image"),
         ({"image": np.zeros((5, 5), complex)}, TypeError, "the type complex128"),
-        ({"image": np.full((5, 5), np.nan)}, InputError, "(mask=) or a nodata value (nodata=numpy.nan)"),
-        ({"image": np.ma.masked_less(photo(), 50)}, InputError, "mask=~array.mask"),
+        ({"image": np.full((5, 5), np.nan)}, InputError, "(mask) or a nodata value (nodata=numpy.nan)"),
         ({"mask": np.ones((4, 4))}, InputError, "the mask has shape"),
         ({"seeds": [1, 2]}, InputError, "a row for each seed"),
         ({"seeds": [[1, 200]]}, InputError, "outside the image"),

@@ -130,14 +130,14 @@ def test_an_open_file(tmp_path):
     for key in [200, (0, 0, 0, 0)]:
         with pytest.raises(IndexError):
             image[key]
-    assert_array_equal(segment(image, segment_size=4, memory_limit="4MiB").labels, segment(SCAN, segment_size=4).labels)
+    assert_array_equal(segment(image, segment_size=4, memory_limit="8MiB").labels, segment(SCAN, segment_size=4).labels)
 
 
 def test_a_failed_write_loses_nothing(tmp_path):
     path = tmp_path / "a.h5"
     slic_rs.write_image(f"{path}:/scan", SCAN)
     with pytest.raises(InputError, match="do not fit int32"):
-        slic_rs.write_labels(f"{path}:/scan", [[1, 2**40]] * 2)
+        slic_rs.write_labels(f"{path}:/scan", [[1, 2**40]] * 2, overwrite=True)
     with pytest.raises(InputError, match="being read"):
         slic_rs.write_image(f"{path}:/scan", slic_rs.open_image(path))
     slic_rs.write_labels(f"{path}:/group/labels", SCAN)
@@ -157,3 +157,14 @@ def test_bad_files(tmp_path):
         slic_rs.write_labels(tmp_path / "a.bmp", SCAN)
     with pytest.raises(TypeError, match="must be integers"):
         slic_rs.write_labels(tmp_path / "a.npy", SCAN / 2)
+
+
+def test_the_type_of_labels_is_chosen_or_refused(tmp_path):
+    path = tmp_path / "a.npy"
+    for labels, dtype in ([[0, 255]], np.uint8), ([[-1, -5]], "i1"), ([[2**32 - 2, 7]], np.int64):
+        slic_rs.write_labels(path, labels, dtype=dtype)
+        assert_array_equal(np.load(path), np.array(labels, dtype), strict=True)
+    for labels, dtype in ([[0, 256]], np.uint8), ([[-1, 0]], np.uint16), ([[1, 2]], float):
+        with pytest.raises(InputError, match="dtype"):
+            slic_rs.write_labels(tmp_path / "b.npy", labels, dtype=dtype)
+    assert list(tmp_path.iterdir()) == [path]

@@ -4,7 +4,7 @@
 |---|---|---|
 | NumPy's | Arrays, memory maps, and whatever converts to an array | In place |
 | Foreign | PyTorch, CuPy and JAX, on the host or on a GPU | In place through DLPack. Results are of the same kind. |
-| Stored | h5py, Zarr, `ImageFile` | By slabs |
+| Stored | h5py, Zarr, Dask, `ImageFile` | By slabs |
 """
 
 from collections.abc import Sequence
@@ -13,80 +13,105 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from . import _storage, _xarray
 from ._kinds import Array as Array
 from ._kinds import foreign_kind, kind_of
-from ._slabs import Reader, Writer
+from ._slabs import Reader, Writer, has_masked_samples, values_of
 from .errors import InputError
 
 
 def as_array(array: Array) -> Array:
-    """An array as it is, and anything else, such as a list or a Pillow image, as NumPy's."""
+    """An array as it is, the samples of a `DataArray`, and anything else, such as a list, as NumPy's."""
     if isinstance(array, np.ndarray) or foreign_kind(array.__class__):
         return array
+    if _xarray.is_data_array(array):
+        return _xarray.samples_of(array)
     if hasattr(array, "shape") and hasattr(array, "dtype") and hasattr(array, "__getitem__"):
         return array
     if isinstance(array, str | bytes) or hasattr(array, "__fspath__"):
         raise TypeError(f"{array!r} is no array; for a file, pass slic_rs.open_image(path)")
     if type(array).__module__.startswith(f"{__package__}.") and hasattr(array, "labels"):
         raise TypeError(f"a {type(array).__name__} is no array; pass its .labels")
-    return np.asarray(array)
+    return values_of(array)
 
 
-def to_numpy(array: Array) -> NDArray[Any]:
-    """The whole of any array, on the host, aligned and in this machine's byte order."""
-    values = kind_of(array).to_numpy(as_array(array))
-    return np.require(values, values.dtype.newbyteorder("="), "A")
+def whole(array: Array) -> NDArray[Any]:
+    """The whole of any array, on the host and with any mask."""
+    array = as_array(array)
+    if isinstance(array, np.ndarray) or foreign_kind(array.__class__):
+        return values_of(array)
+    # A stored array's own conversion may cut its values to the type that it claims.
+    return values_of(array[tuple(slice(0, length) for length in array.shape)])
 
 
-def readable(array: Array, memory_limit: int | None = None) -> Array | Reader:
-    """What the extension reads an array through."""
-    if kind := foreign_kind(array.__class__):
-        return kind.exportable(array)
+def to_numpy(array: Array, fill: float | None = None) -> NDArray[Any]:
+    """The whole of any array, aligned and in this machine's byte order. Masked samples become any `fill`."""
+    values = whole(array)
+    if fill is not None and has_masked_samples(values):
+        values = np.ma.filled(values, fill)
+    return np.require(values, values.dtype.newbyteorder("="), ["A", "E"])
+
+
+def readable(array: Array, memory_limit: int | None = None, fill: float | None = None) -> Array | Reader:
+    """What the extension reads an array through. Masked samples become `fill`, or else keep their values."""
     if type(array) is not np.ndarray:
         array = as_array(array)
-        if not isinstance(array, np.ndarray):
-            return Reader(array, memory_limit)
-        if np.ma.is_masked(array):
-            raise InputError("a masked array's mask would be ignored; pass its .data, and mask=~array.mask")
+        if kind := foreign_kind(array.__class__):
+            return kind.exportable(array)
+        if not isinstance(array, np.ndarray) or (fill is not None and has_masked_samples(array)):
+            return Reader(array, memory_limit, fill)
     is_plain = array.flags.aligned and array.dtype.isnative and array.dtype.type is not np.longdouble
     return array if is_plain else Reader(array, memory_limit)
 
 
-def _storage(array: Array) -> object:
-    """Something that is equal for two handles of one stored array."""
-    if isinstance(array, np.memmap):
-        return array.filename and (array.filename, array.offset)
-    if hasattr(array, "store_path"):
-        return str(array.store_path)
-    return getattr(array, "id", None)
+def is_masked(given: Array | Reader) -> bool:
+    """Whether what `readable` gave is known to have masked samples."""
+    if isinstance(given, Reader):
+        return given.is_masked
+    return isinstance(given, np.ndarray) and has_masked_samples(given)
 
 
-def writable(
-    out: Array, shape: Sequence[int], dtype: DTypeLike, inputs: Sequence[Array], memory_limit: int | None
-) -> Array | Writer:
-    """What the extension fills an `out` argument through, with values of this type."""
-    kind, dtype = foreign_kind(out.__class__), np.dtype(dtype)
+def check_out(out: Array, inputs: Sequence[Array]) -> None:
+    """Refuse an `out` argument that cannot be written to, or not without changing an input."""
+    kind = foreign_kind(out.__class__)
     if not (kind.can_be_filled if kind else hasattr(out, "__setitem__") and hasattr(out, "shape")):
         raise TypeError(f"out is a {type(out).__name__}, but must be an array that can be written to")
+    if _is_apart_by_address(out, inputs):
+        return
+    places = _storage.shared_places(out, inputs)
+    if stored := next((place for place in places if place.container != _storage.MEMORY), None):
+        raise InputError(
+            f"out is stored where an input is, which would be lost{f': {stored.path}' * bool(stored.path)}"
+        )
+    if places:
+        raise InputError("out shares memory with an input")
+
+
+def _is_apart_by_address(out: Array, inputs: Sequence[Array]) -> bool:
+    """The quick answer for the usual cases. The extension itself compares the addresses of foreign arrays."""
+    if kind := foreign_kind(out.__class__):
+        return all(each is None or type(each) is type(out) for each in inputs) and not kind.may_be_mapped(out)
+    if not (isinstance(out, np.ndarray) and out.flags.owndata):
+        return False
+    return all(each is None or (isinstance(each, np.ndarray) and not np.may_share_memory(out, each)) for each in inputs)
+
+
+def writable(out: Array, shape: Sequence[int], dtype: DTypeLike, memory_limit: int | None) -> Array | Writer:
+    """What the extension fills an array through, with values of this type. It has passed `check_out`."""
     if tuple(out.shape) != tuple(shape):
         raise InputError(f"out has shape {tuple(out.shape)}, but the result has {tuple(shape)}")
-    for other in inputs:
-        if isinstance(out, np.ndarray) and isinstance(other, np.ndarray) and np.may_share_memory(out, other):
-            raise InputError("out shares memory with an input")
-        if other is out or (_storage(out) and type(other) is type(out) and _storage(other) == _storage(out)):
-            raise InputError("out is stored where an input is, which would be lost")
-    if kind:
+    dtype = np.dtype(dtype)
+    if kind := foreign_kind(out.__class__):
         if kind.dtype(out) != dtype:
             raise TypeError(f"out has the type {out.dtype}, but the result has {dtype}")
-        if kind.exportable(out) is not out:
-            raise InputError("out must be a plain array in C order, with no gradient")
-        return out
+        return kind.fillable(out)
     if not np.can_cast(dtype, out.dtype):
         raise TypeError(f"out has the type {out.dtype}, which cannot hold every {dtype}")
     if isinstance(out, np.ndarray):
         if not out.flags.writeable:
             raise InputError("out is read-only")
-        if out.dtype == dtype and out.flags.c_contiguous and out.flags.aligned:
+        # Assigning to a masked array takes its mask off.
+        if out.dtype == dtype and out.flags.c_contiguous and out.flags.aligned and not has_masked_samples(out):
             return out
     return Writer(out, dtype, memory_limit)
 

@@ -22,7 +22,7 @@ def find_boundaries(
 
     The mode "thin" is an addition. It marks only the side that comes later, which gives lines of one pixel.
     """
-    return _native.find_boundaries(to_numpy(labels), connectivity, mode, background)
+    return _native.find_boundaries(to_numpy(labels, background), connectivity, mode, background)
 
 
 def draw_boundaries(

@@ -3,22 +3,26 @@
 import functools
 import os
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Unpack
 
-from . import _arrays, _native
-from ._arrays import Array
+from . import _native, _xarray
+from ._arrays import Array, as_array
+from ._attempts import attempt
+from ._files import ImageFile, Path
 from ._kinds import foreign_kind, kind_of
+from ._matching import description_of
 from ._options import Options, PerAxis
 from ._progress import ProgressArgument, callback_for
 from ._regions import Regions
 from ._results import Centres, Segmentation, native_seeds
+from ._segmenting import Segmenting
+from ._views import View
 from .errors import InputError, SlicWarning
 
 # The engines behind `segment` and `slic` keep no more working memory than this, so that other libraries find it free.
 MOST_BYTES_KEPT = 1 << 28
-
-Path = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,8 @@ class Engine:
         return self._settings
 
     def __setstate__(self, settings: tuple[Any, ...]) -> None:
-        self._settings, self._native = settings, _native.Engine(*settings)
+        self._settings = settings
+        self._native = _open_engine(*settings)
 
     def __repr__(self) -> str:
         return f"<Engine on {self.device}: {self.device_name}>"
@@ -121,25 +126,39 @@ class Engine:
         labels: Segmentation | Array,
         *,
         background: int | Literal["auto"] | None = "auto",
-        spacing: PerAxis = 1.0,
-        frames: int | Literal["auto"] | None = "auto",
+        spacing: PerAxis | Literal["file"] = 1.0,
+        frames: int | str | None = "auto",
+        nodata: float | Literal["none"] | None = None,
     ) -> Regions:
         """Do what `slic_rs.regions` does, on this engine."""
-        return Regions(self._native, labels, background, spacing, frames)
+        return Regions(self._native, labels, background, spacing, frames, nodata)
 
 
-_cached_engine = functools.lru_cache(maxsize=8, typed=True)(_native.Engine)
+def _open_engine(*settings: Any) -> _native.Engine:
+    return attempt(lambda _: _native.Engine(*settings))
+
+
+_cached_engine = functools.lru_cache(maxsize=8, typed=True)(_open_engine)
+
+
+def _gpu_of(arrays: Sequence[Array]) -> int | None:
+    """The GPU of the first of these arrays that is on one."""
+    for array in arrays:
+        samples = _xarray.samples_of(array) if array is not None and _xarray.is_data_array(array) else array
+        if foreign_kind(samples.__class__) and (gpu := _native.gpu_of(samples)) is not None:
+            return gpu
+    return None
 
 
 def shared_engine(
-    array: Array,
+    arrays: Sequence[Array],
     device: str,
     threads: int | None = None,
     memory_limit: int | str | None = None,
     scratch_dir: Path | None = None,
 ) -> _native.Engine:
-    """The engine for calls that name none. For an array on a GPU, "auto" is that GPU."""
-    gpu = _native.gpu_of(array) if device == "auto" and foreign_kind(array.__class__) else None
+    """The engine for calls that name none. For arrays on a GPU, "auto" is that GPU."""
+    gpu = _gpu_of(arrays) if device == "auto" else None
     folder = None if scratch_dir is None else os.fspath(scratch_dir)
     return _cached_engine(device if gpu is None else f"cuda:{gpu}", threads, memory_limit, folder, MOST_BYTES_KEPT)
 
@@ -155,44 +174,41 @@ def _segment(
     time_stages: bool,
     options: Options,
 ) -> Segmentation:
-    # A short job leaves the CPU's caches cold for Python, so the usual cases pass through as little of it as they can.
-    checked, limit, kind = _native.Options(options), engine.memory_limit, foreign_kind(image.__class__)
-    given, target = _arrays.readable(image, limit), out
-    if out is None:
-        target = out = kind and kind.new(image, checked.label_shape(image.shape), "uint32")
-    elif not (kind and kind.can_be_filled and type(out) is type(image)):
-        target = _arrays.writable(out, checked.label_shape(given.shape), _arrays.label_type(out), [image, mask], limit)
-    labels, summary = _native.segment(
-        engine,
-        checked,
-        given,
-        None if mask is None else _arrays.readable(mask, limit),
-        None if seeds is None else native_seeds(seeds),
-        target,
-        None if progress is None else callback_for(progress),
-        keep_centres,
-        time_stages,
-    )
+    description = description_of(image)
+    job = Segmenting(engine, _native.Options(options), image, mask, description)
+    job.keep_centres = keep_centres
+    job.time_stages = time_stages
+    if seeds is not None:
+        job.seeds = native_seeds(seeds)
+    if progress is not None:
+        job.callback = callback_for(progress)
+    labels, summary = job.run(out)
     for warning in summary.warnings():
         warnings.warn(warning, SlicWarning, stacklevel=3)
-    return Segmentation(labels if out is None else out, summary, options.get("start_label"), options.get("frames"))
+    if description and out is None and _xarray.is_data_array(image):
+        labels = _xarray.Template.for_labels(image, job.plan).filled(labels, job.plan.label_description.record)
+    return Segmentation(labels, summary, job.plan)
 
 
 def int64_labels(image: Array, mask: Array | None, device: str, options: Options, not_finite: str) -> Array:
-    """The result of the functions that stand in for other packages'. Like those, it gives no warnings.
+    """The result of the functions that stand in for other packages'. Like those, it sees bare arrays and never warns.
 
     They lack some of the library's cures for samples that are NaN or infinite, so `not_finite` rewords that error.
     """
-    checked, engine, kind = _native.Options(options), shared_engine(image, device), foreign_kind(image.__class__)
-    out = kind and kind.new(image, checked.label_shape(image.shape), "int32")
-    mask = None if mask is None else _arrays.readable(mask)
+    image = as_array(image)
+    if mask is not None:
+        mask = View(mask) if isinstance(mask, ImageFile) else as_array(mask)
+    job = Segmenting(shared_engine([image, mask], device), _native.Options(options), image, mask, None)
+    job.new_type = "int32"
     try:
-        labels, _ = _native.segment(engine, checked, _arrays.readable(image), mask, None, out, None, False, False)
+        labels, _ = job.run()
     except InputError as error:
-        if "NaN or infinite" not in str(error):
+        if error.first_not_finite is None:
             raise
-        raise InputError(not_finite.format(str(error).partition(";")[0])) from None
-    return kind_of(image).widened(out if labels is None else labels.view("int32"))
+        cause = f"the image has NaN or infinite samples, the first at {error.first_not_finite}"
+        raise InputError(not_finite.format(cause)) from None
+    kind = kind_of(image)
+    return attempt(lambda _: kind.widened(labels if foreign_kind(image.__class__) else labels.view("int32")))
 
 
 def segment(
@@ -216,14 +232,17 @@ def segment(
     ----------
     image : array
         Of any layout and real type. An array of PyTorch, CuPy or JAX stays where it is, and its labels are of the same
-        kind. An h5py dataset, a Zarr array, a memory map or an `ImageFile` is read by slabs.
+        kind. An h5py dataset, a Zarr array, a memory map or an `ImageFile` is read by slabs. An `ImageFile` or a
+        `DataArray` brings its axes, colour space, nodata value and voxel size, which the options override. Masked
+        samples are outside the mask.
     mask : array, optional
-        Only the voxels where it is not zero are segmented. It has the image's shape without the channel axis.
+        Only the voxels where it is not zero are segmented. It has the image's shape without the channel axis. An
+        `ImageFile` or a `DataArray` is laid on the image by its place.
     seeds : Centres or array, optional
         The centres of an earlier job, or a row of coordinates for each seed, in place of `n_segments`.
     out : array, optional
         Takes the labels, by slabs if it is stored. Its integers have at least 32 bits. If the job fails, what it holds
-        is unspecified.
+        is unspecified. It is refused if it is stored where an input is.
     progress : bool or function, optional
         True shows a percentage on standard error. A function is given a `Progress` after each step, and can cancel the
         job by raising an exception.
@@ -242,7 +261,7 @@ def segment(
     >>> result.count, result.labels[::8, ::8].tolist()
     (4, [[1, 2], [3, 4]])
     """
-    engine = shared_engine(image, device, threads, memory_limit, scratch_dir)
+    engine = shared_engine((image, mask, out), device, threads, memory_limit, scratch_dir)
     return _segment(engine, image, mask, seeds, out, progress, keep_centres, time_stages, options)
 
 
@@ -250,8 +269,9 @@ def regions(
     labels: Segmentation | Array,
     *,
     background: int | Literal["auto"] | None = "auto",
-    spacing: PerAxis = 1.0,
-    frames: int | Literal["auto"] | None = "auto",
+    spacing: PerAxis | Literal["file"] = 1.0,
+    frames: int | str | None = "auto",
+    nodata: float | Literal["none"] | None = None,
     device: str = "auto",
     threads: int | None = None,
     memory_limit: int | str | None = None,
@@ -261,15 +281,17 @@ def regions(
     Parameters
     ----------
     labels : Segmentation or array
-        Integers. The voxels that have one id are one region, whether or not they touch. Leave the labels unchanged
+        Whole numbers. The voxels that have one id are one region, whether or not they touch. Leave the labels unchanged
         while the regions are in use: if they are too large to keep, each call reads them again.
     background : int or None
-        The id that is no region. By default it is the label before a `Segmentation`'s first. For an array it is
-        2^32 - 1 if that is there, as outside a mask with `start_label=0`, and otherwise 0.
-    spacing : float or sequence of float
-        A voxel's lengths. Areas, centroids, principal axes and contacts are in their unit.
-    frames : int or None
-        An axis of the labels, each index along which has regions of its own. By default it is a `Segmentation`'s.
+        The id that is no region. By default it is the label before the first, where the labels record that. Otherwise
+        it is -1 or 2^32 - 1 if that is there, as outside a mask with `start_label=0`, or else 0.
+    spacing : float, sequence of float or "file"
+        A voxel's lengths. Areas, centroids, principal axes and contacts are in their unit. "file" is the labels' own.
+    frames : int, str or None
+        An axis of the labels, each index along which has regions of its own. By default it is the one they record.
+    nodata : float or "none", optional
+        The value of the images' missing samples, which their statistics leave out. By default it is each one's own.
     device, threads, memory_limit
         As for `Engine`. For labels on a GPU, "auto" is that GPU.
 
@@ -280,4 +302,5 @@ def regions(
     ([7, 9], [[2.0], [15.0]])
     """
     array = labels.labels if isinstance(labels, Segmentation) else labels
-    return Regions(shared_engine(array, device, threads, memory_limit), labels, background, spacing, frames)
+    engine = shared_engine([array], device, threads, memory_limit)
+    return Regions(engine, labels, background, spacing, frames, nodata)

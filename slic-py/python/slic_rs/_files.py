@@ -1,39 +1,48 @@
-"""The file formats of the `slic` command."""
+"""Reads the file formats of the `slic` command."""
 
 import operator
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _arrays, _native
-from ._arrays import Array
-from ._engine import Path
-from ._kinds import foreign_kind, kind_of
-from ._slabs import Reader
+from . import _native, _stores
+from ._description import Description, FilePart
+from ._sources import is_of
+from ._stores import Store
 from .errors import InputError, SlicWarning
+
+Path = str | os.PathLike[str]
+# An absolute path, those of an image's channels, or a store.
+Origin = str | list[str] | Store
 
 
 class ReadOptions(TypedDict, total=False):
     series: int
     level: int
-    alpha: Literal["ignore", "channel", "only"]
+    alpha: Literal["ignore", "channel", "mask", "only"]
     as_labels: bool
 
 
 class ImageFile:
-    """An image in a file, from `open_image`. Indexing reads a part of it, and `segment` reads it by slabs."""
+    """An image in a file, from `open_image`. Indexing reads a part of it, and `segment` reads it by slabs.
+
+    It brings its axes, colour space, nodata value, voxel size and place to the functions that it is given to.
+    """
 
     format: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     axes: str
     """A letter for each axis: X, Y, Z, T for time, C for channels, or Q where the file does not say."""
+    axis_names: list[str | None]
+    """The names by which `channel_axis` and `frames` can choose an axis."""
     channel_axis: int | Literal["auto"] | None
-    """For the option of that name. It is "auto" where the file does not say."""
+    """It is "auto" where the file does not say."""
+    colour_space: Literal["rgb", "lab", "cmyk", "separate"] | None
     voxel_size: list[float] | None
     """The distance between samples along each axis but the channels'."""
     unit: str | None
@@ -42,19 +51,32 @@ class ImageFile:
     series_count: int
     level_count: int
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        # Another process opens the file again, perhaps from another folder.
-        self._arguments = os.path.join(os.getcwd(), path), options
-        self._native = _native.FileReader(self._arguments[0], **options)
+    def __init__(
+        self, origin: Origin, options: ReadOptions, target: tuple[_native.Grid, int | None] | None = None
+    ) -> None:
+        """With a `target`, which is a grid and the image's channel axis, it is read as it lies on that grid."""
+        self._origin = origin
+        self._options = options
+        self._target = target
+        paths = () if isinstance(origin, Store) else (origin,) if isinstance(origin, str) else tuple(origin)
+        self._name = origin.name if isinstance(origin, Store) else ", ".join(paths)
+        self._native = _native.FileReader(origin, self._name, target=target, **options)
         fields = self._native.fields()
-        self._notes, self._working_memory = fields.pop("notes"), fields.pop("working_memory")
-        vars(self).update(fields, shape=tuple(fields["shape"]))
+        self._description = Description(*fields.pop("description"))
+        self._part = FilePart(paths, options.get("series"), options.get("level"), options.get("alpha"))
+        self._notes: list[str] = fields.pop("notes")
+        self._working_memory: int = fields.pop("working_memory")
+        self._sources: list[str] = fields.pop("sources")
+        self._dataset: str | None = fields.pop("dataset")
+        self._has_alpha: bool = fields.pop("has_alpha")
+        self._has_mask: bool = fields.pop("has_mask")
+        vars(self).update(fields, shape=tuple(fields["shape"]), colour_space=self._description.colour_space)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ImageFile, self._arguments
+        return ImageFile, (self._origin, self._options, self._target)
 
     def __repr__(self) -> str:
-        return f"<ImageFile {self._arguments[0]}: {self.format}, {self.axes} {self.shape}, {self.dtype}>"
+        return f"<ImageFile {self._name}: {self.format}, {self.axes} {self.shape}, {self.dtype}>"
 
     @property
     def ndim(self) -> int:
@@ -86,103 +108,99 @@ class ImageFile:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise InputError("a file cannot become an array without a copy")
-        return np.asarray(self[...], dtype)
+        return np.asarray(self._read_whole(), dtype)
+
+    @property
+    def _array_path(self) -> str:
+        """The file or the folder that holds the image."""
+        if self.format == "Zarr" and self._dataset:
+            return os.path.join(self._sources[0], self._dataset.strip("/"))
+        return self._sources[0]
+
+    def _watch(self) -> _native.Watch:
+        """Begin a run over the file as it is now."""
+        return self._native.watch()
+
+    def _read_whole(self) -> NDArray[Any]:
+        watch = self._watch()
+        try:
+            return self[...]
+        finally:
+            watch.check()
+
+    def _laid_on(self, grid: _native.Grid, channel_axis: int | None) -> "ImageFile":
+        return ImageFile(self._origin, self._options, (grid, channel_axis))
+
+    def _levels(self) -> Iterator["ImageFile"]:
+        return (ImageFile(self._origin, {**self._options, "level": level}) for level in range(self.level_count))
+
+    def _uses_its_mask(self, keeps_nodata: bool) -> bool:
+        """Whether voxels are left out by the alpha band, as `open_image` was told, or by the file's internal mask."""
+        alpha = self._options.get("alpha")
+        if alpha == "mask" and self._has_alpha:
+            return True
+        return self._has_mask and alpha not in ("ignore", "only") and not keeps_nodata
+
+    def _own_mask(self) -> "ImageFile":
+        return ImageFile(self._origin, {**self._options, "alpha": "only"}, self._target and (self._target[0], None))
 
 
-def _open(path: Path, options: ReadOptions) -> ImageFile:
-    image = ImageFile(path, options)
-    for note in image._notes:
-        warnings.warn(f"{os.fspath(path)}: {note}", SlicWarning, stacklevel=3)
+def _origin(source: Path | Sequence[Path] | Any, storage_options: Mapping[str, Any] | None) -> Origin:
+    if is_of("zarr", "Group", source) or is_of("zarr", "Array", source):
+        source = _stores.open_in_zarr(source)
+    elif isinstance(source, str) and "://" in source:
+        source = _stores.at_url(source, storage_options or {})
+    if isinstance(source, Store):
+        return source
+    # Another process opens the file again, perhaps from another folder.
+    if isinstance(source, list | tuple):
+        return [os.path.join(os.getcwd(), path) for path in source]
+    return os.path.join(os.getcwd(), source)
+
+
+def _open(source: Any, storage_options: Mapping[str, Any] | None, options: ReadOptions) -> ImageFile:
+    image = ImageFile(_origin(source, storage_options), options)
+    notes = list(image._notes)
+    if options.get("alpha") == "mask" and not image._uses_its_mask(False):
+        notes.append('it has no alpha band, so alpha="mask" masks nothing')
+    for note in notes:
+        warnings.warn(f"{image._name}: {note}", SlicWarning, stacklevel=3)
     return image
 
 
-def open_image(path: Path, **options: Unpack[ReadOptions]) -> ImageFile:
-    """Read the header of a TIFF, HDF5, Zarr, NIfTI, MRC, NPY, PNG or JPEG image, or of a folder of slices.
+def open_image(
+    path: Path | Sequence[Path] | Any,
+    *,
+    storage_options: Mapping[str, Any] | None = None,
+    **options: Unpack[ReadOptions],
+) -> ImageFile:
+    """Read the header of a TIFF, HDF5, Zarr, NIfTI, DICOM, MRC, NPY, PNG or JPEG image, or of a folder of slices.
 
     Parameters
     ----------
-    path : path
-        A dataset of an HDF5 file, or an array of a Zarr group, follows a colon: "scan.nxs:/entry/data/data".
+    path : path, list of paths, URL, or open Zarr group or array
+        A dataset of an HDF5 file, or an array of a Zarr group, follows a colon: "scan.nxs:/entry/data/data". Several
+        files are the channels of one image. A URL is that of a Zarr store, which is read through fsspec.
+    storage_options : dict, optional
+        For fsspec, such as `{"anon": True}`.
     series : int
         Which of the file's images, counted from 1.
     level : int
         Which level of a pyramid; 0 is the full resolution.
-    alpha : "ignore", "channel" or "only"
-        What becomes of an alpha channel.
+    alpha : "ignore", "channel", "mask" or "only"
+        What becomes of an alpha channel. It is left out unless this says otherwise. With "mask", only the voxels where
+        it is not zero are segmented. "ignore" also sets aside a TIFF's internal mask.
     as_labels : bool
         Whether a palette gives its indices, and not its colours.
     """
-    return _open(path, options)
+    return _open(path, storage_options, options)
 
 
-def read_image(path: Path, **options: Unpack[ReadOptions]) -> NDArray[Any]:
-    """Read all of what `open_image` opens."""
-    return _open(path, options)[...]
-
-
-class WriteOptions(TypedDict, total=False):
-    axes: str | None
-    voxel_size: Sequence[float] | None
-    unit: str | None
-    attributes: Mapping[str, str]
-    overwrite: bool
-
-
-def _write(path: Path, array: Array, are_labels: bool, channels_last: bool, options: WriteOptions) -> None:
-    if isinstance(array, ImageFile) and array._native.is_overwritten_by(path):
-        raise InputError(f"{os.fspath(path)} is the file that is being read")
-    reader = Reader(_arrays.to_numpy(array) if foreign_kind(array.__class__) else array)
-    dtype = np.dtype(_arrays.label_type(reader)) if are_labels else reader.dtype
-    writer, is_whole = _native.FileWriter(path, reader.shape, dtype, are_labels, channels_last, **options), False
-    try:
-        for slab in reader:
-            samples = slab.view(reader.dtype)
-            # NumPy takes any byte but 0 for true.
-            stored = slab != 0 if dtype == np.bool_ else samples.astype(dtype, copy=False)
-            if dtype != reader.dtype and (stored != samples).any():
-                raise InputError(f"the labels do not fit {dtype}; write them with write_image")
-            writer.write(stored.view(np.uint8))
-        is_whole = True
-    finally:
-        writer.close(is_whole)
-
-
-def write_labels(path: Path, labels: Array, **options: Unpack[WriteOptions]) -> None:
-    """Write labels as .npy, .tif, .h5, .nxs, .zarr, .ome.zarr, .nii, .nii.gz or .mrc, with 32 bits each.
-
-    The file takes its name only when it is whole. Stored arrays are copied by slabs.
-
-    Parameters
-    ----------
-    path : path
-        A name such as "workspace.h5:/supervoxels" adds or replaces that dataset, and keeps the rest.
-    labels : array of integers
-    axes : str, optional
-        A letter for each axis but the channels', such as "TZYX". Four axes need it.
-    voxel_size : sequence of float, optional
-    unit : str, optional
-        That of the voxel size, such as "um".
-    attributes : dict, optional
-        Text to record, in every format but NPY.
-    overwrite : bool
-        Whether a whole HDF5 file or Zarr group may be replaced, with all that it holds.
-    """
-    labels = _arrays.as_array(labels)
-    if kind_of(labels).dtype(labels).kind not in "biu":
-        raise TypeError(f"the labels have the type {labels.dtype}, but must be integers")
-    _write(path, labels, True, False, options)
-
-
-def write_image(
-    path: Path, image: Array, *, channels_last: bool | None = None, **options: Unpack[WriteOptions]
-) -> None:
-    """Write an image as `write_labels` does, in its own type. A 2D one of 8 or 16 bits may be a .png too.
-
-    Unless `channels_last` says otherwise, the last axis holds channels in the shape (H, W, 3), and where it is one more
-    than `axes` or than three.
-    """
-    image, axes = _arrays.as_array(image), options.get("axes")
-    if channels_last is None:
-        shape = tuple(image.shape)
-        channels_last = len(shape) > len(axes) if axes else len(shape) == 4 or shape[2:] == (3,)
-    _write(path, image, False, channels_last, options)
+def read_image(
+    path: Path | Sequence[Path] | Any,
+    *,
+    storage_options: Mapping[str, Any] | None = None,
+    **options: Unpack[ReadOptions],
+) -> NDArray[Any]:
+    """Read all the samples of what `open_image` opens, as a bare array."""
+    return _open(path, storage_options, options)._read_whole()

@@ -2,13 +2,15 @@
 
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from .errors import InputError
 
 Array: TypeAlias = Any
 """An array of any library."""
@@ -23,6 +25,18 @@ class Kind:
         """An array whose DLPack description tells its values."""
         return array
 
+    def fillable(self, array: Array) -> Array:
+        """What the extension writes to an array through."""
+        return array
+
+    def may_be_mapped(self, array: Array) -> bool:
+        """Whether the array's memory may be a file's, which another address can show too."""
+        return False
+
+    def host_view(self, array: Array) -> NDArray[Any] | None:
+        """The array's own memory, unless it is on a GPU."""
+        return np.asarray(array) if _native.gpu_of(array) is None else None
+
     def dtype(self, array: Array) -> np.dtype[Any]:
         dtype: np.dtype[Any] = np.dtype(array.dtype)
         return dtype
@@ -30,6 +44,10 @@ class Kind:
     def new(self, model: Array, shape: Sequence[int], dtype: str) -> Array:
         """An array to fill, on the model's device."""
         return np.empty(shape, dtype)
+
+    def narrowed(self, model: Array, values: NDArray[Any]) -> NDArray[Any]:
+        """The values, in a type that the library has."""
+        return values
 
     def from_numpy(self, model: Array, values: NDArray[Any]) -> Array:
         """The values, on the model's device."""
@@ -51,8 +69,23 @@ class _Standard(Kind):
         space = model.__array_namespace__()
         return space.zeros(tuple(shape), dtype=getattr(space, dtype), device=model.device)
 
+    def narrowed(self, model: Array, values: NDArray[Any]) -> NDArray[Any]:
+        # JAX has no types of 64 bits unless it is set to, and would silently keep the low bits.
+        space = model.__array_namespace__()
+        if values.itemsize < 8 or space.asarray(np.zeros(0, values.dtype), device=model.device).dtype == values.dtype:
+            return values
+        if values.dtype.kind == "f":
+            return values.astype(np.float32)
+        for dtype in (np.int32, np.uint32) if values.dtype.kind == "i" else (np.uint32,):
+            if np.array_equal(narrow := values.astype(dtype), values):
+                return narrow
+        raise InputError(
+            f"a result has values from {values.min()} to {values.max()}, which need 64 bits, and the labels' library "
+            "has no such type; in JAX, set jax_enable_x64, or else pass the labels as NumPy's"
+        )
+
     def from_numpy(self, model: Array, values: NDArray[Any]) -> Array:
-        return model.__array_namespace__().asarray(values, device=model.device)
+        return model.__array_namespace__().asarray(self.narrowed(model, values), device=model.device)
 
     def widened(self, labels: Array) -> Array:
         # JAX has no int64 unless it is set to.
@@ -60,23 +93,81 @@ class _Standard(Kind):
         return space.astype(labels, space.asarray(0).dtype)
 
 
-class _PyTorch(Kind):
+class _UnderItsDevice:
+    """An array on a GPU that is not its library's current one. The library exports it only while that GPU is."""
+
+    def __init__(self, array: Array, make_current: Callable[[], AbstractContextManager[object]]) -> None:
+        self._array = array
+        self._make_current = make_current
+        self.shape = array.shape
+        self.dtype = array.dtype
+
+    def __dlpack__(self, **arguments: Any) -> object:
+        with self._make_current():
+            return self._array.__dlpack__(**arguments)
+
+    def __dlpack_device__(self) -> object:
+        return self._array.__dlpack_device__()
+
+
+class CachingKind(Kind):
+    """A library that keeps the GPU memory that it has freed, and whose arrays can be written to."""
+
     can_be_filled = True
 
-    def __init__(self, torch: Any) -> None:
-        self._torch = torch
+    def __init__(self, module: Any) -> None:
+        self._module = module
+
+    @property
+    def out_of_memory_error(self) -> type[Exception]:
+        raise NotImplementedError
+
+    def empty_cache(self) -> None:
+        raise NotImplementedError
+
+
+class _PyTorch(CachingKind):
+    @property
+    def out_of_memory_error(self) -> type[Exception]:
+        error: type[Exception] = self._module.cuda.OutOfMemoryError
+        return error
+
+    def empty_cache(self) -> None:
+        self._module.cuda.empty_cache()
+
+    def _under_its_device(self, array: Array) -> Array:
+        cuda = self._module.cuda
+        if not array.is_cuda or array.get_device() == cuda.current_device():
+            return array
+        return _UnderItsDevice(array, lambda: cuda.device(array.device))
 
     def exportable(self, array: Array) -> Array:
-        return array.detach().resolve_neg() if array.requires_grad or array.is_neg() else array
+        if array.requires_grad or array.is_neg():
+            array = array.detach().resolve_neg()
+        return self._under_its_device(array)
+
+    def fillable(self, array: Array) -> Array:
+        if array.requires_grad or array.is_neg():
+            raise InputError("out must be a plain array in C order, with no gradient")
+        # Autograd then refuses a backward pass that needs what the tensor held before.
+        if not array.is_inference():
+            self._module.autograd.graph.increment_version(array)
+        return self._under_its_device(array)
+
+    def may_be_mapped(self, array: Array) -> bool:
+        return not (array.is_cuda or array.untyped_storage().resizable())
+
+    def host_view(self, array: Array) -> NDArray[Any] | None:
+        return None if array.is_cuda else self.to_numpy(array)
 
     def dtype(self, array: Array) -> np.dtype[Any]:
         return np.dtype(str(array.dtype).removeprefix("torch."))
 
     def new(self, model: Array, shape: Sequence[int], dtype: str) -> Array:
-        return self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=model.device)
+        return self._module.empty(shape, dtype=getattr(self._module, dtype), device=model.device)
 
     def from_numpy(self, model: Array, values: NDArray[Any]) -> Array:
-        return self._torch.from_numpy(values).to(model.device)
+        return self._module.from_numpy(values).to(model.device)
 
     def to_numpy(self, array: Array) -> NDArray[Any]:
         return np.asarray(array.numpy(force=True))
@@ -85,22 +176,40 @@ class _PyTorch(Kind):
         return labels.long()
 
 
-class _CuPy(Kind):
-    can_be_filled = True
+class _CuPy(CachingKind):
+    @property
+    def out_of_memory_error(self) -> type[Exception]:
+        error: type[Exception] = self._module.cuda.memory.OutOfMemoryError
+        return error
 
-    def __init__(self, cupy: Any) -> None:
-        self._cupy = cupy
+    def empty_cache(self) -> None:
+        cupy = self._module
+        if not cupy.is_available():
+            return
+        pool = cupy.get_default_memory_pool()
+        for number in range(cupy.cuda.runtime.getDeviceCount()):
+            with cupy.cuda.Device(number):
+                if pool.free_bytes():
+                    pool.free_all_blocks()
 
     def exportable(self, array: Array) -> Array:
-        return array.copy() if min(array.strides, default=0) < 0 else array
+        if min(array.strides, default=0) < 0:
+            with array.device:
+                array = array.copy()
+        return self.fillable(array)
+
+    def fillable(self, array: Array) -> Array:
+        if array.device.id == self._module.cuda.runtime.getDevice():
+            return array
+        return _UnderItsDevice(array, lambda: array.device)
 
     def new(self, model: Array, shape: Sequence[int], dtype: str) -> Array:
         with model.device:
-            return self._cupy.empty(tuple(shape), dtype)
+            return self._module.empty(tuple(shape), dtype)
 
     def from_numpy(self, model: Array, values: NDArray[Any]) -> Array:
         with model.device:
-            return self._cupy.asarray(values)
+            return self._module.asarray(values)
 
     def to_numpy(self, array: Array) -> NDArray[Any]:
         return np.asarray(array.get())
@@ -112,13 +221,25 @@ class _CuPy(Kind):
 
 NUMPY = Kind()
 
+# Each library's name, that of its arrays' class, and its kind.
+_CACHING = (("torch", "Tensor", _PyTorch), ("cupy", "ndarray", _CuPy))
+
+
+def has_caching_kinds() -> bool:
+    return "torch" in sys.modules or "cupy" in sys.modules
+
+
+def caching_kinds() -> list[CachingKind]:
+    """Those of the libraries that this process has imported."""
+    return [kind(module) for library, _, kind in _CACHING if (module := sys.modules.get(library))]
+
 
 @functools.lru_cache(maxsize=64)
 def foreign_kind(array_type: type) -> Kind | None:
     """The kind of a class that has DLPack and is not NumPy's."""
     if issubclass(array_type, np.ndarray) or not hasattr(array_type, "__dlpack__"):
         return None
-    for library, name, kind in (("torch", "Tensor", _PyTorch), ("cupy", "ndarray", _CuPy)):
+    for library, name, kind in _CACHING:
         if issubclass(array_type, getattr(sys.modules.get(library), name, ())):
             return kind(sys.modules[library])
     return _Standard() if hasattr(array_type, "__array_namespace__") else Kind()

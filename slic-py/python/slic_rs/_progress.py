@@ -1,8 +1,11 @@
 """Following a job."""
 
 import sys
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+
+from .errors import SlicWarning
 
 
 @dataclass(frozen=True)
@@ -10,7 +13,7 @@ class Progress:
     """What a progress callback is told."""
 
     stage: str
-    """The stage that has just done some work, such as "assign". Stages recur."""
+    """The stage that has just done some work, such as "assign". Stages recur. A job on files gives its own name."""
     fraction: float
     """The share of the job that is done. It never falls, and is 1 in the last call."""
 
@@ -26,15 +29,33 @@ class _Line:
 
     def __call__(self, _stage: str, fraction: float) -> None:
         percent = int(100 * fraction)
-        if percent != self.shown:
+        if percent > self.shown:
             self.shown = percent
             print(f"\rslic: {percent:3}%", end="\n" if percent == 100 else "", file=sys.stderr, flush=True)
+
+
+class _Caller:
+    """Calls the user's function."""
+
+    def __init__(self, function: Callable[[Progress], object]) -> None:
+        self.function = function
+        self.done = 0.0
+
+    def __call__(self, stage: str, fraction: float) -> None:
+        # A job may begin again.
+        self.done = max(self.done, fraction)
+        self.function(Progress(stage, self.done))
 
 
 def callback_for(progress: ProgressArgument) -> Callable[[str, float], object] | None:
     """What the extension calls for a `progress` argument."""
     if callable(progress):
-        return lambda stage, fraction: progress(Progress(stage, fraction))
+        return _Caller(progress)
     if progress not in (None, False, True):
         raise TypeError(f"progress is {progress!r}, but must be True, False or a function")
     return _Line() if progress else None
+
+
+def tell_of_wait(what: str) -> None:
+    """What the extension calls when an output has waited long for a lock."""
+    warnings.warn(what, SlicWarning, stacklevel=1)

@@ -1,29 +1,32 @@
 """From labels to tables, graphs and paintings."""
 
+import json
+import math
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arrays, _native, _table
+from . import _arrays, _matching, _native, _table, _xarray
 from ._arrays import Array
+from ._attempts import attempt
+from ._description import Description
+from ._files import ImageFile
 from ._kinds import kind_of
+from ._matching import Laid, Target
 from ._options import PerAxis
 from ._results import Segmentation
+from ._slabs import Reader
+from ._views import MaskedBy
+from ._watch import Watch
 from .errors import InputError, OptionError, SlicWarning
 
-# The label outside a mask, in `uint32` labels that start at 0.
-BEFORE_ZERO = 2**32 - 1
-
-
-class HasRows(Protocol):
-    def rows(self) -> tuple[NDArray[np.uint64], NDArray[np.int64]]: ...
-
-
-Found = TypeVar("Found", bound=HasRows)
+Result = TypeVar("Result")
+ChannelAxis = int | str
+Nodata = float | Literal["none"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +99,7 @@ class Coarsening:
     """(n,): the new label of each region."""
     counts: Array
     """The number of new labels in each frame."""
+    _description: Description | None = field(default=None, repr=False)
 
     @property
     def count(self) -> int:
@@ -103,22 +107,21 @@ class Coarsening:
         return int(self.counts.sum())
 
 
-def with_background(background: int | Literal["auto"] | None, find: Callable[[int | None], Found]) -> Found:
-    """The regions that `find` gives for a background. Masked labels that start at 0 show by the label before that."""
-    if background != "auto":
-        return find(background)
-    found = find(0)
-    return find(BEFORE_ZERO) if BEFORE_ZERO in found.rows()[0] else found
+def _described(given: Array | Reader, description: Description | None) -> tuple[Array | Reader, Description | None]:
+    """An input for the extension. Masked samples come as NaN, which is missing in any input that has a description."""
+    return given, description or (Description(nodata=math.nan) if _arrays.is_masked(given) else None)
 
 
 class Regions:
     """The regions of a label array. It comes from `regions`.
 
     Each region has a row in every result, in the order of the ids, and frame by frame. For labels of PyTorch, CuPy or
-    JAX the results are of that kind and on that device, but for `table`.
+    JAX the results are of that kind and on that device, but for `table`. Paintings of a `DataArray` are one too.
 
     An image here has the labels' shape, with or without one more axis, `channel_axis`, and is any array that `segment`
-    takes.
+    takes. By default that axis is the one that the image names, or else the last. An `ImageFile` or a `DataArray` is
+    laid on the labels by its place, and labels of a crop take their part of the whole image. Missing and masked samples
+    are left out of an image's statistics.
     """
 
     shape: tuple[int, ...]
@@ -129,25 +132,100 @@ class Regions:
         engine: _native.Engine,
         labels: Segmentation | Array,
         background: int | Literal["auto"] | None,
-        spacing: PerAxis,
-        frames: int | Literal["auto"] | None,
+        spacing: PerAxis | Literal["file"],
+        frames: int | str | None,
+        nodata: Nodata = None,
     ) -> None:
-        result = labels if isinstance(labels, Segmentation) else None
-        if frames == "auto":
-            frames = result._frame_axis() if result else None
-        self._labels = _arrays.as_array(result.labels if result else labels)
-        self._kind = kind_of(self._labels)
-        self._limit, self._has_frames, self.shape = engine.memory_limit, frames is not None, tuple(self._labels.shape)
-        if background == "auto" and result:
-            background = result._background()
-        self._native = with_background(
-            background, lambda known: _native.Regions(engine, self._readable(self._labels), known, spacing, frames)
-        )
-        ids, self._offsets = self._native.rows()
-        self._ids = ids if self._kind.dtype(self._labels) == np.uint64 else ids.view(np.int64)
+        description = self._take_labels(labels, nodata)
+        self._limit = engine.memory_limit
+        options = _native.RegionOptions(background, spacing, frames, nodata == "none")
+        given = _arrays.readable(self._labels, self._limit, math.nan)
+        self._reader = given if isinstance(given, Reader) else None
+        with Watch(self._labels) as self._watch:
+            self._native = attempt(lambda _: _native.Regions(engine, _described(given, description), options))
+        if self._reader:
+            self._reader.is_settled = True
+        self._frame_axis = self._native.frame_axis()
+        self._take_rows(*self._native.rows())
 
-    def _readable(self, image: Array) -> Array:
-        return _arrays.readable(image, self._limit)
+    def _take_labels(self, labels: Segmentation | Array, nodata: Nodata) -> Description | None:
+        """Keep the labels and their place, and give what they say of themselves."""
+        if nodata is not None and nodata != "none":
+            nodata = float(nodata)
+        self._nodata = nodata
+        self._source = labels if isinstance(labels, Segmentation) else None
+        array = labels.labels if isinstance(labels, Segmentation) else labels
+        self._labels = _arrays.as_array(array)
+        self._kind = kind_of(self._labels)
+        self.shape = tuple(self._labels.shape)
+        self._template = _xarray.Template(array) if _xarray.is_data_array(array) else None
+        if self._source is None:
+            self._placed = _matching.description_of(array)
+            return self._placed
+        plan = self._source._plan
+        self._placed = plan.label_description if plan.places_its_labels else None
+        return self._placed or Description(labelling=plan.completed.labelling)
+
+    def _take_rows(self, ids: NDArray[np.uint64], offsets: NDArray[np.int64]) -> None:
+        self._ids = ids if self._kind.dtype(self._labels) == np.uint64 else ids.view(np.int64)
+        self._offsets = offsets
+
+    @property
+    def _description(self) -> Description:
+        """That of a painting, which lies on the labels and has their frames."""
+        placed = self._source._description if self._source else self._placed
+        grid = placed.grid if placed else _native.Grid.bare(self.shape)
+        return Description(grid, record=json.dumps({"frames": self._frame_axis}))
+
+    def _description_of_labels(self, first: int) -> Description:
+        """That of new labels, which count from `first`."""
+        if first > 1:
+            return self._description
+        record = json.dumps({"frames": self._frame_axis, "start_label": first})
+        return self._description._replace(labelling=(self._frame_axis, first), record=record)
+
+    def _laid(self, image: Array, channel_axis: ChannelAxis | None) -> Laid:
+        """An image on the labels' voxels. With no `channel_axis` it cannot have channels."""
+        laid = _matching.as_it_is(image)
+        shape = tuple(laid.samples.shape)
+        axis = None if channel_axis is None else self._channel_axis(laid.description, shape, channel_axis)
+        if self._placed and self._placed.grid:
+            laid = _matching.laid_on(image, Target(self._placed.grid, self._template), axis)
+        else:
+            laid = laid._replace(channel_axis=axis)
+        if isinstance(laid.samples, ImageFile) and laid.samples._uses_its_mask(self._nodata == "none"):
+            laid = laid._replace(samples=MaskedBy(laid.samples, laid.samples._own_mask(), laid.channel_axis))
+        if isinstance(self._nodata, float) and channel_axis is not None:
+            laid = laid._replace(description=(laid.description or Description())._replace(nodata=self._nodata))
+        return laid
+
+    def _channel_axis(self, description: Description | None, shape: tuple[int, ...], asked: ChannelAxis) -> int | None:
+        named = description.grid.channel_axis if description and description.grid else None
+        if asked == "auto" and named is not None and (len(shape) > len(self.shape) or shape[named] == 1):
+            return named
+        if len(shape) <= len(self.shape):
+            return None
+        return _native.channel_axis(description, shape, -1 if asked == "auto" else asked)
+
+    def _run(self, call: Callable[[], Result], images: Sequence[Array] = (), out: Array | None = None) -> Result:
+        """Make a call of the extension, which reads these images, and may read the labels again."""
+        self._watch.allow(out)
+        reads = self._reader and self._reader.reads
+        try:
+            with Watch(*images, out=out):
+                return attempt(lambda _: call())
+        finally:
+            if self._reader and self._reader.reads != reads:
+                self._watch.check()
+
+    def _measure(self, name: str, image: Laid | None = None, *arguments: Any) -> Any:
+        """Call the extension's method of this name."""
+        method = getattr(self._native, name)
+        if image is None:
+            return self._run(method)
+        given = _arrays.readable(image.samples, self._limit, math.nan)
+        axis = -1 if image.channel_axis is None else image.channel_axis
+        return self._run(lambda: method(_described(given, image.description), axis, *arguments), [image.samples])
 
     def _like_labels(self, fields: dict[str, NDArray[Any]]) -> dict[str, Array]:
         return {name: self._kind.from_numpy(self._labels, values) for name, values in fields.items()}
@@ -170,38 +248,37 @@ class Regions:
 
     def shapes(self) -> Shapes:
         """Measure each region's size, centroid and bounding box."""
-        return Shapes(**self._like_labels(self._native.shapes()))
+        return Shapes(**self._like_labels(self._measure("shapes")))
 
     def principal_axes(self) -> PrincipalAxes:
         """Find each region's principal axes."""
-        return PrincipalAxes(**self._like_labels(self._native.principal_axes()))
+        return PrincipalAxes(**self._like_labels(self._measure("principal_axes")))
 
-    def adjacency(self, image: Array | None = None, *, channel_axis: int = -1) -> Adjacency:
+    def adjacency(self, image: Array | None = None, *, channel_axis: ChannelAxis = "auto") -> Adjacency:
         """Find the pairs of regions that share a face, and how much an image differs across each.
 
         The background touches nothing, and nor do two frames.
         """
         if image is None:
-            return Adjacency(**self._like_labels(self._native.adjacency()))
-        return Adjacency(**self._like_labels(self._native.weighted_adjacency(self._readable(image), channel_axis)))
+            return Adjacency(**self._like_labels(self._measure("adjacency")))
+        return Adjacency(**self._like_labels(self._measure("weighted_adjacency", self._laid(image, channel_axis))))
 
-    def intensities(self, image: Array, *, channel_axis: int = -1) -> Intensities:
+    def intensities(self, image: Array, *, channel_axis: ChannelAxis = "auto") -> Intensities:
         """Measure an image over each region."""
-        return Intensities(**self._like_labels(self._native.intensities(self._readable(image), channel_axis)))
+        return Intensities(**self._like_labels(self._measure("intensities", self._laid(image, channel_axis))))
 
-    def pool(self, image: Array, *, channel_axis: int = -1) -> Array:
+    def pool(self, image: Array, *, channel_axis: ChannelAxis = "auto") -> Array:
         """Give the mean of an image over each region, as `float64` with a column for each channel."""
-        return self._kind.from_numpy(self._labels, self._native.pool(self._readable(image), channel_axis))
+        return self._kind.from_numpy(self._labels, self._measure("pool", self._laid(image, channel_axis)))
 
-    def gradient_histograms(self, image: Array, bins: int, *, channel_axis: int = -1) -> Array:
+    def gradient_histograms(self, image: Array, bins: int, *, channel_axis: ChannelAxis = "auto") -> Array:
         """Give each region's histogram of gradient directions over the last two axes, weighted by their lengths."""
-        return self._kind.from_numpy(
-            self._labels, self._native.gradient_histograms(self._readable(image), channel_axis, bins)
-        )
+        histograms = self._measure("gradient_histograms", self._laid(image, channel_axis), bins)
+        return self._kind.from_numpy(self._labels, histograms)
 
     def majority(self, scribbles: Array) -> Majority:
         """Find each region's commonest value other than 0 in an image of whole numbers."""
-        return Majority(**self._like_labels(self._native.majority(self._readable(scribbles))))
+        return Majority(**self._like_labels(self._measure("majority", self._laid(scribbles, None))))
 
     def table(
         self,
@@ -211,7 +288,7 @@ class Regions:
         axes: bool = False,
         hog_bins: int | None = None,
         majority: Array | None = None,
-        channel_axis: int = -1,
+        channel_axis: ChannelAxis = "auto",
     ) -> dict[str, NDArray[Any]]:
         """Give the columns of `slic regions`, for `pandas.DataFrame`. Those of `regionprops_table` have its names.
 
@@ -227,40 +304,54 @@ class Regions:
             Adds the image's histograms of gradients.
         majority : array, optional
             Adds the commonest of these scribbles, and its share.
-        channel_axis : int
+        channel_axis : int or str
             Of the images that have one more axis than the labels.
         """
         if image is None and hog_bins is not None:
             raise OptionError("hog_bins needs an image")
         if image is not None and "intensity" in (features or {}):
             raise OptionError("the name 'intensity' is the image's; give the feature another")
-        native, images = self._native, {**({} if image is None else {"intensity": image}), **(features or {})}
-        table = _table.rows(self._ids, self._offsets if self._has_frames else None) | _table.shapes(native.shapes())
+        table = _table.rows(self._ids, None if self._frame_axis is None else self._offsets)
+        table |= _table.shapes(self._measure("shapes"))
+        images = {**({} if image is None else {"intensity": image}), **(features or {})}
         for name, each in images.items():
-            each = self._readable(each)
-            table |= _table.statistics(name, native.intensities(each, channel_axis), len(each.shape) > len(self.shape))
+            laid = self._laid(each, channel_axis)
+            table |= _table.statistics(name, self._measure("intensities", laid), laid.channel_axis is not None)
         if axes:
-            table |= _table.principal_axes(native.principal_axes())
+            table |= _table.principal_axes(self._measure("principal_axes"))
         if hog_bins is not None:
-            table |= _table.numbered("hog", native.gradient_histograms(self._readable(image), channel_axis, hog_bins))
+            histograms = self._measure("gradient_histograms", self._laid(image, channel_axis), hog_bins)
+            table |= _table.numbered("hog", histograms)
         if majority is not None:
-            table |= _table.majority(native.majority(self._readable(majority)))
+            table |= _table.majority(self._measure("majority", self._laid(majority, None)))
         return table
 
-    def _canvas(self, out: Array | None, shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[Array, Array]:
-        """The array to return, and what the extension fills it through."""
+    def _fill(
+        self, write: Callable[[Array], None], out: Array | None, shape: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> Array:
+        """Have `write` fill `out`, or else a new array."""
         if out is not None:
-            return out, _arrays.writable(out, shape, dtype, [self._labels], self._limit)
-        out = self._kind.new(self._labels, shape, dtype.name)
-        return out, out
+            _arrays.check_out(out, [self._labels])
 
-    def paint(self, values: Array, fill: float = 0, *, out: Array | None = None) -> Array:
-        """Give each voxel its region's value, and the background `fill`.
+        def fill() -> Array:
+            if out is not None:
+                write(_arrays.writable(out, shape, dtype, self._limit))
+                return out
+            new = self._kind.new(self._labels, shape, dtype.name)
+            write(self._kind.exportable(new))
+            return new
 
-        `values` has one value or one row for each region; rows become a last axis of channels. The painting has their
-        type. `out` may be stored, and is then written by slabs.
-        """
-        values = _arrays.to_numpy(values)
+        return self._run(fill, out=out)
+
+    def _like_template(self, values: Array, first: int | None = None) -> Array:
+        """A new painting, or new labels that count from `first`, with the coordinates of a `DataArray`'s labels."""
+        if self._template is None:
+            return values
+        description = self._description if first is None else self._description_of_labels(first)
+        return self._template.filled(values, description.record)
+
+    def _painted(self, values: Array, fill: float, out: Array | None) -> Array:
+        values = _arrays.to_numpy(values, fill)
         dtype = values.dtype
         if dtype.kind not in "biuf" or dtype.itemsize > 8:
             raise TypeError(f"the values have the type {dtype}, but must be real numbers of up to 64 bits")
@@ -273,11 +364,25 @@ class Regions:
                 f"the values have shape {values.shape}, but must have one value or one row for each of the "
                 f"{len(self)} regions"
             )
-        out, canvas = self._canvas(out, self.shape + values.shape[1:], dtype)
-        bits = f"u{dtype.itemsize}"
-        # The copy cannot share memory with `out`.
-        self._native.paint(values.copy().view(bits), background.view(bits).item(), canvas)
-        return out
+        # The fill is the last of these. As a copy, they cannot share memory with `out`.
+        levels = np.append(values, background)
+        if out is None:
+            levels = self._kind.narrowed(self._labels, levels)
+        bits = levels.view(f"u{levels.itemsize}")
+
+        def write(canvas: Array) -> None:
+            self._native.paint(bits[:-1].reshape(values.shape), int(bits[-1]), canvas)
+
+        return self._fill(write, out, self.shape + values.shape[1:], levels.dtype)
+
+    def paint(self, values: Array, fill: float = 0, *, out: Array | None = None) -> Array:
+        """Give each voxel its region's value, and the background `fill`.
+
+        `values` has one value or one row for each region; rows become a last axis of channels. The painting has their
+        type, and `fill` where they are masked. `out` may be stored, and is then written by slabs.
+        """
+        painting = self._painted(values, fill, out)
+        return painting if out is not None else self._like_template(painting)
 
     def coarsen(
         self,
@@ -285,7 +390,7 @@ class Regions:
         *,
         count: int | None = None,
         threshold: float | None = None,
-        channel_axis: int = -1,
+        channel_axis: ChannelAxis = "auto",
         out: Array | None = None,
     ) -> Coarsening:
         """Merge regions that touch and have like means in an image. These regions stay as they are.
@@ -295,14 +400,20 @@ class Regions:
         """
         if (count is None) == (threshold is None):
             raise OptionError("give either count or threshold")
-        found = self._native.coarsening(self._readable(image), channel_axis, count, threshold)
+        laid = self._laid(image, channel_axis)
+        if out is not None:
+            _arrays.check_out(out, [self._labels, _arrays.as_array(image)])
+        found = self._measure("coarsening", laid, count, threshold)
         if count is not None and (others := found["counts"][found["counts"] != count]).size:
             message = f"count is {count}, but the nearest that these regions allow is {others[0]}"
             warnings.warn(message, SlicWarning, stacklevel=2)
-        return Coarsening(self.paint(found["new_ids"], out=out), **self._like_labels(found))
+        labels = self._painted(found["new_ids"], 0, out)
+        if out is None:
+            labels = self._like_template(labels, 1)
+        return Coarsening(labels, **self._like_labels(found), _description=self._description_of_labels(1))
 
     def relabel(self, first: int = 1, *, out: Array | None = None) -> Array:
         """Give `uint32` labels that count up from `first` in each frame. The background is the number before."""
-        out, canvas = self._canvas(out, self.shape, np.dtype(_arrays.label_type(out)))
-        self._native.relabel(first, canvas)
-        return out
+        dtype = np.dtype(_arrays.label_type(out))
+        labels = self._fill(lambda canvas: self._native.relabel(first, canvas), out, self.shape, dtype)
+        return labels if out is not None else self._like_template(labels, first)

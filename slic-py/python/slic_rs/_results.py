@@ -1,13 +1,15 @@
 """What a segmentation returns."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Array, to_numpy
+from ._arrays import Array, whole
+from ._description import Description, Plan
+from ._slabs import has_masked_samples
 from .errors import InputError
 
 
@@ -38,7 +40,10 @@ class Centres:
 def native_seeds(seeds: Centres | Array) -> _native.Centres:
     if isinstance(seeds, Centres):
         return seeds._whole or native_seeds(seeds.positions)
-    positions = to_numpy(seeds).astype(np.float64)
+    positions = whole(seeds)
+    if has_masked_samples(positions):
+        raise InputError("some of the seeds' coordinates are masked; leave those seeds out")
+    positions = np.array(positions, np.float64)
     if positions.ndim != 2:
         raise InputError(f"the seeds have shape {positions.shape}, but must have a row for each seed")
     return _native.Centres(positions)
@@ -56,6 +61,13 @@ class Summary:
     """The label of the voxels that are in no segment, if the job had a mask or a no-data value."""
     channel_axis: int | None
     compactness: float
+    """The one that was given, or that the job chose from the noise."""
+    blur: float
+    """The weight w of the filter (w, 1 - 2w, w) that the job chose against noise. It is 0 for none."""
+    noise: float | None
+    """The noise that chose both, as a share of the range. It is None if the compactness was given, or is Lab's."""
+    merge: Literal["skimage", "similar"] | None
+    """The merge that was used, unless connectivity was off."""
     used_lab: bool
     range: tuple[float, float] | None
     """The intensities that were scaled to 0 and 1."""
@@ -70,6 +82,8 @@ class Summary:
     """How many times the image was read."""
     peak_memory: int
     """The bytes of working memory on the device."""
+    notes: list[str]
+    """What was taken from the file or the `DataArray`, and the arguments that decide otherwise."""
     warnings: list[str]
     stage_times: dict[str, float]
     """The seconds in each stage, with `time_stages`."""
@@ -89,14 +103,18 @@ class Segmentation:
     """The labels of a job, and what it did. It comes from `segment`."""
 
     labels: Array
-    """A `uint32` for each voxel, in the image's shape without its channel axis. If `out` was given, it is that."""
+    """A `uint32` for each voxel, in the image's shape without its channel axis. If `out` was given, it is that.
+
+    Those of a `DataArray` are one too, with its coordinates.
+    """
     count: int
     """The number of segments. With frames, it is that of them all."""
 
-    def __init__(self, labels: Array, summary: _native.Summary, start_label: int | None, frames: int | None) -> None:
-        self.labels, self.count = labels, summary.count()
+    def __init__(self, labels: Array, summary: _native.Summary, plan: Plan) -> None:
+        self.labels = labels
+        self.count = summary.count()
         self._summary: Summary | _native.Summary = summary
-        self._start_label, self._frames = start_label, frames
+        self._plan = plan
 
     @property
     def summary(self) -> Summary:
@@ -110,23 +128,13 @@ class Segmentation:
     def centres(self) -> Centres:
         """The final centres, if the job had `keep_centres=True`."""
         if self.summary.centres is None:
-            cure = "each frame's are in summary.frames, with" if self._frames is not None else "give"
+            cure = "each frame's are in summary.frames, with" if self.summary.frames else "give"
             raise AttributeError(f"this result has no centres; {cure} keep_centres=True")
         return self.summary.centres
 
-    def _background(self) -> int:
-        """The label before the first, as the labels' type holds it."""
-        if self._start_label != 0:
-            return 0
-        return 2**32 - 1 if "uint" in str(self.labels.dtype) else -1
-
-    def _frame_axis(self) -> int | None:
-        """That of the labels."""
-        channels = None if self._frames is None else self.summary.channel_axis
-        if self._frames is None or channels is None:
-            return self._frames
-        axis = self._frames % (len(self.labels.shape) + 1)
-        return axis - (channels < axis)
+    @property
+    def _description(self) -> Description:
+        return self._plan.label_description
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_summary": self.summary}

@@ -4,9 +4,7 @@ import warnings
 from collections.abc import Iterable
 from typing import Any, Literal
 
-import numpy as np
-
-from ._arrays import Array, as_array
+from ._arrays import Array, as_array, whole
 from ._engine import int64_labels
 from ._kinds import foreign_kind
 from ._options import Options
@@ -29,7 +27,7 @@ def _per_axis(name: str, values: Iterable[float], axes: int) -> list[float]:
 
 
 def _with_depth(array: Array) -> Array:
-    return array[None] if foreign_kind(array.__class__) else np.asanyarray(array)[None]
+    return array[None] if foreign_kind(array.__class__) else whole(array)[None]
 
 
 def slic(
@@ -138,6 +136,8 @@ def slic(
         start_label=int(start_label),
         channel_axis=channel_axis,
         mode=mode,
+        merge="skimage",
+        range="minmax",
     )
     labels = int64_labels(image, mask, device, options, _NOT_FINITE)
     return labels if len(labels.shape) == len(shape) else labels[0]

@@ -79,5 +79,7 @@ def slic(
         max_size_factor=max_size_factor,
         start_label=0,
         range="none",
+        sigma=0,
+        merge="skimage",
     )
     return int64_labels(image, None, device, options, "{}; replace them, or use slic_rs.segment with a mask")

@@ -12,6 +12,9 @@ class OptionError(SlicError, ValueError):
 class InputError(SlicError, ValueError):
     """An image, a mask, seeds or an output cannot be used as they are."""
 
+    first_not_finite: list[int] | None = None
+    """The index of the first sample that is NaN or infinite, if such samples are the cause."""
+
 
 class DeviceError(SlicError, RuntimeError):
     """The GPU or its driver failed."""

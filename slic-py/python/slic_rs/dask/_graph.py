@@ -18,6 +18,8 @@ from dask.highlevelgraph import HighLevelGraph
 
 from .. import _arrays, _native
 from .._arrays import Array
+from .._attempts import attempt
+from .._description import Description
 from .._engine import shared_engine
 from ..errors import InputError
 
@@ -41,11 +43,11 @@ class Device:
     def check(self) -> None:
         """Refuse bad settings, without opening a GPU: the client need not have one."""
         _native.check_device(self.name)
-        shared_engine(None, "cpu", self.threads)
+        shared_engine([], "cpu", self.threads)
 
     def engine(self, array: Array = None) -> _native.Engine:
         """The one that this process keeps. A worker runs a task on each of its threads, so a task takes one."""
-        return shared_engine(array, self.name, self.threads or 1)
+        return shared_engine([array], self.name, self.threads or 1)
 
 
 @dataclass(frozen=True)
@@ -55,18 +57,11 @@ class Job:
     plan: partial[_native.BlockJob]
     chunks: Chunks
     device: Device
+    descriptions: tuple[Description | None, ...] = (None, None)
+    """What each of its arrays says of its samples."""
 
     def native(self) -> _native.BlockJob:
         return self.plan(self.chunks)
-
-
-def as_dask(array: Array, chunks: Any = "auto") -> da.Array:
-    """A Dask array as it is, and any other in these chunks."""
-    if not isinstance(array, da.Array):
-        return da.asarray(_arrays.as_array(array), chunks=chunks)
-    if np.isnan(array.shape).any():
-        raise InputError("an array's chunk sizes are unknown; call its compute_chunk_sizes() first")
-    return array
 
 
 def header(shape: Sequence[int], array: da.Array) -> tuple[tuple[int, ...], np.dtype[Any]]:
@@ -79,12 +74,25 @@ def in_blocks(array: da.Array, chunks: Chunks, first: int = 0) -> da.Array:
     return array.rechunk(dict(zip(range(first, array.ndim), along, strict=False)))
 
 
+def readable_chunk(chunk: Array) -> Array:
+    """Masked arrays have been taken apart by now, unless they did not say that they were."""
+    given = _arrays.readable(chunk)
+    if _arrays.is_masked(given):
+        raise InputError(
+            "a chunk has masked samples, but its Dask array does not declare that; "
+            "give the array a masked meta, as dask.array.ma.masked_array(array) does"
+        )
+    return given
+
+
 def _run(
     job: Job, task: tuple[int, int], only: int | None, arrays: list[Array], labels: Any, parts: list[bytes]
 ) -> Any:
-    engine, arrays = job.device.engine(arrays[0] if arrays else None), [_arrays.readable(each) for each in arrays]
-    labels = None if labels is None else np.require(labels, requirements=("C", "A"))
-    labels, parts = job.native().run(engine, task, arrays, labels, parts)
+    engine = job.device.engine(arrays[0] if arrays else None)
+    inputs = [(readable_chunk(chunk), said) for chunk, said in zip(arrays, job.descriptions, strict=False)]
+    given_labels = None if labels is None else np.require(labels, requirements=("C", "A"))
+    given_parts = parts
+    labels, parts = attempt(lambda _: job.native().run(engine, task, inputs, given_labels, given_parts))
     return (*parts, labels) if only is None else (*parts, labels)[only]
 
 

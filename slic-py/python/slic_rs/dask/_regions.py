@@ -1,6 +1,9 @@
 """The regions of labels in a Dask array."""
 
+import copy
 import itertools
+import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, NoReturn
 
@@ -12,16 +15,26 @@ from numpy.typing import NDArray
 
 from .. import _arrays, _native, _regions
 from .._arrays import Array
+from .._description import Description
 from .._kinds import NUMPY
+from .._matching import Laid
 from .._options import PerAxis
 from ..errors import InputError, OptionError
-from ._graph import Chunks, Device, Job, as_dask, header, in_blocks, part_of
+from ._graph import Chunks, Device, Job, header, in_blocks, part_of
+from ._inputs import as_dask, filled, is_masked
 
 Fields = dict[str, NDArray[Any]]
 
 
-def _plan(background: int | None, spacing: PerAxis, labels: Any, measure: Any, chunks: Chunks) -> _native.BlockJob:
-    return _native.BlockJob.regions(background, spacing, labels, measure, chunks)
+# The label outside a mask, in `uint32` labels that start at 0.
+BEFORE_ZERO = 2**32 - 1
+
+
+def _block_job(
+    background: int | None, spacing: Any, description: Description | None, labels: Any, measure: Any, chunks: Chunks
+) -> _native.BlockJob:
+    options = _native.RegionOptions(background, spacing, None, False)
+    return _native.BlockJob.regions(options, description, labels, measure, chunks)
 
 
 def _joined(frames: list[Fields]) -> Fields:
@@ -36,16 +49,23 @@ class _Measurer:
     """Stands in for the extension's regions, with the same results from graphs of tasks."""
 
     def __init__(
-        self, labels: da.Array, background: int | None, spacing: PerAxis, frames: int | None, device: Device
+        self,
+        labels: da.Array,
+        background: int | None,
+        spacing: Any,
+        frames: int | None,
+        description: Description | None,
+        device: Device,
     ) -> None:
-        if frames is not None and not -labels.ndim <= frames < labels.ndim:
-            raise OptionError(f"frames is {frames}, but must be an axis of shape {labels.shape}")
-        self.shape, self.background, self.device = labels.shape, background, device
-        self.axis = None if frames is None else frames % labels.ndim
+        """The description is that of one frame."""
+        self.shape = labels.shape
+        self.background = background
+        self.device = device
+        self.axis = frames
         stack = self.stack(labels)
         if stack.shape[0] == 0:
             raise InputError(f"the labels have shape {labels.shape}, but must have at least one voxel")
-        self.plan = partial(_plan, background, spacing, header(stack.shape[1:], stack))
+        self.plan = partial(_block_job, background, spacing, description, header(stack.shape[1:], stack))
         self.chunks = self.plan("shapes", stack.chunks[1:]).chunks()
         self.labels = in_blocks(stack, self.chunks, 1)
         self.ids, self.moments = self.measure("shapes")
@@ -54,17 +74,19 @@ class _Measurer:
         """The array with its frames first. One without any is one frame."""
         return array[None] if self.axis is None else da.moveaxis(array, self.axis, 0)
 
-    def measure(self, measure: Any, *images: da.Array) -> tuple[list[NDArray[np.uint64]], list[list[Fields]]]:
+    def measure(
+        self, measure: Any, *images: da.Array, description: Description | None = None
+    ) -> tuple[list[NDArray[np.uint64]], list[list[Fields]]]:
         """Each frame's ids, and each result frame by frame."""
-        job = Job(partial(self.plan, measure), self.chunks, self.device)
+        job = Job(partial(self.plan, measure), self.chunks, self.device, (None, description))
         native, arrays = job.native(), [self.labels, *(in_blocks(image, self.chunks, 1) for image in images)]
         passes, engine = native.passes(), Device("cpu", None).engine()
         parts = [part_of(job, passes, [array[frame] for array in arrays]) for frame in range(len(self.labels))]
         ids, results = zip(*(native.measured(engine, part) for part in dask.compute(*parts)), strict=True)
         return list(ids), [list(frames) for frames in zip(*results, strict=True)]
 
-    def measure_again(self, measure: Any, *images: da.Array) -> list[Fields]:
-        ids, (frames,) = self.measure(measure, *images)
+    def measure_again(self, measure: Any, *images: da.Array, description: Description | None = None) -> list[Fields]:
+        ids, (frames,) = self.measure(measure, *images, description=description)
         if not all(map(np.array_equal, ids, self.ids)):
             raise InputError("the labels have changed since they were first read")
         return frames
@@ -83,18 +105,21 @@ class _Measurer:
         edges = [fields["edges"] + first for fields, first in zip(frames, _offsets(self.ids), strict=False)]
         return _joined(frames) | {"edges": np.concatenate(edges), "frame_offsets": _offsets(edges)}
 
-    def intensities(self, image: da.Array, channel_axis: int) -> Fields:
-        has_channels = image.ndim == len(self.shape) + 1 and -image.ndim <= channel_axis < image.ndim
-        last = da.moveaxis(image, channel_axis, -1) if has_channels else image[..., None]
+    def intensities(self, image: Laid) -> Fields:
+        samples = as_dask(image.samples)
+        # A block has other axes than the image.
+        description = image.description and image.description._replace(grid=None, labelling=None)
+        if is_masked(samples):
+            samples = filled(samples, math.nan)
+            description = description or Description(nodata=math.nan)
+        last = samples[..., None] if image.channel_axis is None else da.moveaxis(samples, image.channel_axis, -1)
         if last.shape[:-1] != self.shape:
-            raise InputError(
-                f"the image has shape {image.shape}, but the labels have shape {self.shape} "
-                f"and channel_axis is {channel_axis}"
-            )
-        return _joined(self.measure_again((last.dtype.newbyteorder("="), last.shape[-1]), self.stack(last)))
+            raise InputError(f"the image has shape {samples.shape}, but the labels have shape {self.shape}")
+        measure = (last.dtype.newbyteorder("="), last.shape[-1])
+        return _joined(self.measure_again(measure, self.stack(last), description=description))
 
-    def pool(self, image: da.Array, channel_axis: int) -> NDArray[Any]:
-        return self.intensities(image, channel_axis)["mean"]
+    def pool(self, image: Laid) -> NDArray[Any]:
+        return self.intensities(image)["mean"]
 
     def __getattr__(self, name: str) -> NoReturn:
         if not name.startswith("_") and hasattr(_native.Regions, name):
@@ -114,6 +139,30 @@ def _paint(device: Device, background: int | None, fill: float, labels: Array, t
     return _arrays.to_numpy(found.paint(values[rows], fill))
 
 
+def _frame_axis(shape: tuple[int, ...], description: Description | None, options: _native.RegionOptions) -> int | None:
+    """The axis that the engine takes for the frames. It follows from the header, so one voxel shows it."""
+    voxel = np.ones([1] * len(shape), np.uint8)
+    return _native.Regions(Device("cpu", None).engine(), (voxel, description), options).frame_axis()
+
+
+def _with_found_background(
+    labels: da.Array, description: Description | None, measure: Callable[[int | None], _Measurer]
+) -> _Measurer:
+    """Measure with the background that `slic_rs.regions` finds. A job here sees only one frame of them."""
+    first = description.labelling[1] if description and description.labelling else None
+    if first == 1:
+        return measure(0)
+    if labels.dtype.kind in "if" and (labels == -1).any().compute():
+        return measure(-1)
+    measurer = measure(None if first == 0 else 0)
+    return measure(BEFORE_ZERO) if BEFORE_ZERO in measurer.rows()[0] else measurer
+
+
+def _as_nan(labels: da.Array, nodata: float) -> da.Array:
+    """Labels with NaN, which is background, for their nodata value."""
+    return da.where(labels == nodata, np.nan, labels)
+
+
 class Regions(_regions.Regions):
     """The regions of labels in a Dask array. It comes from `slic_rs.dask.regions`.
 
@@ -122,23 +171,51 @@ class Regions(_regions.Regions):
     contrasts and coarsening are refused.
     """
 
-    def __init__(self, labels: da.Array, measurer: _Measurer) -> None:
-        self._labels, self._kind, self._measurer, self.shape = labels, NUMPY, measurer, labels.shape
-        self._native, self._has_frames = measurer, measurer.axis is not None  # type: ignore[assignment]
-        ids, self._offsets = measurer.rows()
-        self._ids = ids if labels.dtype == np.uint64 else ids.view(np.int64)
+    def __init__(
+        self,
+        labels: Array,
+        background: int | Literal["auto"] | None,
+        spacing: PerAxis | Literal["file"],
+        frames: int | str | None,
+        nodata: _regions.Nodata,
+        device: Device,
+    ) -> None:
+        description = self._take_labels(labels, nodata)
+        self._kind = NUMPY
+        self._labels = as_dask(self._labels)
+        if is_masked(self._labels):
+            self._labels = filled(self._labels, math.nan)
+        if description and description.nodata and background is not None and nodata != "none":
+            self._labels = _as_nan(self._labels, description.nodata)
+        self._frame_axis = _frame_axis(
+            self.shape, description, _native.RegionOptions(background, spacing, frames, True)
+        )
+        grid = description.grid if description else None
+        if grid and self._frame_axis is not None:
+            grid = grid.without_axis(self._frame_axis)
+        # The tasks run later, by when the caller may have changed a list.
+        spacing = copy.deepcopy(spacing)
 
-    def _readable(self, image: Array) -> da.Array:
-        return as_dask(image)
+        def measure(known: int | None) -> _Measurer:
+            return _Measurer(self._labels, known, spacing, self._frame_axis, grid and Description(grid), device)
 
-    def paint(self, values: Array, fill: float = 0, *, out: None = None) -> da.Array:
-        """Give each voxel its region's value, and the background `fill`.
+        if background == "auto":
+            self._measurer = _with_found_background(self._labels, description, measure)
+        else:
+            self._measurer = measure(background)
+        self._take_rows(*self._measurer.rows())
 
-        `values` has one value or one row for each region; rows become a last axis of channels.
-        """
+    def _measure(self, name: str, image: Laid | None = None, *arguments: Any) -> Any:
+        method = getattr(self._measurer, name)
+        if image is not None and self._nodata == "none":
+            image = image._replace(description=None)
+        return method() if image is None else method(image, *arguments)
+
+    def _painted(self, values: Array, fill: float, out: Array | None) -> da.Array:
         if out is not None:
             raise OptionError("out cannot be used with Dask; store the result with to_zarr() or store()")
-        values, on = _arrays.to_numpy(_arrays.as_array(values)), self._measurer
+        values = _arrays.to_numpy(values, fill)
+        on = self._measurer
         if values.shape[:1] != (len(self),):
             raise InputError(f"the values have shape {values.shape}, but there are {len(self)} regions")
         # Painting one voxel of background checks the rest.
@@ -150,24 +227,26 @@ class Regions(_regions.Regions):
             chunks = labels.chunks + tuple((length,) for length in values.shape[1:])
             labels = labels[..., None] if values.ndim > 1 else labels
             empty = np.empty((0,) * labels.ndim, meta.dtype)
-            frames.append(da.map_blocks(run, labels, shared, chunks=chunks, meta=empty, token="slic-paint"))
+            name = f"slic-paint-{tokenize(run, labels, shared)}"
+            frames.append(da.map_blocks(run, labels, shared, chunks=chunks, meta=empty, name=name))
         return frames[0] if on.axis is None else da.stack(frames, on.axis)
 
-    def relabel(self, first: int = 1, *, out: None = None) -> da.Array:
+    def relabel(self, first: int = 1, *, out: Array | None = None) -> Array:
         """Give `uint32` labels that count up from `first` in each frame. The background is the number before."""
         counts = np.diff(self._offsets)
         if not 0 <= first <= 2**32 - max(counts.max(), 1):
             raise OptionError(f"first is {first}, but must leave room for {counts.max()} labels from 0 to 2^32 - 1")
         numbers = np.concatenate([np.arange(first, first + count) for count in counts])
-        return self.paint(numbers.astype(np.uint32), (first - 1) % 2**32, out=out)
+        return self._like_template(self._painted(numbers.astype(np.uint32), (first - 1) % 2**32, out), first)
 
 
 def regions(
     labels: Array,
     *,
     background: int | Literal["auto"] | None = "auto",
-    spacing: PerAxis = 1.0,
-    frames: int | None = None,
+    spacing: PerAxis | Literal["file"] = 1.0,
+    frames: int | str | None = "auto",
+    nodata: _regions.Nodata = None,
     device: str = "auto",
     threads: int | None = None,
 ) -> Regions:
@@ -177,9 +256,9 @@ def regions(
 
     Parameters
     ----------
-    labels : Dask array
-        Integers, with any chunks.
-    background, spacing, frames
+    labels : Dask array, DataArray or ImageFile
+        Whole numbers, with any chunks.
+    background, spacing, frames, nodata
         As for `slic_rs.regions`.
     device, threads
         As for `slic_rs.dask.segment`.
@@ -190,7 +269,6 @@ def regions(
     >>> found.table()["area"].tolist(), found.paint([1, 2]).compute().tolist()
     ([3.0, 2.0], [[1, 1, 0], [1, 2, 2]])
     """
-    labels, on = as_dask(labels), Device(str(device), threads)
+    on = Device(str(device), threads)
     on.check()
-    measurer = _regions.with_background(background, lambda known: _Measurer(labels, known, spacing, frames, on))
-    return Regions(labels, measurer)
+    return Regions(labels, background, spacing, frames, nodata, on)

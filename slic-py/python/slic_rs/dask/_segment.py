@@ -1,16 +1,22 @@
 """The segmentation of a Dask array."""
 
-from functools import partial
+import operator
+from functools import partial, reduce
 from typing import Any, Unpack
 
 import dask.array as da
 import numpy as np
+from dask.base import tokenize
 
-from .. import _arrays, _native
+from .. import _arrays, _masks, _matching, _native, _xarray
 from .._arrays import Array
+from .._attempts import attempt
+from .._description import FilePart, Plan
+from .._files import ImageFile
 from .._options import Options
 from ..errors import OptionError, SlicError
-from ._graph import Chunks, Device, Job, as_dask, header, in_blocks, labels_of
+from ._graph import Chunks, Device, Job, header, in_blocks, labels_of, readable_chunk
+from ._inputs import as_dask, is_masked
 
 # The arguments of `slic_rs.segment` that have no meaning here, and what to do instead.
 REFUSED = {
@@ -24,8 +30,8 @@ REFUSED = {
 }
 
 
-def _plan(options: dict[str, Any], image: Any, mask: Any, chunks: Chunks) -> _native.BlockJob:
-    return _native.BlockJob.segment(_native.Options(options), image, mask, chunks)
+def _block_job(plan: Plan, image: Any, mask: Any, chunks: Chunks) -> _native.BlockJob:
+    return _native.BlockJob.segment(plan.completed, image, mask, chunks)
 
 
 def _in_order(array: da.Array, axes: list[int]) -> da.Array:
@@ -33,30 +39,80 @@ def _in_order(array: da.Array, axes: list[int]) -> da.Array:
     return array if axes == sorted(axes) else array.transpose(axes)
 
 
-def _whole(options: dict[str, Any], device: Device, image: Array, mask: Array = None, block_info: Any = None) -> Array:
+def _whole(plan: Plan, device: Device, image: Array, mask: Array = None, block_info: Any = None) -> Array:
     """The labels of a chunk that has whole frames. Its mask has all the image's axes."""
     if mask is not None:
-        mask = _arrays.readable(mask if options["channel_axis"] is None else mask[..., 0])
-    engine, checked = device.engine(image), _native.Options(options)
+        mask = _arrays.readable(mask if plan.completed.channel_axis is None else mask[..., 0])
+    engine = device.engine(image)
+    options = plan.completed.for_whole_frames()
+    given = (readable_chunk(image), None)
     try:
-        return _native.segment(engine, checked, _arrays.readable(image), mask, None, None, None, False, False)[0]
+        labels, _ = attempt(
+            lambda is_last: _native.segment(engine, options, given, mask, None, None, None, False, False, is_last)
+        )
     except SlicError as error:
         if first := block_info[0]["array-location"][0][0]:
             raise type(error)(f"in the chunk that begins with frame {first}, {error}") from None
         raise
+    return labels
 
 
-def _by_chunks(options: dict[str, Any], device: Device, image: da.Array, mask: da.Array | None) -> da.Array:
+def _by_chunks(plan: Plan, device: Device, image: da.Array, mask: da.Array | None) -> da.Array:
     """For frames that are one block each: a chunk of them is an ordinary job."""
-    has_channels, first = options["channel_axis"] is not None, int(options["frames"] is not None)
+    has_channels = plan.completed.channel_axis is not None
+    first = int(plan.completed.frame_axis is not None)
     is_cut = any(blocks > 1 for blocks in image.numblocks[first:])
     image = image.rechunk(("auto" if is_cut else image.chunks[0],) * first + (-1,) * (image.ndim - first))
-    axes, arrays = image.ndim - has_channels, [image]
+    axes = image.ndim - has_channels
+    arrays = [image]
     if mask is not None:
         mask = da.broadcast_to(mask, image.shape[:axes]).rechunk(image.chunks[:axes])
         arrays.append(mask[..., None] if has_channels else mask)
-    run, meta = partial(_whole, options, device), np.empty((0,) * axes, np.uint32)
-    return da.map_blocks(run, *arrays, drop_axis=[axes] * has_channels, meta=meta, token="slic-labels")
+    run = partial(_whole, plan, device)
+    meta = np.empty((0,) * axes, np.uint32)
+    name = f"slic-labels-{tokenize(run, *arrays)}"
+    return da.map_blocks(run, *arrays, drop_axis=[axes] * has_channels, meta=meta, name=name)
+
+
+def _by_blocks(job: Job, image: da.Array, mask: da.Array | None, has_frames: bool) -> da.Array:
+    passes = job.native().passes()
+    arrays = [(image, has_frames)]
+    if mask is not None:
+        arrays.append((mask, mask.ndim > len(job.chunks)))
+    arrays = [(in_blocks(array, job.chunks, int(is_stack)), is_stack) for array, is_stack in arrays]
+    frames = [
+        labels_of(job, passes, [array[frame] if is_stack else array for array, is_stack in arrays])
+        for frame in range(image.shape[0] if has_frames else 1)
+    ]
+    return da.stack(frames) if has_frames else frames[0]
+
+
+def _arranged_image(image: da.Array, completed: _native.Completed, order: list[int]) -> da.Array:
+    """The part that is wanted, with the labels' axes in `order` and any channels last."""
+    found = completed.arrangement(None)
+    channel_axis = completed.channel_axis
+    image = image[tuple(slice(*ends) for ends in found["ends"])]
+    if found["picks"] is not None:
+        image = da.take(image, found["picks"], axis=channel_axis)
+    label_axes = [axis for axis in range(image.ndim) if axis != channel_axis]
+    return _in_order(image, [label_axes[axis] for axis in order] + ([] if channel_axis is None else [channel_axis]))
+
+
+def _arranged_mask(mask: _masks.Mask, completed: _native.Completed, order: list[int]) -> da.Array:
+    samples = as_dask(mask.samples)
+    samples = samples[tuple(slice(*ends) for ends in completed.arrangement(samples.shape)["mask_ends"])]
+    if mask.nodata is not None or is_masked(samples):
+        inside = _masks.Mask(None, mask.nodata).inside
+        samples = samples.map_blocks(inside, meta=np.empty((0,) * samples.ndim, bool))
+    return _in_order(samples, order) if samples.ndim == len(order) else samples
+
+
+def _masked_samples(image: da.Array, has_channels: bool) -> list[da.Array]:
+    """An image's masked samples as a mask. A mask changes where the seeds go, so this must find if there are any."""
+    masked = da.ma.getmaskarray(image)
+    if has_channels:
+        masked = masked.any(axis=-1)
+    return [~masked] if masked.any().compute() else []
 
 
 def segment(
@@ -66,14 +122,15 @@ def segment(
     device: str = "auto",
     threads: int | None = None,
     **options: Unpack[Options],
-) -> da.Array:
+) -> Array:
     """Segment a Dask array. The labels are those of `slic_rs.segment` on the whole, whatever the chunks.
 
-    It checks the options and returns at once. The work starts when the labels are computed or stored.
+    It checks the options and returns at once. The work starts when the labels are computed or stored. Only a masked
+    array is read at once, to find whether any of it is masked.
 
     Parameters
     ----------
-    image : Dask array
+    image : Dask array, DataArray or ImageFile
         With any chunks. They become the blocks, but are joined where they are too short for the halo.
     mask : array, optional
         Only the voxels where it is not zero are segmented.
@@ -87,7 +144,7 @@ def segment(
     Returns
     -------
     Dask array
-        `uint32` labels, with the blocks for chunks.
+        `uint32` labels, with the blocks for chunks. Those of a `DataArray` are one too, with its coordinates.
 
     Examples
     --------
@@ -97,40 +154,35 @@ def segment(
     """
     for name in REFUSED.keys() & options.keys():
         raise OptionError(f"{name} cannot be used with Dask; {REFUSED[name]}")
-    image, on = as_dask(image), Device(str(device), threads)
-    mask = None if mask is None else as_dask(mask)
+    on = Device(str(device), threads)
     on.check()
-    found = _native.arrangement(_native.Options(options), image.shape, None if mask is None else mask.shape)
-    channel_axis, frame_axis = found["channel_axis"], found["frame_axis"]
+    samples = as_dask(image)
+    part = image._part if isinstance(image, ImageFile) else FilePart()
+    plan = Plan(_native.Options(options), samples.shape, _matching.description_of(image), part)
+    completed = plan.completed
+    frame_axis = completed.labelling[0]
 
     # Blocks are cut from the part that is wanted, with its frames first and its channels last.
-    image = image[tuple(slice(*ends) for ends in found["ends"])]
-    if found["picks"] is not None:
-        image = da.take(image, found["picks"], axis=channel_axis)
-    label_axes = [axis for axis in range(image.ndim) if axis != channel_axis]
-    order = sorted(range(len(label_axes)), key=lambda axis: label_axes[axis] != frame_axis)
-    image = _in_order(image, [label_axes[axis] for axis in order] + [channel_axis] * (channel_axis is not None))
-    if mask is not None:
-        mask = mask[tuple(slice(*ends) for ends in found["mask_ends"])]
-        mask = _in_order(mask, order) if mask.ndim == len(order) else mask
+    order = sorted(range(len(completed.label_shape)), key=lambda axis: axis != frame_axis)
+    samples = _arranged_image(samples, completed, order)
+    masks = [_arranged_mask(each, completed, order) for each in _masks.masks_of(image, mask, plan)]
+    if is_masked(samples):
+        masks += _masked_samples(samples, completed.channel_axis is not None)
+        samples = samples.map_blocks(np.ma.getdata, meta=np.empty((0,) * samples.ndim, samples.dtype))
+    if len(masks) > 1:
+        masks = [reduce(operator.and_, [each != 0 for each in masks])]
+    inside = masks[0] if masks else None
+
     first = int(frame_axis is not None)
     spatial = slice(first, len(order))
-    plain = {**options, "crop": None, "channels": None, "frames": None}
-    plain["channel_axis"] = None if channel_axis is None else -1
-
-    mask_header = None if mask is None else header(image.shape[spatial], mask)
-    plan = partial(_plan, plain, header(image.shape[first:], image), mask_header)
-    job = Job(plan, plan(image.chunks[spatial]).chunks(), on)
+    mask_header = None if inside is None else header(samples.shape[spatial], inside)
+    block_job = partial(_block_job, plan, header(samples.shape[first:], samples), mask_header)
+    job = Job(block_job, block_job(samples.chunks[spatial]).chunks(), on)
     if all(len(lengths) == 1 for lengths in job.chunks):
-        labels = _by_chunks(plain | {"frames": 0 if first else None}, on, image, mask)
+        labels = _by_chunks(plan, on, samples, inside)
     else:
-        passes = job.native().passes()
-        given = [image] if mask is None else [image, mask]
-        stacked = [first, mask is not None and mask.ndim > len(job.chunks)]
-        arrays = [(in_blocks(array, job.chunks, int(has)), has) for array, has in zip(given, stacked, strict=False)]
-        frames = [
-            labels_of(job, passes, [array[frame] if has else array for array, has in arrays])
-            for frame in range(image.shape[0] if first else 1)
-        ]
-        labels = da.stack(frames) if first else frames[0]
-    return _in_order(labels, np.argsort(order).tolist())
+        labels = _by_blocks(job, samples, inside, frame_axis is not None)
+    labels = _in_order(labels, np.argsort(order).tolist())
+    if _xarray.is_data_array(image):
+        return _xarray.Template.for_labels(image, plan).filled(labels, plan.label_description.record)
+    return labels

@@ -1,0 +1,91 @@
+"""One segmentation, from any arrays to the extension and back."""
+
+from collections.abc import Callable
+from typing import Any
+
+from . import _arrays, _masks, _native
+from ._arrays import Array
+from ._attempts import attempt
+from ._description import Description, FilePart, Plan
+from ._files import ImageFile
+from ._kinds import foreign_kind
+from ._slabs import Reader
+from ._watch import Watch
+
+
+class Segmenting:
+    """A job that is being set up. A short job leaves the CPU's caches cold, so the usual cases take few steps here."""
+
+    seeds: _native.Centres | None = None
+    callback: Callable[[str, float], object] | None = None
+    keep_centres = False
+    time_stages = False
+    new_type = "uint32"
+    """That of the labels of a foreign image."""
+
+    def __init__(
+        self,
+        engine: _native.Engine,
+        options: _native.Options,
+        image: Array,
+        mask: Array | None,
+        description: Description | None,
+    ) -> None:
+        """Without a description the image is a bare array, whatever it could say of itself."""
+        self._engine = engine
+        self._limit = engine.memory_limit
+        self._image = _arrays.as_array(image)
+        part = image._part if description and isinstance(image, ImageFile) else FilePart()
+        self.plan = Plan(options, tuple(self._image.shape), description, part)
+        is_unmasked = mask is None and description is None
+        self._masks = [] if is_unmasked else _masks.masks_of(image if description else None, mask, self.plan)
+        self._has_found_masked_samples = False
+
+    def run(self, out: Array | None = None) -> tuple[Array, _native.Summary]:
+        """The labels, which are `out` if that is given, and the summary."""
+        inputs = [self._image, *(mask.samples for mask in self._masks)]
+        if out is not None:
+            _arrays.check_out(out, inputs)
+        self._given = _arrays.readable(self._image, self._limit)
+        self._join_the_masks()
+        if not (isinstance(self._given, Reader) or isinstance(self._given_mask, Reader)):
+            return attempt(lambda is_last: self._attempt(out, is_last))
+        with Watch(*inputs, out=out):
+            return attempt(lambda is_last: self._attempt(out, is_last))
+
+    def _join_the_masks(self) -> None:
+        mask = _masks.one_mask(self._masks, self.plan)
+        self._given_mask = None if mask is None else _arrays.readable(mask, self._limit, fill=0)
+
+    def _attempt(self, out: Array | None, is_last: bool) -> tuple[Array, _native.Summary]:
+        if not self._has_found_masked_samples and _arrays.is_masked(self._given):
+            self._has_found_masked_samples = True
+            self._masks += _masks.masked_samples(self._image, self.plan.completed, self._limit)
+            self._join_the_masks()
+        out, target = self._output(out)
+        labels, summary = _native.segment(
+            self._engine,
+            self.plan.options,
+            (self._given, self.plan.description),
+            self._given_mask,
+            self.seeds,
+            target,
+            self.callback,
+            self.keep_centres,
+            self.time_stages,
+            is_last,
+        )
+        return labels if out is None else out, summary
+
+    def _output(self, out: Array | None) -> tuple[Array | None, Any]:
+        """The array to return and what the extension fills it through, unless the extension is to make it."""
+        kind = foreign_kind(self._image.__class__)
+        if out is None and kind is None:
+            return None, None
+        if out is None and kind:
+            out = kind.new(self._image, self.plan.completed.label_shape, self.new_type)
+            return out, kind.exportable(out)
+        if kind and type(out) is type(self._image):
+            # The extension checks its shape and its type.
+            return out, kind.fillable(out)
+        return out, _arrays.writable(out, self.plan.completed.label_shape, _arrays.label_type(out), self._limit)
