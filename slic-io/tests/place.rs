@@ -376,6 +376,7 @@ fn labels_of_any_file_lie_on_their_image() -> Result<(), Box<dyn std::error::Err
 fn labels_without_a_recorded_place_keep_their_frames_and_refuse_no_scan() {
     let labels = open(fixture("earlier_labels.nii")).unwrap();
     assert_eq!(labels.description().labelling, Some(slic_host::Labelling { frame_axis: Some(3), start_label: 0 }));
+    assert_eq!(labels.grid().fit(&bare(&[2, 5, 7, 9])), Fit::Turned);
     // The scan's first axis runs the other way.
     assert_eq!(labels.grid().without_axis(3).fit(&grid_of("scan.nii")), Fit::Same);
 }

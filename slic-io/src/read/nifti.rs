@@ -11,6 +11,7 @@ use super::raw::Raw;
 use super::{Facts, Opened, to_native};
 use crate::axes::lettered;
 use crate::error::{corrupt, unsupported};
+use crate::grid::{IndexMap, Whole};
 use crate::metadata::text_entries;
 use crate::nifti_header::{self as field, COMMENT, Header, LENGTH_BITS, TYPES, unit_symbol};
 use crate::placement::{Scanner, Terms};
@@ -39,9 +40,14 @@ pub(crate) fn open(file: SharedFile, start: &[u8]) -> io::Result<Opened> {
         ..Facts::default()
     };
     facts.attributes = attributes(&file, &header, offset)?;
-    if header.get::<1>(field::DIM) == [4.0] && record::attribute(&facts.attributes, PLACE_KEY).is_none() {
-        // Labels without a recorded place are from a release that moved their frames to the end and did not say so.
-        record::move_frames(&mut facts.attributes, |axis| Some(if axis == 0 { 3 } else { axis }));
+    let is_unrecorded = record::attribute(&facts.attributes, PLACE_KEY).is_none();
+    if is_unrecorded && header.get::<1>(field::DIM) == [4.0] && record::frame_axis(&facts.attributes) == Some(0) {
+        // These labels are from a release that moved their frames to the end, and did not say so.
+        record::move_frames(&mut facts.attributes, |_| Some(3));
+        if let (&[x, y, z, frames], 1) = (&shape[..], colours) {
+            let indices = IndexMap::reordering(&[1, 2, 3, 0].map(Some), 4);
+            facts.whole = Some(Whole { shape: vec![frames, x, y, z], indices });
+        }
     }
 
     let mut order: Vec<_> = (0..rank).rev().collect();

@@ -140,7 +140,7 @@ impl Store for Least {
 
     fn decode(&self, region: &Region, out: &mut [u8]) -> io::Result<()> {
         let (dtype, size) = (self.0.dtype, self.0.dtype.size());
-        let of_layer = |index: usize| [index..index + 1].into_iter().chain(region.iter().cloned()).collect();
+        let of_layer = |index: usize| std::iter::once(index..index + 1).chain(region.iter().cloned()).collect();
         self.0.decode(&of_layer(0), out)?;
         let mut other = zeroed(out.len())?;
         for index in 1..self.0.layers.len() {

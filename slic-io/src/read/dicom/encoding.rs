@@ -127,7 +127,7 @@ impl Encoding {
                 file.require(bytes.start, needed)?;
                 return Ok((0..count as u64)
                     .map(|index| bytes.start + index * frame)
-                    .map(|at| Vec::from([at..at + frame]))
+                    .map(|at| std::iter::once(at..at + frame).collect())
                     .collect());
             }
             (&Pixels::Fragments(start), Compression::Rle | Compression::Jpeg | Compression::Jpeg2000) => {
