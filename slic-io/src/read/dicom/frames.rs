@@ -14,6 +14,10 @@ use crate::read::packing::Line;
 use crate::read::store::{Region, Store, flat_index};
 use crate::scalar;
 
+/// The parser's table of tags, and an allowance for what is kept of each slice while the series are sorted.
+const DICTIONARY_BYTES: usize = 1 << 20;
+const HEADER_BYTES: usize = 4 << 10;
+
 pub(super) struct Frame {
     pub path: PathBuf,
     pub encoding: Encoding,
@@ -28,6 +32,8 @@ pub(super) struct Frames {
     frames: Vec<Frame>,
     outer: Vec<usize>,
     block: Vec<usize>,
+    /// Those of all the folder's series.
+    slices_read: usize,
     pub dtype: DType,
     /// What padding is read as.
     pub nodata: Option<f64>,
@@ -35,7 +41,7 @@ pub(super) struct Frames {
 
 impl Frames {
     /// There is at least one frame, and all have one shape.
-    pub(super) fn new(frames: Vec<Frame>, outer: &[usize]) -> Self {
+    pub(super) fn new(frames: Vec<Frame>, outer: &[usize], slices_read: usize) -> Self {
         let padding_value = |frame: &Frame| frame.padding.map(|[least, _]| frame.line.at(least));
         let mut nodata = frames.iter().find_map(padding_value);
         let own = frames[0].encoding.dtype;
@@ -50,7 +56,7 @@ impl Frames {
             frames.iter().map(needed).max_by_key(|dtype| dtype.size()).unwrap_or(own)
         };
         let block = outer.iter().map(|_| 1).chain(frames[0].encoding.shape).collect();
-        Self { frames, outer: outer.to_vec(), block, dtype, nodata }
+        Self { frames, outer: outer.to_vec(), block, slices_read, dtype, nodata }
     }
 
     fn read(&self, frame: &Frame, out: &mut [u8]) -> io::Result<()> {
@@ -89,11 +95,7 @@ impl Store for Frames {
     }
 
     fn resident(&self) -> u64 {
-        // The headers are all held while the series is opened.
-        const HEADER_BYTES: usize = 4 << 10;
-        self.frames
-            .iter()
-            .map(|frame| (HEADER_BYTES + 2 * frame.path.capacity() + 16 * frame.fragments.len()) as u64)
-            .sum()
+        let of_frame = |frame: &Frame| 2 * frame.path.capacity() + size_of_val(&frame.fragments[..]);
+        (DICTIONARY_BYTES + self.slices_read * HEADER_BYTES + self.frames.iter().map(of_frame).sum::<usize>()) as u64
     }
 }

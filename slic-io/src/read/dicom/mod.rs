@@ -74,7 +74,8 @@ fn open(headers: Vec<Header>, options: &OpenOptions) -> io::Result<Opened> {
     let choice = Choice { index: options.series_index(all.len())?, count: all.len() };
     let listed: Vec<_> =
         all.iter().zip(1..).take(MAX_LISTED).map(|(series, number)| format!("{number}: {series}")).collect();
-    let mut image = all.swap_remove(choice.index).open().map_err(|error| among_others(error, choice))?;
+    let slices_read = all.iter().map(Series::slice_count).sum();
+    let mut image = all.swap_remove(choice.index).open(slices_read).map_err(|error| among_others(error, choice))?;
     image.facts.series = choice;
     if choice.count > 1 {
         let more = if choice.count > MAX_LISTED { "; ..." } else { "" };

@@ -126,7 +126,12 @@ impl Series {
         Ok(all)
     }
 
-    pub(super) fn open(mut self) -> io::Result<Opened> {
+    pub(super) fn slice_count(&self) -> usize {
+        self.slices.len()
+    }
+
+    /// `slices_read` counts those of the other series too.
+    pub(super) fn open(mut self, slices_read: usize) -> io::Result<Opened> {
         let mut facts = Facts { colour: Some(ColourSpace::Rgb), ..Facts::default() };
         self.leave_out_copies(&mut facts);
         let first = &self.slices[0];
@@ -150,7 +155,7 @@ impl Series {
         let (mut axes, lengths): (Vec<_>, Vec<_>) = outer.into_iter().filter(|(_, len)| *len > 1).unzip();
         let frames = self.frames(&slices)?;
         let shape = [&lengths[..], &frames[0].encoding.shape].concat();
-        let frames = Frames::new(frames, &lengths);
+        let frames = Frames::new(frames, &lengths, slices_read);
         checked_bytes(&shape, frames.dtype.size())?;
 
         let slice_axis = axes.iter().position(|axis| axis.name() == "z");
