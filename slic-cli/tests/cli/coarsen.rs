@@ -3,8 +3,9 @@
 use std::fs;
 
 use ndarray::{Array3, Axis, array};
+use slic_host::memory::parse_size;
 
-use crate::sandbox::{Sandbox, scan};
+use crate::sandbox::{Sandbox, named_limit, scan};
 
 fn small() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -64,9 +65,9 @@ fn the_limit_that_a_refusal_names_changes_nothing() {
     sandbox.save("large.npy", &volume);
     let call = "coarsen large.npy ids.npy -o out.npy --count 50 --device cpu";
     let refusal = sandbox.refuses(&format!("{call} --memory-limit 1MiB"), 1, &["too small", "regions"]);
-    let least: usize = refusal.split("would do is ").nth(1).unwrap().split("MiB").next().unwrap().parse().unwrap();
-    assert!(volume.len() * (2 + 4) >= 3 * (least << 20), "{refusal}");
-    sandbox.run(&format!("{call} --memory-limit {least}MiB"), 0);
+    let least = parse_size(named_limit(&refusal)).unwrap();
+    assert!(volume.len() as u64 * (2 + 4) >= 3 * least, "{refusal}");
+    sandbox.run(&format!("{call} --memory-limit {least}"), 0);
     let limited = sandbox.load::<u32>("out.npy");
     assert_eq!(sandbox.json(call)["regions"], 50);
     assert!(limited == sandbox.load::<u32>("out.npy"));

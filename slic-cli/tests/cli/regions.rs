@@ -244,8 +244,8 @@ fn the_limit_that_a_refusal_names_holds_and_changes_nothing() {
     let flags = "--feature f=ids.npy --majority ids.npy --mean-image m.npy --device cpu --threads 2";
     let call = format!("regions large.npy ids.npy {ALL} {flags}");
     let refusal = sandbox.refuses(&format!("{call} --memory-limit 1MiB"), 1, &["too small", "regions"]);
-    let least = refusal.split("would do is ").nth(1).unwrap().split("MiB").next().unwrap();
-    let (limit, files) = (least.parse::<u64>().expect(&refusal) << 20, ["t.csv", "e.csv", "m.npy"]);
+    let limit = slic_host::memory::parse_size(crate::sandbox::named_limit(&refusal)).unwrap();
+    let files = ["t.csv", "e.csv", "m.npy"];
     assert!(volume.len() as u64 * (2 + 4) >= 3 * limit, "{refusal}");
     let report = sandbox.json(&format!("{call} --memory-limit {limit}"));
     crate::sandbox::assert_within(&report, limit);
