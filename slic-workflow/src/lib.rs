@@ -64,7 +64,7 @@ pub use jobs::{
     Bench, BenchReport, Coarsen, CoarsenReport, Feature, FrameReports, Info, InfoPart, Overlay, OverlayReport, Paint,
     PaintReport, Regions, RegionsReport, Segment, SegmentReport, info,
 };
-pub use labels::{Record, grid_with_spacing, label_options, label_writer_options, open_on, record};
+pub use labels::{Record, grid_with_spacing, label_options, label_writer_options, record};
 pub use monitor::Event;
 pub use overlay::{Layer, Position, View};
 pub use report::{Report, Wording};

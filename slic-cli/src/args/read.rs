@@ -41,3 +41,16 @@ pub struct PairArgs {
     #[command(flatten)]
     pub read: ReadArgs,
 }
+
+/// Moves [`PairArgs`] into a request, whose fields have the flags' names.
+macro_rules! fill_in {
+    ($request:ident, $pair:expr) => {
+        $request.channel_axis = $pair.channel_axis;
+        $request.nodata = $pair.nodata;
+        $request.series = $pair.read.series;
+        $request.level = $pair.read.level;
+        $request.alpha = $pair.read.alpha;
+        $request.add_channel = $pair.read.add_channel;
+    };
+}
+pub(crate) use fill_in;

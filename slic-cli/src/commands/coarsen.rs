@@ -7,7 +7,7 @@ use slic_host::AxisChoice;
 use slic_host::regions::Background;
 use slic_workflow::{Coarsen, CoarsenReport, SampleType, counted};
 
-use crate::args::{DeviceArgs, PairArgs};
+use crate::args::{DeviceArgs, PairArgs, fill_in};
 use crate::console::PrintArgs;
 use crate::progress::Progress;
 
@@ -81,12 +81,7 @@ pub fn run(args: Args) -> Result<()> {
     request.frames = args.frames;
     request.background = args.background;
     request.overwrite = args.overwrite;
-    request.channel_axis = args.pair.channel_axis;
-    request.nodata = args.pair.nodata;
-    request.series = args.pair.read.series;
-    request.level = args.pair.read.level;
-    request.alpha = args.pair.read.alpha;
-    request.add_channel = args.pair.read.add_channel;
+    fill_in!(request, args.pair);
     let progress = Progress::new(args.print.quiet);
     let report = progress.end(progress.session(args.device.start()?).coarsen(&request))?;
     args.print.print(report, summary)

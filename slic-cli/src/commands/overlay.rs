@@ -7,7 +7,7 @@ use slic_host::Spacing;
 use slic_host::regions::Background;
 use slic_workflow::{Overlay, Resources};
 
-use crate::args::{PairArgs, ThreadArgs, ViewArgs};
+use crate::args::{PairArgs, ThreadArgs, ViewArgs, fill_in};
 use crate::console::PrintArgs;
 use crate::progress::Progress;
 
@@ -56,12 +56,7 @@ pub fn run(args: Args) -> Result<()> {
     request.view = args.view.view();
     request.background = args.background;
     request.spacing = args.spacing;
-    request.channel_axis = args.pair.channel_axis;
-    request.nodata = args.pair.nodata;
-    request.series = args.pair.read.series;
-    request.level = args.pair.read.level;
-    request.alpha = args.pair.read.alpha;
-    request.add_channel = args.pair.read.add_channel;
+    fill_in!(request, args.pair);
     args.threads.start(None)?;
     let progress = Progress::new(args.print.quiet);
     let report = progress.end(progress.session(Resources::default()).overlay(&request))?;

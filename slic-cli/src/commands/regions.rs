@@ -8,7 +8,7 @@ use slic_host::regions::Background;
 use slic_host::{AxisChoice, Spacing};
 use slic_workflow::{Feature, Regions, RegionsReport};
 
-use crate::args::{DeviceArgs, PairArgs};
+use crate::args::{DeviceArgs, PairArgs, fill_in};
 use crate::console::PrintArgs;
 use crate::progress::Progress;
 
@@ -118,12 +118,7 @@ pub fn run(mut args: Args) -> Result<()> {
     request.background = args.background;
     request.spacing = args.spacing;
     request.repeat = args.repeat;
-    request.channel_axis = args.pair.channel_axis;
-    request.nodata = args.pair.nodata;
-    request.series = args.pair.read.series;
-    request.level = args.pair.read.level;
-    request.alpha = args.pair.read.alpha;
-    request.add_channel = args.pair.read.add_channel;
+    fill_in!(request, args.pair);
     let progress = Progress::new(args.print.quiet);
     let reports = progress.end(progress.session(args.device.start()?).regions(&request))?;
     let print = PrintArgs { json: args.print.json || args.repeat.is_some(), ..args.print };

@@ -1,8 +1,8 @@
 """What a release did, for later ones to repeat. Each folder of `../releases` holds one release's record.
 
 To record a release, give its folder a `commands.txt` and the `files` that those read, some of them written by that
-release, and run `python releases.py FOLDER BINARY`. Afterwards a record changes only by an upgrade step of the changelog:
-its commands gain the options that keep their labels, and a digest changes only with the method behind it.
+release, and run `python releases.py FOLDER BINARY`. Afterwards a record changes only by an upgrade step of the
+changelog: its commands gain the options that keep their labels, and a digest changes only with the method behind it.
 """
 
 import hashlib

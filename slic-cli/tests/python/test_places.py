@@ -35,11 +35,11 @@ def blocks(*shape):
 def save_map(name, array, transform=ON_THE_MAP, crs="EPSG:32633", mask=None, **profile):
     height, width = array.shape
     shape = {"height": height, "width": width, "count": 1, "dtype": array.dtype}
-    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
-        with rasterio.open(name, "w", driver="GTiff", transform=transform, crs=crs, **shape, **profile) as file:
-            file.write(array, 1)
-            if mask is not None:
-                file.write_mask(mask)
+    place = {"transform": transform, "crs": crs}
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True), rasterio.open(name, "w", **place, **shape, **profile) as file:
+        file.write(array, 1)
+        if mask is not None:
+            file.write_mask(mask)
 
 
 def load_map(name):

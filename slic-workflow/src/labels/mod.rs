@@ -5,7 +5,6 @@ mod pair;
 mod record;
 
 pub(crate) use ids::{Id, IdRule, SLAB_LABELS};
-pub use pair::open_on;
-pub(crate) use pair::{Pair, PairRequest, background_taken, open_beside, open_labels};
+pub(crate) use pair::{Pair, PairRequest, background_taken, check_rank, open_beside, open_labels};
 pub(crate) use record::{OPTIONS_KEY, result_options};
 pub use record::{Record, grid_with_spacing, label_options, label_writer_options, record};

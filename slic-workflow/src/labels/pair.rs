@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use slic_host::regions::{Background, RegionOptions, Regions};
 use slic_host::{AxisChoice, Description, Message, Nodata, Remedy, SlabSource, message};
-use slic_io::{AxisRole, Fit, Grid, Image};
+use slic_io::{AxisRole, Fit, Grid};
 
 use super::Record;
 use super::ids::own_nodata;
@@ -140,7 +140,7 @@ pub(crate) fn background_taken(options: &RegionOptions, regions: &Regions<'_>) -
     }
 }
 
-fn check_rank(labels: &ImageFile) -> Result<()> {
+pub(crate) fn check_rank(labels: &ImageFile) -> Result<()> {
     if (2..=MOST_AXES).contains(&labels.shape().len()) {
         return Ok(());
     }
@@ -224,35 +224,15 @@ fn settle_channels(image: &mut ImageFile, asked: Option<&AxisChoice>, target: &G
     Ok(image.fit(target))
 }
 
-/// Opens an image on the voxels of `target`, such as those of some labels. It is cut and turned as its place says, and
-/// unless `reading` names a level, it takes the one that fits. It returns the image and its axis of channels.
-///
-/// # Errors
-/// If the file cannot be opened, or does not lie on those voxels.
-pub fn open_on(
-    target: &Grid,
-    path: &Path,
-    reading: &Reading,
-    channel_axis: Option<&AxisChoice>,
-) -> Result<(Image, Option<usize>)> {
-    let file = open_beside(target, "the labels", path, reading, channel_axis)?;
-    Ok((file.image, file.channel_axis))
-}
-
-/// See [`open_on`]. `owner` names the file that `target` is from.
-pub(crate) fn open_beside(
-    target: &Grid,
-    owner: &str,
-    path: &Path,
-    reading: &Reading,
-    channel_axis: Option<&AxisChoice>,
-) -> Result<ImageFile> {
+/// Opens another image, such as a feature, on the voxels of `target`, which is from the file that `owner` names. It is cut
+/// and turned as its place says, and of a pyramid it takes the level that fits.
+pub(crate) fn open_beside(target: &Grid, owner: &str, path: &Path, reading: &Reading) -> Result<ImageFile> {
     let mut image = ImageFile::open(path, reading)?;
-    let mut fit = settle_channels(&mut image, channel_axis, target)?;
-    for level in (1..image.image.level_count()).filter(|_| reading.level.is_none()) {
+    let mut fit = settle_channels(&mut image, None, target)?;
+    for level in 1..image.image.level_count() {
         if fit == Fit::Resampled {
             image = ImageFile::open(path, &Reading { level: Some(level), ..reading.clone() })?;
-            fit = settle_channels(&mut image, channel_axis, target)?;
+            fit = settle_channels(&mut image, None, target)?;
         }
     }
     image.laid_voxel_for_voxel(target, owner)

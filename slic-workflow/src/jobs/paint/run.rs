@@ -9,7 +9,7 @@ use super::{Paint, PaintReport};
 use crate::budget::Share;
 use crate::error::{Context, Error, Result};
 use crate::image::{ImageFile, LabelAxes, notes_on_a_companion, pieces, whole};
-use crate::labels::{IdRule, OPTIONS_KEY, Record, SLAB_LABELS, open_labels, result_options};
+use crate::labels::{IdRule, OPTIONS_KEY, Record, SLAB_LABELS, check_rank, open_labels, result_options};
 use crate::monitor::Monitor;
 use crate::outputs::{guard, unless_changed};
 use crate::report::peak_resident;
@@ -23,6 +23,7 @@ const PIECE: usize = 1 << 18;
 
 pub(super) fn paint(request: &Paint, bench: &Workbench<'_, '_>) -> Result<PaintReport> {
     let mut labels = open_labels(&request.labels, bench.resources.scratch_dir.as_ref())?;
+    check_rank(&labels)?;
     let watch = guard([&labels], Some(&request.table), [&request.output])?;
     let record = Record::of(&labels.image);
     let table = Table::open(&request.table, &request.column)?;

@@ -45,7 +45,7 @@ impl Subject {
         let keeps_all = request.nodata.filter(|&nodata| nodata == Nodata::None);
         let mut features = Vec::new();
         for Feature { name, path } in &request.features {
-            let feature = file_for_input(path).and_then(|path| open_beside(&grid, &owner, &path, &plain, None));
+            let feature = file_for_input(path).and_then(|path| open_beside(&grid, &owner, &path, &plain));
             let mut feature = feature.context(format_args!("cannot use the feature {name}"))?;
             feature.heed_all_that_is_missing(keeps_all)?;
             features.push(feature);
