@@ -67,7 +67,7 @@ pub use format::Format;
 pub use grid::{Fit, Grid};
 pub use identity::{Claims, Clash, Watch};
 pub use image::{Image, open};
-pub use location::{Location, split_dataset};
+pub use location::Location;
 pub use metadata::{Channels, VoxelSize};
 pub use open_options::{Alpha, OpenOptions};
 pub use pixels::Pixels;

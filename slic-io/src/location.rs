@@ -95,12 +95,3 @@ impl Location {
         path
     }
 }
-
-/// The two parts of [`Location::parse`], borrowed from the name.
-pub fn split_dataset(name: &Path) -> (&Path, Option<&str>) {
-    let (Some(text), Some(dataset_len)) = (name.to_str(), Location::parse(name).dataset().map(str::len)) else {
-        return (name, None);
-    };
-    let colon = text.len() - dataset_len - 1;
-    (Path::new(&text[..colon]), Some(&text[colon + 1..]))
-}

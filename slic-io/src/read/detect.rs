@@ -9,10 +9,12 @@ use super::{Opened, foreign, jpeg, mrc, nifti, npy, png, slices, tiff};
 use crate::error::{about, corrupt, invalid, left_out, unsupported};
 use crate::format::one_of;
 use crate::nifti_header::Header;
-use crate::{Alpha, Dataset, Format, OpenOptions, split_dataset};
+use crate::{Alpha, Dataset, Format, Location, OpenOptions};
 
 pub(crate) fn open(given: &Path, options: &OpenOptions) -> io::Result<Opened> {
-    let (path, dataset) = split_dataset(given);
+    let location = Location::parse(given);
+    let path = location.file();
+    let dataset = location.dataset();
     let found = fs::metadata(path).map_err(|error| match given.to_string_lossy().contains("://") {
         true => unsupported(
             "reading from a server",
@@ -132,7 +134,9 @@ fn open_container(format: Format, path: &Path, dataset: Option<&str>, options: &
 /// The images in an HDF5 file or a Zarr group.
 #[cfg_attr(not(any(feature = "hdf5", feature = "zarr")), allow(unused_variables))]
 pub(crate) fn datasets(given: &Path) -> io::Result<Vec<Dataset>> {
-    let (path, within) = split_dataset(given);
+    let location = Location::parse(given);
+    let path = location.file();
+    let within = location.dataset();
     let format = if path.is_file() {
         Some(format(path, &SharedFile::open(path)?.unpacked(None)?.0)?)
     } else {

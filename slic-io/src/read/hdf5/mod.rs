@@ -36,8 +36,7 @@ pub(crate) fn open(path: &Path, name: &str, options: &OpenOptions) -> io::Result
     }
     let mut notes = Vec::new();
     if group(&file, &name).is_some() {
-        // The library keeps all that it has seen until the file is closed, so the search has a handle of its own.
-        name = choose(&open_file(path)?, &name, &mut notes)?;
+        name = choose(&file, &name, &mut notes)?;
     }
     let mut image = if is_imaris && imaris::is_data(&name) {
         imaris::open_data(&file, path, &name)?
@@ -75,7 +74,8 @@ fn bare(file: &H5File, path: &Path, name: &str) -> io::Result<Opened> {
 
 /// The values of the dataset `name`, with all that its attributes say.
 fn described(file: &H5File, path: &Path, name: &str) -> io::Result<Opened> {
-    let mut image = bare(file, path, name)?;
+    // The library keeps every group that it has searched until the file is closed, so the samples have their own handle.
+    let mut image = bare(&open_file(path)?, path, name)?;
     let dataset = dataset(file, name)?;
     image.axes = attributes::axes(file, &dataset, name, &image.shape);
     let facts = attributes::facts(&dataset, &image.shape, &mut image.axes);

@@ -11,7 +11,7 @@ use crate::error::invalid;
 use crate::write::Layout;
 
 /// The attribute of labels, and of an image that a job has made.
-pub(super) const RESULT_MARK: &str = "slic_version";
+pub(super) const RESULT_MARK: &str = crate::record::VERSION_KEY;
 /// The attribute of any other image that this crate writes to HDF5 or Zarr.
 pub(super) const SAVED_MARK: &str = "slic_saved";
 

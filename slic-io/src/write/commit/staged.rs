@@ -5,11 +5,14 @@ use std::io;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
-use super::member::Member;
 use super::rename::Rename;
 use super::temporary::{Temporary, sync};
-use super::{Plan, refusal, stale_sidecars, until_no_conflict};
-use crate::error::{invalid, is_conflict};
+use super::{Plan, refusal, stale_sidecars};
+#[cfg(any(feature = "hdf5", feature = "zarr"))]
+use super::{member::Member, until_no_conflict};
+use crate::error::invalid;
+#[cfg(any(feature = "hdf5", feature = "zarr"))]
+use crate::error::is_conflict;
 use crate::identity::follow_links;
 use crate::write::Layout;
 use crate::{Format, Location};
@@ -47,6 +50,7 @@ impl Staged {
     }
 
     /// An array, whose location may name a dataset. Fails if writing it would lose other data.
+    #[cfg_attr(not(any(feature = "hdf5", feature = "zarr")), allow(unused_variables))]
     pub(crate) fn array(location: &Location, format: Format, layout: &Layout, overwrite: bool) -> io::Result<Self> {
         let file = || -> io::Result<Self> {
             Ok(Self { image: Some(path::absolute(location.file())?), ..Self::file(location.file())? })
