@@ -79,6 +79,17 @@ class OmeZarr(CommandTest):
                 self.slic("regions img.ome.zarr a.npy -o beside.csv")
                 self.assertEqual(Path("within.csv").read_text(), Path("beside.csv").read_text())
 
+    def test_the_first_versions_have_no_transformations(self):
+        for version, axes in [("0.2", {}), ("0.3", {"axes": list("tczyx")})]:
+            make_image("0.4")
+            multiscale = {"version": version, "datasets": [{"path": f"s{level}"} for level in range(3)], **axes}
+            zarr.open_group("img.ome.zarr").attrs["multiscales"] = [multiscale]
+            self.slic(f"segment img.ome.zarr {OPTIONS} -o img.ome.zarr:/labels/a")
+            labels = list(Reader(parse_url("img.ome.zarr"))())[-1]
+            self.assertEqual((labels.zarr.basename(), labels.zarr.fmt.version), ("a", version))
+            self.assertEqual([level.shape[1:] for level in labels.data], [(1, 6, 45 >> k, 70 >> k) for k in range(3)])
+            self.assertIn("before 0.4", self.slic("segment img.ome.zarr --level 1 -o img.ome.zarr:/labels/a", 1))
+
     def test_the_labels_of_a_crop_or_a_level_lie_in_place(self):
         make_image("0.5")
         self.slic(f"segment img.ome.zarr {OPTIONS} --crop 1:5,8:40,: -o img.ome.zarr:/labels/crop")

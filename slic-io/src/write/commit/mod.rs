@@ -34,6 +34,7 @@ pub(crate) use staged::Staged;
 pub use temporary::discard_unfinished;
 #[cfg(feature = "zarr")]
 pub(crate) use temporary::sync_entry;
+#[cfg(feature = "hdf5")]
 pub(crate) use temporary::uninterrupted;
 
 use crate::error::{Error, Result, about, worded};

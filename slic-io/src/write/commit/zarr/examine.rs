@@ -161,9 +161,14 @@ fn check_is_ours(folder: &Path, node: &Node, member: &Member) -> io::Result<()> 
         }
         node.origin(folder)
     } else {
-        pyramid_origin(folder, node)?.ok_or_else(|| {
-            needs_overwrite("it is a Zarr group; name an array in it, such as store.zarr:/labels", everything)
-        })?
+        let cause = if node.ome().get("image-label").is_some() {
+            "it holds labels that are not an earlier result; choose another name"
+        } else if node.levels().is_empty() {
+            "it is a Zarr group; name an array in it, such as store.zarr:/labels"
+        } else {
+            "it is an OME-Zarr image; name labels in it, such as image.ome.zarr:/labels/NAME"
+        };
+        pyramid_origin(folder, node)?.ok_or_else(|| needs_overwrite(cause, everything))?
     };
     if member.may_replace(origin) {
         return Ok(());
