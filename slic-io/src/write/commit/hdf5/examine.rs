@@ -15,9 +15,9 @@ use crate::write::commit::member::{Member, Origin, RESULT_MARK, SAVED_MARK, Sign
 use crate::write::commit::refusal;
 use crate::write::commit::rename::Examined;
 
-/// The peak of the heap for each link of a group whose index is built anew, with a fifth to spare.
-const LINK_BYTES: u64 = 800;
-/// The same for each object of a file that the library loads whole.
+/// The memory for each link of a group whose index is built anew. A group of 30,000 short names took 320 bytes for each.
+const LINK_BYTES: u64 = 448;
+/// The same for each object of a file that the library loads whole. Small datasets took 5.3 KiB.
 const OBJECT_BYTES: u64 = 8 << 10;
 
 /// The attributes by which netCDF-4 knows its files.

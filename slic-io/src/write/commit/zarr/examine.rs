@@ -12,7 +12,7 @@ use crate::write::commit::rename::Examined;
 use crate::write::ome_zarr::MARK;
 use crate::write::zarr_node::{Node, Version, entries, read_json};
 
-/// The peak of the heap for each byte of consolidated metadata that is parsed, with room to spare.
+/// The memory for each byte of consolidated metadata that is parsed. JSON without indents took 17.
 const BYTES_PER_CATALOGUE_BYTE: u64 = 24;
 
 /// Where in a store an array goes.
