@@ -67,7 +67,7 @@ fn options_give_the_same_labels() -> Result<()> {
         options.validate()?;
         digests.push(digest(slic(&scan(), &options)?.labels()));
     }
-    assert_eq!(digests, [1486044510, 3903441806, 316450959, 228478331, 1134091131, 1948632218]);
+    assert_eq!(digests, [1486044510, 3903441806, 316450959, 1210481446, 1134091131, 1948632218]);
     Ok(())
 }
 

@@ -21,7 +21,7 @@ const BLUR_STEPS: u32 = 40;
 const STRONGEST_BLUR: f64 = 1.0 / 3.0;
 const NOISE_GOAL: f64 = 0.02;
 /// The compactness is the task's, but between these multiples of the noise that the blur leaves.
-const NOISE_FACTORS: [f64; 2] = [2.5, 8.0];
+const NOISE_FACTORS: [f64; 2] = [2.5, 7.0];
 /// Below this a smooth image's segments become thin bands along its contours.
 const LEAST_COMPACTNESS: f64 = 0.01;
 

@@ -49,6 +49,16 @@ pub struct Fragments {
     pub carried: Buf<u32>,
 }
 
+/// A voxel beside a fragment.
+#[derive(Clone, Copy)]
+struct Touched {
+    voxel: u32,
+    /// It is `NONE` outside the mask, where the other fields say nothing.
+    cluster: u32,
+    piece: u32,
+    is_core: bool,
+}
+
 impl Fragments {
     /// Orders a cluster's pieces by size, and then puts the earliest last.
     #[inline(always)]
@@ -72,23 +82,33 @@ impl Fragments {
         (0..channels).fold(0.0, |sum, channel| sum + (colour(cluster, channel) - colour(other, channel)).squared())
     }
 
+    /// What lies at some voxels. Each step is taken for all of them, so that their waits for memory overlap.
+    #[inline(always)]
+    fn look_at<const N: usize>(&self, voxels: [u32; N]) -> [Touched; N] {
+        let Pieces { labels, ids, .. } = self.owned.pieces;
+        let mut touched = [Touched { voxel: 0, cluster: NONE, piece: 0, is_core: false }; N];
+        for i in 0..N {
+            let voxel = voxels[i];
+            let word = ids.peek(voxel as usize);
+            let piece = if word & ROOT != 0 { voxel } else { word };
+            touched[i] = Touched { voxel, cluster: labels.get(voxel as usize), piece, is_core: false };
+        }
+        for i in 0..N {
+            touched[i].is_core = is_core(ids.peek(touched[i].piece as usize));
+        }
+        touched
+    }
+
     /// The key of a voxel that touches fragment `id` of a cluster. The fragment chooses the least, whose low half is
     /// the voxel.
     #[inline(always)]
-    fn offer(&self, id: u32, cluster: u32, voxel: u32) -> u64 {
-        let pieces = &self.owned.pieces;
-        let other_cluster = pieces.labels.get(voxel as usize);
-        if other_cluster == cluster || other_cluster == NONE {
+    fn offer(&self, id: u32, cluster: u32, touched: Touched) -> u64 {
+        let is_other = (touched.cluster != cluster) & (touched.cluster != NONE);
+        if !(is_other & (touched.is_core | (touched.piece < id))) {
             return NO_OFFER;
         }
-        let word = pieces.ids.peek(voxel as usize);
-        let other = if is_root(word) { voxel } else { word };
-        let is_core = is_core(pieces.ids.peek(other as usize));
-        if !is_core && other > id {
-            return NO_OFFER;
-        }
-        let distance = self.distance(cluster, other_cluster).to_bits();
-        u64::from(!is_core) << 63 | u64::from(distance) << 32 | u64::from(voxel)
+        let distance = self.distance(cluster, touched.cluster).to_bits();
+        u64::from(!touched.is_core) << 63 | u64::from(distance) << 32 | u64::from(touched.voxel)
     }
 
     /// The pieces once [`Point`] has run. Cores count as kept, and fragments as small.
@@ -239,15 +259,19 @@ impl Visitor for Choose {
         let word = self.word(voxel as usize);
         let id = if is_root(word) { voxel } else { word };
         let cluster = pieces.labels.get(voxel as usize);
-        let mut best = NO_OFFER;
-        for neighbour in pieces.dims.neighbours(voxel) {
-            best = best.min(self.0.offer(id, cluster, neighbour));
-        }
+        // A loop over the six would not be unrolled, and so would put them in memory.
+        let [a, b, c, d, e, f] = self.0.look_at(pieces.dims.neighbours(voxel));
+        let mut best = self.0.offer(id, cluster, a);
+        best = best.min(self.0.offer(id, cluster, b));
+        best = best.min(self.0.offer(id, cluster, c));
+        best = best.min(self.0.offer(id, cluster, d));
+        best = best.min(self.0.offer(id, cluster, e));
+        best = best.min(self.0.offer(id, cluster, f));
         if best == NO_OFFER {
             return;
         }
         let mut held = self.word(id as usize);
-        while held == ROOT | UNDECIDED || best < self.0.offer(id, cluster, held & !ROOT) {
+        while held == ROOT | UNDECIDED || best < self.0.offer(id, cluster, self.0.look_at([held & !ROOT])[0]) {
             let found = pieces.ids.compare_swap(id as usize, held, ROOT | best as u32);
             if found == held {
                 return;
