@@ -112,7 +112,3 @@ pub fn slic<'a>(image: impl Into<Input<'a>>, options: &Options) -> Result<Segmen
     }
     engine.job(image.into(), options).run()
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-struct Readme;

@@ -73,3 +73,7 @@ pub use slic_host::{Device, Message, Options, Remedy};
 pub use table::{DecimalMark, Value};
 pub use text::{counted, dimensions, intensity};
 pub use values::{Alpha, Reading, SampleType};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

@@ -55,7 +55,10 @@ impl Space<'_> {
             options.segment_size = Some(in_voxels(size, unit, voxel.as_ref())?.into());
         }
 
-        let is_asked = options.spacing == Some(Spacing::File);
+        // A record holds the file's voxel size as numbers, and must repeat its job.
+        let restates_it =
+            voxel.as_ref().zip(options.given_spacing()).is_some_and(|(voxel, given)| voxel.lengths == given.0);
+        let is_asked = options.spacing == Some(Spacing::File) || restates_it;
         let is_default = options.spacing.is_none() && options.mode != Mode::Exact;
         let voxel = match voxel {
             Some(voxel) if is_asked || is_default => voxel,

@@ -13,6 +13,7 @@
 
 use super::adopt::Adoption;
 use super::{CLAIMED, Owned, Pieces, ROOT, WEAK, is_root};
+use crate::assign::{COLUMN, unrolled};
 use crate::device::Gpu;
 use crate::device::warp::LANES;
 use crate::real::Real;
@@ -149,7 +150,7 @@ pub trait Visitor: Copy + Send + Sync + 'static {
 pub struct Visit<V>(pub V);
 
 /// Voxels that each thread of [`Visit`] looks at.
-const SPAN: usize = 16;
+const SPAN: usize = 2 * COLUMN;
 
 impl<V: Visitor> Kernel for Visit<V> {
     fn grid(&self) -> Grid {
@@ -160,15 +161,17 @@ impl<V: Visitor> Kernel for Visit<V> {
     fn run(&self, gpu: &impl Gpu) {
         // A lane first finds all its voxels, so that its loads overlap and the lanes are busy together afterwards.
         let voxel = |step: usize| (gpu.warp() * SPAN as u32 + step as u32) * LANES + gpu.lane();
-        let mut words = [NONE; SPAN];
-        for step in 0..SPAN {
-            if (voxel(step) as usize) < self.0.ids().len() {
-                words[step] = self.0.word(voxel(step) as usize);
-            }
-        }
         let mut found = 0u32;
-        for step in 0..SPAN {
-            found |= u32::from(self.0.wants(voxel(step), words[step])) << step;
+        for first in (0..SPAN).step_by(COLUMN) {
+            let mut words = [NONE; COLUMN];
+            unrolled!(place => {
+                if (voxel(first + place) as usize) < self.0.ids().len() {
+                    words[place] = self.0.word(voxel(first + place) as usize);
+                }
+            });
+            unrolled!(place => {
+                found |= u32::from(self.0.wants(voxel(first + place), words[place])) << (first + place);
+            });
         }
         while found != 0 {
             self.0.visit(voxel(found.trailing_zeros() as usize));
