@@ -73,11 +73,13 @@ def pretend_libraries(cards):
     torch.cuda = SimpleNamespace(current_device=lambda: cards.current, device=cards.made_current)
     torch.cuda.empty_cache, torch.cuda.OutOfMemoryError = cards.empty_cache, type("Full", (RuntimeError,), {})
 
-    pool = SimpleNamespace(free_bytes=lambda: cards.current == 1, free_all_blocks=cards.empty_cache)
+    pool = SimpleNamespace(free_all_blocks=cards.empty_cache)
     cupy = SimpleNamespace(ndarray=CupyArray, is_available=lambda: True, get_default_memory_pool=lambda: pool)
     cupy.empty = lambda shape, dtype: CupyArray(np.empty(shape, dtype), cards.current)
-    runtime = SimpleNamespace(getDevice=lambda: cards.current, getDeviceCount=lambda: 2)
-    cupy.cuda = SimpleNamespace(runtime=runtime, Device=Device, memory=SimpleNamespace(OutOfMemoryError=MemoryError))
+    runtime = SimpleNamespace(getDevice=lambda: cards.current)
+    cupy.cuda = SimpleNamespace(
+        runtime=runtime, Device=cards.made_current, memory=SimpleNamespace(OutOfMemoryError=MemoryError)
+    )
     return {"torch": (torch, Tensor), "cupy": (cupy, CupyArray)}
 
 

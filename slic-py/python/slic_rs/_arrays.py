@@ -90,10 +90,10 @@ def check_out(out: Array, inputs: Sequence[Array]) -> None:
 def _is_apart_by_address(out: Array, inputs: Sequence[Array]) -> bool:
     """The quick answer for the usual cases. The extension itself compares the addresses of foreign arrays."""
     if kind := foreign_kind(out.__class__):
-        return all(each is None or type(each) is type(out) for each in inputs) and not kind.may_be_mapped(out)
+        return all(type(each) is type(out) for each in inputs) and not kind.may_be_mapped(out)
     if not (isinstance(out, np.ndarray) and out.flags.owndata):
         return False
-    return all(each is None or (isinstance(each, np.ndarray) and not np.may_share_memory(out, each)) for each in inputs)
+    return all(isinstance(each, np.ndarray) and not np.may_share_memory(out, each) for each in inputs)
 
 
 def writable(out: Array, shape: Sequence[int], dtype: DTypeLike, memory_limit: int | None) -> Array | Writer:

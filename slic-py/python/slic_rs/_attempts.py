@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from . import _native
 from ._kinds import caching_kinds, has_caching_kinds
 from .errors import OutOfMemoryError
 
@@ -13,7 +14,7 @@ class Restart(Exception):
     """A reader has found other values than its array claimed, and has adapted. The call must begin again."""
 
 
-def attempt(call: Callable[[bool], Result]) -> Result:
+def attempt(call: Callable[[bool], Result], engine: _native.Engine | None = None) -> Result:
     """Call until no reader asks for a restart.
 
     PyTorch and CuPy keep the GPU memory that they have freed. If memory runs out, they give it back, and the call is
@@ -30,6 +31,7 @@ def attempt(call: Callable[[bool], Result]) -> Result:
             if not any(isinstance(error, (OutOfMemoryError, kind.out_of_memory_error)) for kind in kinds):
                 raise
         # Only now are the failed attempt's arrays free, which the exception kept alive.
+        number = engine.device().partition(":")[2] if engine else ""
         for kind in kinds:
-            kind.empty_cache()
+            kind.empty_cache(int(number) if number else None)
         is_last = True

@@ -27,6 +27,9 @@ class FilePart(NamedTuple):
     alpha: str | None = None
 
 
+NO_FILE = FilePart()
+
+
 class Plan:
     """A segmentation's options, and all that it knows of its image. It holds no samples, and can be pickled."""
 
@@ -35,7 +38,7 @@ class Plan:
         options: _native.Options,
         shape: tuple[int, ...],
         description: Description | None = None,
-        part: FilePart = FilePart(),  # noqa: B008
+        part: FilePart = NO_FILE,
     ) -> None:
         self.options = options
         self.shape = shape

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Unpack
 
+import numpy as np
+
 from . import _native, _xarray
 from ._arrays import Array, as_array
 from ._attempts import attempt
@@ -144,7 +146,9 @@ _cached_engine = functools.lru_cache(maxsize=8, typed=True)(_open_engine)
 def _gpu_of(arrays: Sequence[Array]) -> int | None:
     """The GPU of the first of these arrays that is on one."""
     for array in arrays:
-        samples = _xarray.samples_of(array) if array is not None and _xarray.is_data_array(array) else array
+        if array is None or type(array) is np.ndarray:
+            continue
+        samples = _xarray.samples_of(array) if _xarray.is_data_array(array) else array
         if foreign_kind(samples.__class__) and (gpu := _native.gpu_of(samples)) is not None:
             return gpu
     return None

@@ -140,7 +140,9 @@ def _run(job: str, files: dict[str, Any], keywords: Mapping[str, Any], known: ty
     if view := {name: request.pop(name) for name in View.__annotations__ if name in request}:
         request["view"] = view
     text = json.dumps(request)
-    report = json.loads(attempt(lambda _: _native.run_file_job(engine, job, text, options, callback, tell_of_wait)))
+    report = json.loads(
+        attempt(lambda _: _native.run_file_job(engine, job, text, options, callback, tell_of_wait), engine)
+    )
     for each in report if isinstance(report, list) else [report]:
         for warning in each.get("warnings", ()):
             warnings.warn(warning, SlicWarning, stacklevel=3)

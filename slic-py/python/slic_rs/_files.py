@@ -145,7 +145,7 @@ class ImageFile:
         return ImageFile(self._origin, {**self._options, "alpha": "only"}, self._target and (self._target[0], None))
 
 
-def _origin(source: Path | Sequence[Path] | Any, storage_options: Mapping[str, Any] | None) -> Origin:
+def _origin(source: Any, storage_options: Mapping[str, Any] | None) -> Origin:
     if is_of("zarr", "Group", source) or is_of("zarr", "Array", source):
         source = _stores.open_in_zarr(source)
     elif isinstance(source, str) and "://" in source:

@@ -122,7 +122,8 @@ class CachingKind(Kind):
     def out_of_memory_error(self) -> type[Exception]:
         raise NotImplementedError
 
-    def empty_cache(self) -> None:
+    def empty_cache(self, gpu: int | None) -> None:
+        """Give back what is kept on this GPU, or else on the library's current one."""
         raise NotImplementedError
 
 
@@ -132,7 +133,7 @@ class _PyTorch(CachingKind):
         error: type[Exception] = self._module.cuda.OutOfMemoryError
         return error
 
-    def empty_cache(self) -> None:
+    def empty_cache(self, gpu: int | None) -> None:
         self._module.cuda.empty_cache()
 
     def _under_its_device(self, array: Array) -> Array:
@@ -182,15 +183,11 @@ class _CuPy(CachingKind):
         error: type[Exception] = self._module.cuda.memory.OutOfMemoryError
         return error
 
-    def empty_cache(self) -> None:
+    def empty_cache(self, gpu: int | None) -> None:
         cupy = self._module
-        if not cupy.is_available():
-            return
-        pool = cupy.get_default_memory_pool()
-        for number in range(cupy.cuda.runtime.getDeviceCount()):
-            with cupy.cuda.Device(number):
-                if pool.free_bytes():
-                    pool.free_all_blocks()
+        if cupy.is_available():
+            with cupy.cuda.Device(gpu):
+                cupy.get_default_memory_pool().free_all_blocks()
 
     def exportable(self, array: Array) -> Array:
         if min(array.strides, default=0) < 0:

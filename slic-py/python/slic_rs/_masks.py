@@ -122,8 +122,6 @@ class Joined:
         return joined
 
 
-def one_mask(masks: Sequence[Mask], plan: Plan) -> Array | None:
-    """An array that is zero outside any of the masks."""
-    if not masks:
-        return None
+def one_mask(masks: Sequence[Mask], plan: Plan) -> Array:
+    """An array that is zero outside any of one mask or more."""
     return masks[0].samples if len(masks) == 1 and masks[0].nodata is None else Joined(masks, plan.completed)

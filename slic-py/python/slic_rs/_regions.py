@@ -137,12 +137,13 @@ class Regions:
         nodata: Nodata = None,
     ) -> None:
         description = self._take_labels(labels, nodata)
+        self._engine = engine
         self._limit = engine.memory_limit
         options = _native.RegionOptions(background, spacing, frames, nodata == "none")
         given = _arrays.readable(self._labels, self._limit, math.nan)
         self._reader = given if isinstance(given, Reader) else None
         with Watch(self._labels) as self._watch:
-            self._native = attempt(lambda _: _native.Regions(engine, _described(given, description), options))
+            self._native = attempt(lambda _: _native.Regions(engine, _described(given, description), options), engine)
         if self._reader:
             self._reader.is_settled = True
         self._frame_axis = self._native.frame_axis()
@@ -213,7 +214,7 @@ class Regions:
         reads = self._reader and self._reader.reads
         try:
             with Watch(*images, out=out):
-                return attempt(lambda _: call())
+                return attempt(lambda _: call(), self._engine)
         finally:
             if self._reader and self._reader.reads != reads:
                 self._watch.check()

@@ -6,7 +6,7 @@ from typing import Any
 from . import _arrays, _masks, _native
 from ._arrays import Array
 from ._attempts import attempt
-from ._description import Description, FilePart, Plan
+from ._description import NO_FILE, Description, Plan
 from ._files import ImageFile
 from ._kinds import foreign_kind
 from ._slabs import Reader
@@ -35,7 +35,7 @@ class Segmenting:
         self._engine = engine
         self._limit = engine.memory_limit
         self._image = _arrays.as_array(image)
-        part = image._part if description and isinstance(image, ImageFile) else FilePart()
+        part = image._part if description and isinstance(image, ImageFile) else NO_FILE
         self.plan = Plan(options, tuple(self._image.shape), description, part)
         is_unmasked = mask is None and description is None
         self._masks = [] if is_unmasked else _masks.masks_of(image if description else None, mask, self.plan)
@@ -43,25 +43,26 @@ class Segmenting:
 
     def run(self, out: Array | None = None) -> tuple[Array, _native.Summary]:
         """The labels, which are `out` if that is given, and the summary."""
-        inputs = [self._image, *(mask.samples for mask in self._masks)]
+        inputs = [self._image]
+        for mask in self._masks:
+            inputs.append(mask.samples)
         if out is not None:
             _arrays.check_out(out, inputs)
         self._given = _arrays.readable(self._image, self._limit)
-        self._join_the_masks()
+        self._given_mask = self._joined_masks() if self._masks else None
         if not (isinstance(self._given, Reader) or isinstance(self._given_mask, Reader)):
-            return attempt(lambda is_last: self._attempt(out, is_last))
+            return attempt(lambda is_last: self._attempt(out, is_last), self._engine)
         with Watch(*inputs, out=out):
-            return attempt(lambda is_last: self._attempt(out, is_last))
+            return attempt(lambda is_last: self._attempt(out, is_last), self._engine)
 
-    def _join_the_masks(self) -> None:
-        mask = _masks.one_mask(self._masks, self.plan)
-        self._given_mask = None if mask is None else _arrays.readable(mask, self._limit, fill=0)
+    def _joined_masks(self) -> Array | Reader:
+        return _arrays.readable(_masks.one_mask(self._masks, self.plan), self._limit, fill=0)
 
     def _attempt(self, out: Array | None, is_last: bool) -> tuple[Array, _native.Summary]:
         if not self._has_found_masked_samples and _arrays.is_masked(self._given):
             self._has_found_masked_samples = True
             self._masks += _masks.masked_samples(self._image, self.plan.completed, self._limit)
-            self._join_the_masks()
+            self._given_mask = self._joined_masks() if self._masks else None
         out, target = self._output(out)
         labels, summary = _native.segment(
             self._engine,

@@ -20,7 +20,8 @@ SCALARS = (str, int, float, slice, type, types.NoneType, np.generic)
 
 def is_of(library: str, name: str, value: object) -> bool:
     """Whether a value is of a library's class. It does not import the library."""
-    return isinstance(value, getattr(sys.modules.get(library), name, ()))
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, getattr(module, name, ()))
 
 
 def library_of(value: object) -> str:

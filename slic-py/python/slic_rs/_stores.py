@@ -50,7 +50,7 @@ class _AtUrl(Store):
     def locate(self) -> tuple[Any, str]:
         """The file system and the root in it. fsspec keeps one for each process, so this survives a fork."""
         try:
-            import fsspec  # type: ignore[import-untyped]
+            import fsspec
         except ImportError as error:
             raise ImportError("a URL needs fsspec: pip install 'slic-rs[remote]'") from error
         filesystem, root = fsspec.url_to_fs(self._root, **self._storage_options)

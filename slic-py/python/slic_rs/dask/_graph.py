@@ -92,7 +92,7 @@ def _run(
     inputs = [(readable_chunk(chunk), said) for chunk, said in zip(arrays, job.descriptions, strict=False)]
     given_labels = None if labels is None else np.require(labels, requirements=("C", "A"))
     given_parts = parts
-    labels, parts = attempt(lambda _: job.native().run(engine, task, inputs, given_labels, given_parts))
+    labels, parts = attempt(lambda _: job.native().run(engine, task, inputs, given_labels, given_parts), engine)
     return (*parts, labels) if only is None else (*parts, labels)[only]
 
 

@@ -11,7 +11,7 @@ from dask.base import tokenize
 from .. import _arrays, _masks, _matching, _native, _xarray
 from .._arrays import Array
 from .._attempts import attempt
-from .._description import FilePart, Plan
+from .._description import NO_FILE, Plan
 from .._files import ImageFile
 from .._options import Options
 from ..errors import OptionError, SlicError
@@ -48,7 +48,8 @@ def _whole(plan: Plan, device: Device, image: Array, mask: Array = None, block_i
     given = (readable_chunk(image), None)
     try:
         labels, _ = attempt(
-            lambda is_last: _native.segment(engine, options, given, mask, None, None, None, False, False, is_last)
+            lambda is_last: _native.segment(engine, options, given, mask, None, None, None, False, False, is_last),
+            engine,
         )
     except SlicError as error:
         if first := block_info[0]["array-location"][0][0]:
@@ -157,7 +158,7 @@ def segment(
     on = Device(str(device), threads)
     on.check()
     samples = as_dask(image)
-    part = image._part if isinstance(image, ImageFile) else FilePart()
+    part = image._part if isinstance(image, ImageFile) else NO_FILE
     plan = Plan(_native.Options(options), samples.shape, _matching.description_of(image), part)
     completed = plan.completed
     frame_axis = completed.labelling[0]
