@@ -179,7 +179,7 @@ def test_labels_can_be_pickled_and_their_names_follow_the_options():
 )
 def test_bad_options_are_refused_before_any_work(options, error, message):
     with pytest.raises(error, match=message):
-        on_dask.segment(da.zeros((4, 60, 60), chunks=20), **options)
+        on_dask.segment(da.zeros((5, 60, 60), chunks=20), **options)
 
 
 def test_failures_in_workers_reach_the_caller(client):
