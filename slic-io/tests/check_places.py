@@ -33,7 +33,7 @@ from ome_zarr.reader import Reader
 
 VOLUME = np.arange(4 * 5 * 6, dtype="u4").reshape(4, 5, 6)
 PLANE = VOLUME[0]
-SUFFIXES = [".npy", ".tif", ".h5", ".nxs", ".zarr", ".ome.zarr", ".nii.gz", ".mrc"]
+SUFFIXES = [".npy", ".tif", ".ome.tif", ".h5", ".nxs", ".zarr", ".ome.zarr", ".nii.gz", ".mrc"]
 UPRIGHT = rasterio.Affine(10, 0, 400_000, 0, -10, 5_200_000)
 
 
