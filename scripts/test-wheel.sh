@@ -18,6 +18,7 @@ python=venv/bin/python
 "$python" -m pip install -q --no-compile -r "$checkout/slic-py/tests/requirements.txt"
 "$python" -m mypy.stubtest --allowlist <(echo slic_rs._native.__all__) slic_rs._native
 "$python" -m pytest -q -p no:cacheprovider "$checkout/slic-py/tests"
-# The oldest Dask that pyproject.toml allows.
+# The oldest Dask that pyproject.toml allows. It has no query planning of its own, and is older than this zarr.
 "$python" -m pip install -q --no-compile 'dask[array,distributed]==2025.1.0'
-SLIC_DASK_CASES=5 "$python" -m pytest -q -p no:cacheprovider "$checkout/slic-py/tests/test_dask.py" -k 'not killed and not zarr'
+SLIC_DASK_CASES=5 "$python" -m pytest -q -p no:cacheprovider "$checkout/slic-py/tests/test_dask.py" \
+    -k 'not killed and not zarr and not planning'
