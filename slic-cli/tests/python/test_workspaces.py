@@ -83,6 +83,21 @@ class Workspaces(CommandTest):
                 after = contents("ws.h5")
                 self.assertEqual({name: after[name] for name in before}, before)
 
+    def test_a_paged_file_with_a_large_group_is_refused(self):
+        for members, track_order in [(45, False), (33, True)]:
+            with h5py.File("ws.h5", "w", fs_strategy="page") as file:
+                group = file.create_group("many", track_order=track_order)
+                for index in range(members - 1):
+                    group[str(index)] = [index]
+            self.slic("segment scan.npy -o ws.h5:/many/a")
+            before = Path("ws.h5").read_bytes()
+            self.assertIn(f"/many/ has {members} members", self.slic("segment scan.npy -o ws.h5:/many/b", 1))
+            self.assertEqual(Path("ws.h5").read_bytes(), before)
+            with h5py.File("ws.h5", "a") as file:
+                for name in list(file["many"]):
+                    del file["many"][name]
+                self.assertEqual(list(file["many"]), [])
+
     def test_hdf5_refusals(self):
         h5py.File("other.h5", "w").close()
         with h5py.File("ws.h5", "w") as file:

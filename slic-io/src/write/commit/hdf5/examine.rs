@@ -20,6 +20,10 @@ const LINK_BYTES: u64 = 448;
 /// The same for each object of a file that the library loads whole. Small datasets took 5.3 KiB.
 const OBJECT_BYTES: u64 = 8 << 10;
 
+/// The links that one node holds in a group's index by name, and in that by age.
+const LINKS_BY_NAME: usize = 45;
+const LINKS_BY_AGE: usize = 33;
+
 /// The attributes by which netCDF-4 knows its files.
 const NETCDF_MARKS: [&str; 2] = ["_NCProperties", "_nc3_strict"];
 /// The attributes of a dataset that dimension scales refer to by its address.
@@ -95,8 +99,28 @@ fn examine_contents(target: &Path, bytes: File, structure: Structure, member: &M
     if replaced.is_some() {
         nexus::check_coordinates(&contents, &earlier, member)?;
     }
+    if earlier.structure.has_extension() {
+        check_groups_are_small(&earlier.structure)?;
+    }
     File::options().write(true).open(target)?;
     Ok(Some(earlier))
+}
+
+/// The library builds the indices of a file with an extension anew. It leaves the last of several nodes nearly empty,
+/// and libhdf5 damages such a group when it deletes from it.
+fn check_groups_are_small(structure: &Structure) -> io::Result<()> {
+    let mut large = None;
+    structure.visit_groups(|path, links| {
+        let has_ages = links.iter().any(|link| link.creation_order.is_some());
+        if links.len() >= if has_ages { LINKS_BY_AGE } else { LINKS_BY_NAME } {
+            large = Some(format!("{path}/ has {} members", links.len()));
+        }
+    })?;
+    let Some(large) = large else { return Ok(()) };
+    Err(refusal(format!(
+        "it has pages, shared messages or saved free space, and {large}, too many to add to such a file safely; write to \
+         another file"
+    )))
 }
 
 impl Earlier {
