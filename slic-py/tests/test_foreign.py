@@ -107,7 +107,7 @@ def test_the_stand_ins_give_signed_labels(library):
         (lambda batch: batch.swapaxes(0, 1), {"frames": 1}),
         (lambda batch: batch[1:, 3::2, 5:-5], {"frames": 0}),
         (lambda batch: batch[2].swapaxes(0, 2), {"channel_axis": 0, "channels": [2, 0]}),
-        (lambda batch: batch[..., 1], {"crop": np.s_[:, 3:, :40]}),
+        (lambda batch: batch[..., 1], {"crop": np.s_[:, 3:, :40], "channel_axis": None}),
     ],
     ids=["packed", "channels second", "frames second", "stepped", "picked", "cropped volume"],
 )

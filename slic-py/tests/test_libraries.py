@@ -139,7 +139,7 @@ def test_a_cache_that_holds_the_card_is_emptied(name):
 
         scan = patches((16, 2048, 2048))
         image = {name}.asarray(scan{", device='cuda'" * (name == "torch")})
-        slic_rs.segment(image[:4, :64, :64])
+        slic_rs.segment(image[:8, :64, :64])
         results = []
         for call in (lambda: slic_rs.segment(image), lambda: slic_rs.segment(scan)):
             {FILL_THE_CACHE[name]}

@@ -28,8 +28,8 @@ OPTIONS = [
     ({"slic_zero": True}, "--slic-zero"),
     ({"start_label": 0}, "--start-label 0"),
     ({"channel_axis": None}, "--channel-axis none"),
-    ({"nodata": 60}, "--nodata 60"),
-    ({"merge": "similar"}, "--merge similar"),
+    ({"channels": [0], "nodata": 60}, "--channels 0 --nodata 60"),
+    ({"merge": "skimage"}, "--merge skimage"),
     ({"refine": True}, "--refine"),
     ({"range": (20, 200)}, "--range 20,200"),
     ({"range": "p20,p80"}, "--range p20,p80"),
@@ -150,10 +150,10 @@ def test_a_warning_names_arguments_and_the_callers_line():
     outlier = patches((256, 256), np.float32)
     outlier[0, 0] = 1e9
     with pytest.warns(SlicWarning, match='range="p0.1,p99.9"') as seen:
-        result = segment(outlier)
+        result = segment(outlier, range="minmax", compactness=0.1)
     assert (seen[0].filename, result.summary.warnings) == (__file__, [str(seen[0].message)])
     with pytest.warns(SlicWarning, match='merge="similar"') as seen:
-        slic_rs.Engine().segment(np.random.default_rng(0).random((64, 64)), compactness=0.001)
+        slic_rs.Engine().segment(np.random.default_rng(0).random((64, 64)), compactness=0.001, merge="skimage")
     assert seen[0].filename == __file__
 
 

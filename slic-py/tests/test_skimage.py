@@ -57,7 +57,8 @@ def test_positional_arguments():
 def test_many_labels_are_widened_with_their_sign():
     image, mask = patches((600, 700)), disc((600, 700))
     labels = slic_rs.slic(image, mask=mask, start_label=0, mode="fast", n_segments=9000, **GREY)
-    expected = slic_rs.segment(image, n_segments=9000, mask=mask, start_label=0).labels
+    their_way = {"merge": "skimage", "range": "minmax", **GREY}
+    expected = slic_rs.segment(image, n_segments=9000, mask=mask, start_label=0, **their_way).labels
     assert_array_equal(labels, np.where(mask, expected.astype(np.int64), -1), strict=True)
 
 

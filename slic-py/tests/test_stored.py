@@ -130,7 +130,8 @@ def test_an_open_file(tmp_path):
     for key in [200, (0, 0, 0, 0)]:
         with pytest.raises(IndexError):
             image[key]
-    assert_array_equal(segment(image, segment_size=4, memory_limit="8MiB").labels, segment(SCAN, segment_size=4).labels)
+    result = segment(image, segment_size=4, spacing="none", memory_limit="8MiB")
+    assert_array_equal(result.labels, segment(SCAN, segment_size=4).labels)
 
 
 def test_a_failed_write_loses_nothing(tmp_path):
