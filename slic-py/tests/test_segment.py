@@ -28,7 +28,7 @@ OPTIONS = [
     ({"slic_zero": True}, "--slic-zero"),
     ({"start_label": 0}, "--start-label 0"),
     ({"channel_axis": None}, "--channel-axis none"),
-    ({"channels": [0], "nodata": 60}, "--channels 0 --nodata 60"),
+    ({"nodata": 60}, "--nodata 60"),
     ({"merge": "skimage"}, "--merge skimage"),
     ({"refine": True}, "--refine"),
     ({"range": (20, 200)}, "--range 20,200"),

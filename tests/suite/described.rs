@@ -68,8 +68,10 @@ fn segment<'a>(input: impl Into<Input<'a>>, options: &Options) -> Segmentation {
 
 #[test]
 fn the_axes_of_frames_and_channels_follow_the_names() {
+    /// The names, the shape and the options; and the axes of the frames and of the channels.
+    type Case = (&'static str, &'static [usize], Options, Option<usize>, Option<usize>);
     let plain = Options::new;
-    let cases: [(&str, &[usize], Options, Option<usize>, Option<usize>); 16] = [
+    let cases: [Case; 16] = [
         ("zcyx", &[6, 2, 20, 30], plain(), None, Some(1)),
         ("czyx", &[4, 6, 20, 30], plain(), None, Some(0)),
         ("tzyx", &[5, 6, 20, 30], plain(), Some(0), None),

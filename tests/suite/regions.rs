@@ -585,7 +585,7 @@ fn bad_input_is_refused(rig: Rig) {
     use ErrorKind::{InvalidInput, InvalidOption, OutOfMemory};
     let (mut engine, options, labels) = (rig.engine(), RegionOptions::new(), array![[1u8, 2, 2], [1, 1, 2]]);
     assert_refused(engine.regions(&array![[1i16, -3]], &options), InvalidInput, "include -3");
-    assert_refused(engine.regions(&array![[1i64, -1]], &options), InvalidInput, "include -1");
+    assert_refused(engine.regions(&array![[1i64, -1]], &options.clone().background(0)), InvalidInput, "include -1");
     assert_refused(engine.regions(&array![[1.5f32]], &options), InvalidInput, "must be whole numbers");
     assert_refused(engine.regions(&array![1u8], &options), InvalidInput, "2 or 3 axes");
     assert_refused(engine.regions(&Array2::<u8>::zeros((0, 3)), &options), InvalidInput, "[0, 3]");

@@ -208,6 +208,8 @@ impl Completed {
     fn is_colour(&self, description: &Description, channels: usize) -> bool {
         match description.colour_space_along(self.channel_axis) {
             Some(space) => space.is_colour() || self.options.convert2lab == Some(true),
+            // A file that says nothing of its samples is a bare array, in which a value masks in any channel.
+            None if description.nodata.is_none() => false,
             None => channels == 3 && self.options.convert2lab.unwrap_or(self.options.weights().is_none()),
         }
     }

@@ -10,7 +10,7 @@ use slic_kernels::samples::Kind;
 use super::label_ids::LabelIds;
 use super::{Block, Geometry};
 use crate::values::regions::RegionOptions;
-use crate::{AxisChoice, AxisRole, ColourSpace, DType, Description, Error, Nodata, Remedy, Result, Spacing, message};
+use crate::{AxisChoice, AxisRole, DType, Description, Error, Nodata, Remedy, Result, Spacing, message};
 
 /// Checked labels. To the kernels they are one volume, in which a 2D frame has depth 1 and the frames are stacked along
 /// `z`. It is cut into slabs of *planes*: the frames if there are several, or else the steps along the first axis that
@@ -155,8 +155,10 @@ impl RegionTask {
             return MissingSamples::NONE;
         }
         // Three channels that say nothing of themselves are taken for RGB, as they are when they are segmented.
-        let is_colour =
-            description.is_some_and(|image| image.colour_space.map_or(channels == 3, ColourSpace::is_colour));
+        let is_colour = description.is_some_and(|image| match image.colour_space {
+            Some(space) => space.is_colour(),
+            None => channels == 3 && image.nodata.is_some(),
+        });
         MissingSamples { value: dtype.nearest(value), channels: if is_colour { channels as u32 } else { 1 } }
     }
 

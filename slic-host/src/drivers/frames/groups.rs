@@ -127,8 +127,10 @@ impl Grouping {
             share: Resources { reserved: 0, ..resources.clone() },
             shape: shape.clone(),
         };
-        let around =
-            |plan: &Self| (plan.footprint(stack) + Footprint { device: 0, host: resources.reserved }).charge(stream);
+        let held = |plan: &Self| plan.footprint(stack) + Footprint { device: 0, host: resources.reserved };
+        let around = |plan: &Self| held(plan).charge(stream);
+        // A limit holds for the host too, where the device is a GPU.
+        let host_fits = |plan: &Self| resources.memory_limit.is_none_or(|limit| held(plan).host <= limit);
         let bytes = |plan: &Self| {
             around(plan).saturating_add(
                 job_bytes.saturating_mul(plan.workers.map_or(plan.size.into(), |workers| workers as u64)),
@@ -138,7 +140,7 @@ impl Grouping {
             runtime.release();
         }
         let budget = pool.budget(stream, resources.memory_limit, bytes(&plan))?;
-        while bytes(&plan) > budget.bytes() || job_bytes == u64::MAX {
+        while bytes(&plan) > budget.bytes() || !host_fits(&plan) || job_bytes == u64::MAX {
             if plan.size == 1 {
                 return Ok(None);
             }
