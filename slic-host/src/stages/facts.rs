@@ -100,6 +100,8 @@ impl Facts {
         }
         let left = noise * attenuation(task, self.blur);
         let [least, most] = NOISE_FACTORS.map(|factor| factor * left);
+        // Refinement smooths the boundaries itself, and a higher compactness would blind it to small differences.
+        let least = if task.options.refine { 0.0 } else { least };
         let compactness = if left > 0.0 { task.compactness.clamp(least, most) } else { task.compactness };
         // A compactness is in the unit of the colours that the caller sees.
         let is_in_samples = self.unscaled && self.range.0 < self.range.1;
