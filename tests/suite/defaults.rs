@@ -172,7 +172,7 @@ fn noise_does_not_raise_the_compactness_of_refinement() {
     let rng = &mut Rng::with_seed(5);
     let bands = Array3::from_shape_simple_fn((40, 40, 32), || normal(rng));
     let compactness = |refine: bool| {
-        let options = Options::new().n_segments(9).channel_axis(Some(2)).refine(refine);
+        let options = Options::new().n_segments(9).channel_axis(-1).refine(refine);
         Rig::Cpu.engine().job(&bands, &options).run().unwrap().summary().compactness()
     };
     assert!(compactness(false) > 0.3);
