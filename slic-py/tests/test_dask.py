@@ -59,9 +59,9 @@ def random_case(seed):
     mask = pick(None, None, disc(shape), patches(image.shape[: image.ndim - bool(channels)], seed=seed + 9) // 30)
     size = pick(2, 2.6, 3) if len(shape) == 3 else pick(2, 3, 4.4)
     options = pick({"segment_size": size}, {"n_segments": int(np.prod(shape) / size ** len(shape))}) | {
-        "compactness": pick(None, 0.03, 0.3, 20),
+        "compactness": pick(None, None, 0.03, 0.3, 20),
         "max_num_iter": pick(1, 2, 3),
-        "sigma": pick(0, 0, 1.1),
+        "sigma": pick(None, None, 1.1),
         "spacing": pick(None, None, rng.uniform(0.5, 2, len(shape)).tolist()),
         "slic_zero": pick(False, False, True),
         "start_label": pick(0, 1),
@@ -69,7 +69,7 @@ def random_case(seed):
         "nodata": pick(None, None, None, 33),
         "crop": pick(None, None, None, [slice(3, length - 2) for length in shape]),
     }
-    options |= pick({}, {}, {"merge": "similar"}, {"enforce_connectivity": False}, {"max_size_factor": 1.2})
+    options |= pick({}, {}, {"merge": "skimage"}, {"enforce_connectivity": False}, {"max_size_factor": 1.2})
     if seed % 5 == 4:
         options |= {"refine": True, "enforce_connectivity": True}
     if channels:
