@@ -2,6 +2,7 @@
 
 import functools
 import os
+import signal
 
 import pytest
 
@@ -9,6 +10,8 @@ import slic_rs
 
 # JAX would take three quarters of the GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# A shell starts background jobs with Ctrl-C ignored, and the tests that send it would then wait for their whole jobs.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @functools.cache
