@@ -13,7 +13,7 @@ import traceback
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
+from numpy.testing import assert_array_equal
 from support import patches
 
 import slic_rs
@@ -34,7 +34,7 @@ def one_round(worker, number, source):
         slic_rs.segment_file("image.zarr", name, n_segments=12, device="cpu")
     else:
         slic_rs.write_labels(name, slic_rs.segment(source, n_segments=12, device="cpu"))
-    np.testing.assert_array_equal(slic_rs.read_image(name), LABELS)
+    assert_array_equal(slic_rs.read_image(name), LABELS)
 
 
 def in_a_child(work):

@@ -107,18 +107,11 @@ pub fn named_limit(refusal: &str) -> &str {
 }
 
 /// Checks the promise of a memory limit: the process stays within 10% of it and 16 MiB.
-///
-/// Those are for the program's code, of which a build for tests has twice as much. So the peak of a tiny job stands for
-/// 12 of the 16 MiB, which is more than a release takes, and the job must keep to the rest.
 #[cfg(target_os = "linux")]
 #[track_caller]
 pub fn assert_within(report: &Value, limit: u64) {
-    const RELEASE_BYTES: u64 = 12 << 20;
-    let peak = |report: &Value| report["peak_host_bytes"].as_u64().unwrap();
-    let tiny = peak(&Sandbox::new().segment("photo.npy --max-num-iter 1 --device cpu").1);
-    let program = if cfg!(debug_assertions) { tiny } else { RELEASE_BYTES };
-    let allowed = limit + limit / 10 + (16 << 20) - RELEASE_BYTES + program;
-    assert!(peak(report) <= allowed, "a peak of {} under a limit of {limit}, and {tiny} for a tiny job", peak(report));
+    let peak = report["peak_host_bytes"].as_u64().unwrap();
+    assert!(peak <= limit + limit / 10 + (16 << 20), "a peak of {peak} under a limit of {limit}");
 }
 
 /// A repeatable byte of noise.

@@ -8,6 +8,9 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
+
+# NumPy would import this when it is first used, under a lock that a forked child might inherit.
+import numpy.ma
 from numpy.typing import DTypeLike, NDArray
 
 from ._attempts import Restart

@@ -356,13 +356,16 @@ mod tests {
 
     #[test]
     fn fourteen_billion_voxels_take_fewer_passes_as_the_limit_grows() {
-        let passes = [6, 8, 16, 80, 4096].map(|gibibytes: u64| {
-            let (sizes, bytes) = fit(SYNCHROTRON, &Options::new().segment_size(10.0), gibibytes << 30).unwrap();
+        let passes = |options: &Options, gibibytes: u64| {
+            let (sizes, bytes) = fit(SYNCHROTRON, options, gibibytes << 30).unwrap();
             assert!(bytes <= gibibytes << 30 && sizes.slab.is_multiple_of(GRAIN), "{sizes:?}");
             assert!(sizes.window >= 43 && u64::from(sizes.window) * 2560 * 2560 < 1 << 31, "{sizes:?}");
             if sizes.holding.ring == 2160 { 1 } else { 1 + 10_usize.div_ceil(sizes.steps) }
-        });
-        assert_eq!(passes, [6, 4, 2, 1, 1]);
+        };
+        let default = Options::new().segment_size(10.0);
+        let skimage = default.clone().merge(crate::Merge::Skimage).compactness(0.1);
+        assert_eq!([6, 8, 16, 80, 4096].map(|limit| passes(&skimage, limit)), [6, 4, 2, 1, 1]);
+        assert_eq!([16, 80, 4096].map(|limit| passes(&default, limit)), [2, 1, 1]);
     }
 
     #[test]
