@@ -13,7 +13,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use slic_workflow::ErrorKind;
 
-use crate::commands::{bench, coarsen, devices, info, overlay, paint, regions, segment};
+use crate::commands::{bench, coarsen, devices, info, outlines, overlay, paint, regions, segment};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,6 +43,8 @@ enum Command {
     Coarsen(Box<coarsen::Args>),
     /// Give each region its value from a table, such as its class
     Paint(Box<paint::Args>),
+    /// Write each region of an image or a slice as polygons, in GeoJSON or FlatGeobuf
+    Outlines(Box<outlines::Args>),
     /// Time a segmentation, and print the figures as JSON
     Bench(Box<bench::Args>),
     /// List the devices, and test each GPU
@@ -61,6 +63,7 @@ fn run(command: Command) -> Result<()> {
         Command::Regions(args) => regions::run(*args),
         Command::Coarsen(args) => coarsen::run(*args),
         Command::Paint(args) => paint::run(*args),
+        Command::Outlines(args) => outlines::run(*args),
         Command::Bench(args) => bench::run(*args),
         Command::Devices(args) => devices::run(&args),
         Command::Completions { shell } => {

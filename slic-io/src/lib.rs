@@ -29,11 +29,12 @@
 //! - `dicom`: DICOM. It implies `jpeg2000`.
 //! - `hdf5`: HDF5 and NeXus.
 //! - `jpeg2000`, `webp`: those compressions in TIFF.
+//! - `outlines`: writing GeoJSON and FlatGeobuf.
 //! - `zarr`: Zarr. It implies `zstd`.
 //! - `zstd`: Zstandard compression in TIFF.
 
 // Helpers that several formats share go unused when features leave all of those out.
-#![cfg_attr(not(all(feature = "dicom", feature = "hdf5", feature = "zarr")), allow(dead_code))]
+#![cfg_attr(not(all(feature = "dicom", feature = "hdf5", feature = "outlines", feature = "zarr")), allow(dead_code))]
 
 mod axes;
 mod codec;
@@ -64,15 +65,17 @@ pub use axes::NamedAxis;
 pub use dataset::{Dataset, datasets};
 pub use error::{Error, ErrorKind, Result};
 pub use format::Format;
-pub use grid::{Fit, Grid};
+pub use grid::{Coordinates, Fit, Grid, Plane, VoxelMeasures, World};
 pub use identity::{Claims, Clash, Watch};
 pub use image::{Image, open};
 pub use location::Location;
 pub use metadata::{Channels, VoxelSize};
 pub use open_options::{Alpha, OpenOptions};
 pub use pixels::Pixels;
-pub use placement::{Affine, Placement};
+pub use placement::{Affine, CoordinateSystem, Placement};
 #[cfg(feature = "zarr")]
 pub use read::{ByteRange, ZarrStore};
 pub use slic_host::{AxisRole, ColourSpace, Element as Sample};
 pub use write::{AtomicFile, Commit, ImageWriter, LabelWriter, Wait, WriteOptions, discard_unfinished};
+#[cfg(feature = "outlines")]
+pub use write::{Field, FieldKind, OutlineWriter, Properties, Property};

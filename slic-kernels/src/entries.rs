@@ -14,7 +14,7 @@ use crate::rank::{Rank, Scan};
 use crate::refine::{Shades, coarsen, model, shift};
 use crate::regions::by_key::SumByKey;
 use crate::regions::by_row::ReduceByRow;
-use crate::regions::{contact, contrast, gradient, index, intensity, majority, missing, paint, shape};
+use crate::regions::{contact, contrast, gradient, index, intensity, majority, missing, paint, shape, surface};
 use crate::{copy, denoise, lattice, motion, ordered, poll, probe, range, seed, smooth, update};
 
 /// A kernel's entry point.
@@ -205,6 +205,7 @@ entries! {
     regions_find_rows: index::FindRows,
     regions_leave_out: missing::LeaveOut,
     regions_moments: ReduceByRow<shape::Moments>,
+    regions_open_faces: ReduceByRow<surface::OpenFaces>,
     regions_describe: shape::Describe,
     regions_covary: shape::Covary,
     regions_sample_sums: ReduceByRow<intensity::SampleSums>,

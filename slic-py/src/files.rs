@@ -122,6 +122,7 @@ fn fields_of<'py>(py: Python<'py>, image: &Image) -> Result<Bound<'py, PyDict>> 
         dtype: with_element!(image.dtype(), A => numpy::dtype::<A>(py)),
         axes: image.axes(),
         axis_names: image.named_axes().iter().map(name).collect::<Vec<_>>(),
+        channel_names: image.channel_names(),
         voxel_size: size.map(VoxelSize::lengths),
         unit: size.and_then(VoxelSize::unit),
         nodata: image.nodata(),

@@ -3,6 +3,7 @@
 mod arrays;
 mod blocks;
 mod boundaries;
+mod columns;
 mod completed;
 mod description;
 mod dlpack;
@@ -13,6 +14,7 @@ mod files;
 mod fork;
 mod job;
 mod options;
+mod outlines;
 mod regions;
 mod slabs;
 mod stores;
@@ -35,6 +37,7 @@ mod _native {
         arrays::widen,
         blocks::{BlockJob, check_device},
         boundaries::find_boundaries,
+        columns::{channel_suffixes, placed_columns},
         completed::Completed,
         description::{Grid, channel_axis},
         dlpack::gpu_of,
@@ -43,6 +46,7 @@ mod _native {
         files::{FileReader, Watch},
         job::segment,
         options::Options,
+        outlines::{Plane, geometries},
         regions::{RegionOptions, Regions},
         summary::{Centres, Summary},
         writers::{FileWriter, replaced_input},

@@ -15,6 +15,7 @@ use crate::engine::{Engine, Loan};
 use crate::errors::{Result, SlicError, bad_input};
 use crate::fork::ProcessBound;
 use crate::options::Argument;
+use crate::outlines::{Plane, Ragged};
 use crate::summary::fields;
 use crate::threads::without_gil;
 
@@ -155,6 +156,18 @@ impl Regions {
 
     fn shapes<'py>(&self, py: Python<'py>) -> Result<Fields<'py>> {
         shapes(py, &self.with(py, |regions, _| Ok(regions.shapes()?))?)
+    }
+
+    fn surfaces<'py>(&self, py: Python<'py>) -> Result<Fields<'py>> {
+        let found = self.with(py, |regions, _| Ok(regions.surfaces()?))?;
+        Ok(fields!(py, faces: indices(py, found.faces()), areas: found.areas().to_pyarray(py)))
+    }
+
+    /// The arrays of the outlines, on `plane`.
+    fn outlines<'py>(&self, plane: &Plane, simplify: &Bound<'py, PyAny>) -> Result<Fields<'py>> {
+        let py = simplify.py();
+        let simplify = Argument { name: "simplify", value: simplify }.get("a number of pixels")?;
+        self.with(py, |regions, _| Ok(Ragged::new(regions.outlines(simplify)?, &plane.0.plane)))?.into_fields(py)
     }
 
     fn principal_axes<'py>(&self, py: Python<'py>) -> Result<Fields<'py>> {

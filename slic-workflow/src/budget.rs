@@ -6,6 +6,8 @@
 
 use slic_host::Device;
 
+use crate::error::Error;
+
 /// What is taken to be free where the system does not say.
 const ASSUMED_BYTES: u64 = 4 << 30;
 /// About what the CUDA driver keeps resident on the host, with the engine's pinned buffers.
@@ -63,6 +65,16 @@ impl Budget {
     /// Whether so many bytes of samples may be held whole, so that they are decoded only once.
     pub fn may_load(self, bytes: u64) -> bool {
         self.limit.is_none() && bytes <= self.bytes / 4
+    }
+
+    /// The error of a job whose table, with its labels, needs `least` bytes.
+    pub fn refusal(self, least: u64) -> Error {
+        let mebibytes = least.div_ceil(1 << 20);
+        let cause = match self.limit == Some(self.bytes) {
+            true => format!("the memory limit is too small; the smallest that would do is {mebibytes}MiB"),
+            false => format!("the table and the labels need {mebibytes}MiB of memory, which is more than is free"),
+        };
+        Error::too_little_memory(mebibytes << 20, cause)
     }
 
     /// The share of a file that is searched before the job proper.

@@ -23,6 +23,7 @@
 //! | [`Regions`] | An image and its labels to a table and a graph | [`RegionsReport`] |
 //! | [`Coarsen`] | An image and its labels to fewer, larger regions | [`CoarsenReport`] |
 //! | [`Paint`] | Labels and a table's column to an image | [`PaintReport`] |
+//! | [`Outlines`] | Labels, and any table, to polygons | [`OutlinesReport`] |
 //! | [`Overlay`] | An image and its labels to a picture | [`OverlayReport`] |
 //!
 //! Requests can be read with serde, by the names of the command's flags in snake case. Reports serialise with the keys
@@ -64,6 +65,7 @@ pub use jobs::{
     Bench, BenchReport, Coarsen, CoarsenReport, Feature, FrameReports, Info, InfoPart, Overlay, OverlayReport, Paint,
     PaintReport, Regions, RegionsReport, Segment, SegmentReport, info,
 };
+pub use jobs::{ChosenPlane, Outlines, OutlinesReport, PlacedRegions, channel_suffixes};
 pub use labels::{Record, grid_with_spacing, label_options, label_writer_options, record};
 pub use monitor::Event;
 pub use overlay::{Layer, Position, View};

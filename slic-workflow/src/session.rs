@@ -157,6 +157,14 @@ impl Workbench<'_, '_> {
         cfg!(feature = "cuda") && matches!(self.engine, EngineSlot::Unopened) && self.resources.device != Device::Cpu
     }
 
+    /// The engine for a job that a GPU does not speed up. It is the CPU's unless a GPU is open, or was asked for.
+    pub fn engine_for_the_host<'e>(&'e mut self, own: &'e mut Option<Engine>) -> Result<&'e mut Engine> {
+        if !self.will_open_a_gpu() || self.resources.device != Device::Auto {
+            return self.engine();
+        }
+        Ok(own.insert(new_engine(&Resources { device: Device::Cpu, ..self.resources.clone() })?))
+    }
+
     /// Does `work` while another thread opens the device.
     pub fn while_opening<T>(&mut self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let (opened, outcome) = std::thread::scope(|scope| {

@@ -4,6 +4,7 @@ pub mod bench;
 pub mod coarsen;
 pub mod devices;
 pub mod info;
+pub mod outlines;
 pub mod overlay;
 pub mod paint;
 pub mod regions;

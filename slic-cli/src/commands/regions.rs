@@ -66,6 +66,14 @@ pub struct Args {
     #[arg(long)]
     axes: bool,
 
+    /// Add the length or the area of the faces that bound each region: the column perimeter_crack, or in 3D surface
+    #[arg(long, visible_alias = "surface")]
+    perimeter: bool,
+
+    /// End the columns of channels in the names that the files give those, as in intensity_mean-DAPI
+    #[arg(long)]
+    channel_names: bool,
+
     /// Paint each region with its mean: a .npy, .tif, .h5 or .zarr of floats, or a .png of the input's type
     #[arg(long, value_name = "PATH")]
     mean_image: Option<PathBuf>,
@@ -113,6 +121,8 @@ pub fn run(mut args: Args) -> Result<()> {
     request.offsets = args.offsets;
     request.hog_bins = args.hog_bins;
     request.axes = args.axes;
+    request.perimeter = args.perimeter;
+    request.channel_names = args.channel_names;
     request.mean_image = args.mean_image;
     request.overwrite = args.overwrite;
     request.background = args.background;

@@ -6,6 +6,7 @@
 pub(crate) mod blocks;
 mod forecast;
 pub(crate) mod frames;
+pub(crate) mod outlines;
 pub(crate) mod regions;
 mod request;
 mod slabs;

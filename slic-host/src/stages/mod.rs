@@ -15,6 +15,7 @@ pub(crate) mod finish;
 pub(crate) mod mask;
 pub(crate) mod mask_seeds;
 mod monitor;
+pub(crate) mod outlines;
 pub(crate) mod pieces;
 pub(crate) mod poll;
 pub(crate) mod rank;

@@ -3,13 +3,17 @@
 mod fit;
 mod index_map;
 mod locate;
+mod plane;
+mod world;
 
 use std::ops::Range;
 
 pub use fit::Fit;
 pub(crate) use index_map::{Along, IndexMap};
+pub use plane::{Coordinates, Plane};
 use serde::{Deserialize, Serialize};
 use slic_host::Description;
+pub use world::{VoxelMeasures, World};
 
 use crate::{AxisRole, NamedAxis, Placement};
 

@@ -110,6 +110,13 @@ impl Image {
         self.opened.facts.colour
     }
 
+    /// What the file calls each channel, if it names any. A name is the file's own text, and may be empty or repeated.
+    pub fn channel_names(&self) -> Option<&[String]> {
+        let count = if let Channels::Axis(axis) = self.channels() { self.shape()[axis] } else { 1 };
+        let names = &self.opened.facts.channel_names[..];
+        (names.len() == count && names.iter().any(|name| !name.is_empty())).then_some(names)
+    }
+
     /// The value that the file says stands for a missing sample. It may be NaN.
     pub fn nodata(&self) -> Option<f64> {
         self.opened.facts.nodata

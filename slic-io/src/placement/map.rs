@@ -22,23 +22,25 @@ pub(crate) struct Map {
     pub text: String,
 }
 
-const MODEL_TYPE: u16 = 1024;
+pub(super) const MODEL_TYPE: u16 = 1024;
 const RASTER_TYPE: u16 = 1025;
-const GEOGRAPHIC_SYSTEM: u16 = 2048;
-const ANGULAR_UNIT: u16 = 2054;
-const PROJECTED_SYSTEM: u16 = 3072;
+pub(super) const GEOGRAPHIC_SYSTEM: u16 = 2048;
+pub(super) const ANGULAR_UNIT: u16 = 2054;
+pub(super) const PROJECTED_SYSTEM: u16 = 3072;
 const PROJECTED_CITATION: u16 = 3073;
-const LINEAR_UNIT: u16 = 3076;
+pub(super) const LINEAR_UNIT: u16 = 3076;
 /// The keys from this one on are of heights.
 const VERTICAL_SYSTEM: u16 = 4096;
 
 // The values of the model type, and of the raster type.
-const PROJECTED: u16 = 1;
-const GEOGRAPHIC: u16 = 2;
+pub(super) const PROJECTED: u16 = 1;
+pub(super) const GEOGRAPHIC: u16 = 2;
 const PIXEL_IS_AREA: u16 = 1;
 const PIXEL_IS_POINT: u16 = 2;
 /// The code of a system that other keys spell out.
 const USER_DEFINED: u16 = 32767;
+/// What comes before well-known text in a citation.
+pub(super) const CITED_TEXT: &str = "ESRI PE String = ";
 
 /// The code in `EPSG:32633`, or the last one of well-known text if that is the whole system's.
 fn epsg_in(system: &str) -> Option<u16> {
@@ -59,7 +61,7 @@ impl Map {
         self.numbers.clear();
         self.text.clear();
         let is_geographic = |code| system.starts_with("GEO") || (!system.contains('[') && (4000..5000).contains(&code));
-        let cited = format!("ESRI PE String = {system}|");
+        let cited = format!("{CITED_TEXT}{system}|");
         let entries = match (epsg_in(system), u16::try_from(cited.len())) {
             (Some(code), _) if is_geographic(code) => {
                 vec![[MODEL_TYPE, 0, 1, GEOGRAPHIC], raster, [GEOGRAPHIC_SYSTEM, 0, 1, code]]
@@ -89,17 +91,23 @@ impl Map {
     }
 
     /// The value of a key that is one short number.
-    fn key(&self, id: u16) -> Option<u16> {
+    pub(super) fn key(&self, id: u16) -> Option<u16> {
         self.entries().find(|key| key[..2] == [id, 0]).map(|key| key[3])
     }
 
     /// The first value of a key that is a code or a real number.
-    fn number(&self, id: u16) -> Option<f64> {
+    pub(super) fn number(&self, id: u16) -> Option<f64> {
         match self.entries().find(|key| key[0] == id)? {
             [_, 0, _, code] => (code != USER_DEFINED).then_some(code.into()),
             [_, GEO_NUMBERS, _, index] => self.numbers.get(usize::from(index)).copied(),
             _ => None,
         }
+    }
+
+    /// The values of a key that has several real numbers.
+    pub(super) fn numbers_of(&self, id: u16) -> &[f64] {
+        let Some([_, _, count, first]) = self.entries().find(|key| key[..2] == [id, GEO_NUMBERS]) else { return &[] };
+        self.numbers.get(usize::from(first)..usize::from(first) + usize::from(count)).unwrap_or_default()
     }
 
     pub(super) fn epsg(&self) -> Option<u16> {

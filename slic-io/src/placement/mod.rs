@@ -7,16 +7,19 @@ mod affine;
 mod cell;
 mod map;
 mod scanner;
+mod system;
 
 use std::mem::discriminant;
 
 pub use affine::Affine;
 #[cfg(feature = "dicom")]
-pub(crate) use affine::{cross, dot, length};
+pub(crate) use affine::length;
+pub(crate) use affine::{cross, dot};
 pub(crate) use cell::{Cell, Imod};
 pub(crate) use map::Map;
 pub(crate) use scanner::Scanner;
 use serde::{Deserialize, Serialize};
+pub use system::CoordinateSystem;
 
 use crate::grid::{Along, IndexMap};
 use crate::metadata::conversion;

@@ -10,7 +10,7 @@ use super::packing::range_of;
 use super::stacked::{Layer, Least, Stacked};
 use super::{Facts, Opened, checked_bytes};
 use crate::error::{about, invalid};
-use crate::{Alpha, Channels, ColourSpace, Fit, Grid, Image, NamedAxis, OpenOptions};
+use crate::{Alpha, Channels, ColourSpace, Fit, Grid, Image, Location, NamedAxis, OpenOptions};
 
 /// The files' channels, in their order and along the first axis, on the grid of the file that has the most voxels.
 pub(crate) fn open(paths: &[&Path], options: &OpenOptions) -> io::Result<Opened> {
@@ -39,13 +39,14 @@ pub(crate) fn open(paths: &[&Path], options: &OpenOptions) -> io::Result<Opened>
     let dtype = common_type(&images, !has_one_nodata);
     facts.nodata = if has_one_nodata { images[0].nodata() } else { Some(f64::NAN) };
     let mut layers = Vec::new();
-    for image in images {
+    for (image, path) in images.into_iter().zip(paths) {
         let channel_axis = channel_axis(&image)?;
         let aligned = image.aligned(grid, channel_axis)?;
         let channels: Vec<_> = match aligned.channels() {
             Channels::Axis(axis) => (0..aligned.shape()[axis]).map(|index| Some((axis, index))).collect(),
             _ => vec![None],
         };
+        facts.channel_names.extend(channel_names(&aligned, path, channels.len()));
         let source = Arc::new(aligned.into_source());
         layers.extend(channels.into_iter().map(|channel| Layer { source: source.clone(), channel }));
     }
@@ -64,6 +65,16 @@ pub(crate) fn open(paths: &[&Path], options: &OpenOptions) -> io::Result<Opened>
     let mut image = Opened { facts, ..Opened::new(format, with_channels.shape.clone(), dtype, Box::new(stacked)) };
     image.set_grid(with_channels);
     image.finish(Alpha::Ignore)
+}
+
+/// What a file calls its `count` channels, or else the file's own name.
+fn channel_names(image: &Image, path: &Path, count: usize) -> Vec<String> {
+    let stem = Location::parse(path).stem().display().to_string();
+    match image.channel_names() {
+        Some(names) => names.to_vec(),
+        None if count == 1 => vec![stem],
+        None => (0..count).map(|index| format!("{stem}-{index}")).collect(),
+    }
 }
 
 /// The axis that a job on the file by itself would take for its channels.

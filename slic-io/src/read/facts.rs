@@ -12,6 +12,8 @@ use crate::{ColourSpace, Location, Placement};
 #[derive(Clone, Default)]
 pub(crate) struct Facts {
     pub colour: Option<ColourSpace>,
+    /// One for each channel, which is empty if the file gives that one none. Any other number of them is not used.
+    pub channel_names: Vec<String>,
     /// The axis that has alpha, and its indices there, until `Opened::finish` has dealt with them.
     pub alpha: Option<(usize, Range<usize>)>,
     pub alpha_dropped: bool,

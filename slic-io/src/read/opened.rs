@@ -74,6 +74,9 @@ impl Opened {
         self.take_colour_from_the_name();
         match (self.facts.alpha.take(), alpha) {
             (Some((axis, indices)), Alpha::Ignore) => {
+                if self.facts.channel_names.len() == self.shape[axis] {
+                    self.facts.channel_names.drain(indices.clone());
+                }
                 self.shape[axis] -= indices.len();
                 self.skipped = (self.stored_axis(axis).unwrap_or(0), indices);
                 self.facts.alpha_dropped = true;

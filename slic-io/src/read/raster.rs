@@ -26,6 +26,8 @@ pub(super) struct Sidecars {
     pub nodata: Option<f64>,
     /// The scale and the offset of each band that has them, by its index.
     pub lines: Vec<(usize, Line)>,
+    /// The same for their descriptions.
+    pub band_names: Vec<(usize, String)>,
     pub mask: Option<PathBuf>,
     pub overviews: Option<PathBuf>,
     pub files: Vec<PathBuf>,
@@ -79,6 +81,7 @@ impl Sidecars {
             let number = |name| child_text(band, name)?.parse::<f64>().ok();
             self.nodata = self.nodata.or(child_text(band, "NoDataValue").and_then(nodata_in));
             let index = band.attribute("band")?.parse::<usize>().ok()?.checked_sub(1)?;
+            self.band_names.extend(child_text(band, "Description").map(|name| (index, name.to_owned())));
             if number("Scale").or(number("Offset")).is_some() {
                 self.lines.push((index, Line::new(number("Scale"), number("Offset"))));
             }
@@ -107,6 +110,7 @@ impl Sidecars {
             }
             image.facts.placement = Some(Placement::new(Terms::Map(map), &[Some(1), Some(0)], 3));
         }
+        image.facts.channel_names = names_of_each_band(&self.band_names, image.shape[2]);
         Packing::new(of_each_band(&self.lines, image.shape[2]), self.nodata).apply(image)
     }
 }
@@ -118,6 +122,15 @@ pub(super) fn of_each_band(given: &[(usize, Line)], count: usize) -> Vec<Line> {
         lines[index] = line;
     }
     lines
+}
+
+/// The same for their names, which are empty where none is given.
+pub(super) fn names_of_each_band(given: &[(usize, String)], count: usize) -> Vec<String> {
+    let mut names = vec![String::new(); if given.is_empty() { 0 } else { count }];
+    for (index, name) in given.iter().filter(|(index, _)| *index < count) {
+        names[*index].clone_from(name);
+    }
+    names
 }
 
 /// GDAL's text for a nodata value. Many programs round the extremes of `f32` there, to six or seven digits.

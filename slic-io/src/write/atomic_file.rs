@@ -1,7 +1,7 @@
 //! A file of any kind that appears whole or not at all.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use super::commit::{Commit, Staged};
@@ -52,5 +52,11 @@ impl Write for AtomicFile {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(about(&self.path, || self.file.flush())?)
+    }
+}
+
+impl Seek for AtomicFile {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        Ok(about(&self.path, || self.file.seek(to))?)
     }
 }

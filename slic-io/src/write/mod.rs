@@ -20,6 +20,8 @@ mod npy;
 #[cfg(feature = "zarr")]
 mod ome_zarr;
 mod options;
+#[cfg(feature = "outlines")]
+mod outlines;
 mod png;
 mod record;
 mod reverser;
@@ -41,4 +43,6 @@ pub use image::ImageWriter;
 pub use labels::LabelWriter;
 use layout::Layout;
 pub use options::WriteOptions;
+#[cfg(feature = "outlines")]
+pub use outlines::{Field, FieldKind, OutlineWriter, Properties, Property};
 use stream::{Encoder, ends_in};

@@ -17,6 +17,7 @@ pub mod majority;
 pub mod missing;
 pub mod paint;
 pub mod shape;
+pub mod surface;
 pub mod tile;
 
 use crate::Buf;

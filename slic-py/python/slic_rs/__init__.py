@@ -2,8 +2,8 @@
 
 - `slic` takes the place of `skimage.segmentation.slic`, and `cuda_slic.slic` that of cuda-slic's.
 - `segment` and `Engine` have every option, and take arrays on the GPU and arrays that are larger than memory.
-- `regions` goes from labels to tables, graphs and paintings.
-- `segment_file`, `regions_file`, `coarsen_file`, `paint_file` and `overlay_file` are the command's jobs, file to file.
+- `regions` goes from labels to tables, graphs and paintings, and `outlines` to polygons.
+- `segment_file`, `regions_file`, `outlines_file` and their siblings are the command's jobs, from file to file.
 - `read_image`, `open_image`, `write_image` and `write_labels` handle files, and `draw_boundaries` shows a result.
 """
 

@@ -3,12 +3,14 @@
 from . import cuda_slic
 from ._boundaries import draw_boundaries, find_boundaries
 from ._engine import Engine, Gpu, gpus, regions, segment
-from ._file_jobs import coarsen_file, overlay_file, paint_file, regions_file, segment_file
+from ._file_jobs import coarsen_file, outlines_file, overlay_file, paint_file, regions_file, segment_file
 from ._files import ImageFile, open_image, read_image
 from ._native import VERSION
 from ._options import Options
+from ._outlines import Outlines
+from ._outlining import outlines
 from ._progress import Progress
-from ._regions import Adjacency, Coarsening, Intensities, Majority, PrincipalAxes, Regions, Shapes
+from ._regions import Adjacency, Coarsening, Intensities, Majority, PrincipalAxes, Regions, Shapes, Surfaces
 from ._results import Centres, Segmentation, Summary
 from ._skimage import slic
 from ._writing import write_image, write_labels
@@ -40,6 +42,7 @@ __all__ = [
     "OptionError",
     "Options",
     "OutOfMemoryError",
+    "Outlines",
     "PrincipalAxes",
     "Progress",
     "Regions",
@@ -48,6 +51,7 @@ __all__ = [
     "SlicError",
     "SlicWarning",
     "Summary",
+    "Surfaces",
     "__version__",
     "coarsen_file",
     "cuda_slic",
@@ -55,6 +59,8 @@ __all__ = [
     "find_boundaries",
     "gpus",
     "open_image",
+    "outlines",
+    "outlines_file",
     "overlay_file",
     "paint_file",
     "read_image",

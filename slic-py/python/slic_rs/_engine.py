@@ -160,9 +160,11 @@ def shared_engine(
     threads: int | None = None,
     memory_limit: int | str | None = None,
     scratch_dir: Path | None = None,
+    or_else: str = "auto",
 ) -> _native.Engine:
-    """The engine for calls that name none. For arrays on a GPU, "auto" is that GPU."""
+    """The engine for calls that name none. For arrays on a GPU, "auto" is that GPU, and for others it is `or_else`."""
     gpu = _gpu_of(arrays) if device == "auto" else None
+    device = or_else if device == "auto" else device
     folder = None if scratch_dir is None else os.fspath(scratch_dir)
     return _cached_engine(device if gpu is None else f"cuda:{gpu}", threads, memory_limit, folder, MOST_BYTES_KEPT)
 

@@ -72,6 +72,8 @@ class RegionsFileOptions(Running, OnLabels, total=False):
     features: Mapping[str, Path] | None
     majority: Path | None
     axes: bool
+    perimeter: bool
+    channel_names: bool
     hog_bins: int | None
     offsets: Path | None
     edges: Path | None
@@ -96,6 +98,15 @@ class PaintFileOptions(Running, total=False):
     nodata: float | Literal["none"] | None
 
 
+class OutlinesFileOptions(Running, total=False):
+    table: Path | None
+    decimal: str | None
+    simplify: float | None
+    slice: Mapping[str, int] | int | str | None
+    frame: Mapping[str, int] | int | str | None
+    background: int | Literal["auto"] | None
+
+
 class OverlayFileOptions(Running, OnLabels, View, total=False):
     spacing: PerAxis | Literal["file"] | None
 
@@ -115,7 +126,7 @@ def _field(name: str, value: Any) -> Any:
     """A keyword's value as a request has it, where null is one that was not given."""
     if name in ("background", "channel_axis"):
         value = "none" if value is None else None if value == "auto" else value
-    elif name == "slice" and isinstance(value, Mapping):
+    elif name in ("slice", "frame") and isinstance(value, Mapping):
         value = ",".join(f"{axis}={index}" for axis, index in value.items())
     elif name == "features" and isinstance(value, Mapping):
         value = list(value.items())
@@ -131,13 +142,15 @@ def _run(job: str, files: dict[str, Any], keywords: Mapping[str, Any], known: ty
     rest = dict(keywords)
     callback = callback_for(rest.pop("progress", None))
     resources = [rest.pop(name, None) for name in ("threads", "memory_limit", "scratch_dir")]
-    engine = shared_engine([], str(rest.pop("device", "cpu" if job in ("paint", "overlay") else "auto")), *resources)
+    usual_device = "cpu" if job in ("paint", "overlay", "outlines") else "auto"
+    engine = shared_engine([], str(rest.pop("device", usual_device)), *resources)
     of_segment = Options.__annotations__ if job == "segment" else ()
     options = _native.Options({name: rest.pop(name) for name in of_segment if name in rest})
 
     fields = {name: _field(name, value) for name, value in (files | rest).items()}
     request = {name: value for name, value in fields.items() if value is not None}
-    if view := {name: request.pop(name) for name in View.__annotations__ if name in request}:
+    of_view = View.__annotations__ if job != "outlines" else ()
+    if view := {name: request.pop(name) for name in of_view if name in request}:
         request["view"] = view
     text = json.dumps(request)
     report = json.loads(
@@ -207,6 +220,15 @@ def paint_file(labels: Path, table: Path, output: Path, **options: Unpack[PaintF
     The keywords are that command's flags, and it returns what `--json` prints.
     """
     report: Report = _run("paint", {"labels": labels, "table": table, "output": output}, options, PaintFileOptions)
+    return report
+
+
+def outlines_file(labels: Path, output: Path, **options: Unpack[OutlinesFileOptions]) -> Report:
+    """Write each region of an image, a frame or a slice as polygons, to `.geojson` or `.fgb`, as `slic outlines` does.
+
+    The keywords are that command's flags, and it returns what `--json` prints.
+    """
+    report: Report = _run("outlines", {"labels": labels, "output": output}, options, OutlinesFileOptions)
     return report
 
 

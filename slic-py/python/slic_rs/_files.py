@@ -42,6 +42,8 @@ class ImageFile:
     """The names by which `channel_axis` and `frames` can choose an axis."""
     channel_axis: int | Literal["auto"] | None
     """It is "auto" where the file does not say."""
+    channel_names: list[str] | None
+    """What the file calls each channel, if it names any."""
     colour_space: Literal["rgb", "lab", "cmyk", "separate"] | None
     voxel_size: list[float] | None
     """The distance between samples along each axis but the channels'."""

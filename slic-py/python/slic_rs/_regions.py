@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arrays, _matching, _native, _table, _xarray
+from . import _arrays, _matching, _native, _outlines, _table, _xarray
 from ._arrays import Array
 from ._attempts import attempt
 from ._description import Description
@@ -18,6 +18,7 @@ from ._files import ImageFile
 from ._kinds import kind_of
 from ._matching import Laid, Target
 from ._options import PerAxis
+from ._outlines import Outlines, Table
 from ._results import Segmentation
 from ._slabs import Reader
 from ._views import MaskedBy
@@ -41,6 +42,16 @@ class Shapes:
     """(n, d): the mean position, in the spacing's unit."""
     bounding_boxes: Array
     """(n, 2d): the least index along each axis, and then one more than the greatest along each."""
+
+
+@dataclass(frozen=True, eq=False)
+class Surfaces:
+    """The faces of each region's voxels that touch another region, the background or the image's edge."""
+
+    faces: Array
+    """(n, d): their number across each axis."""
+    areas: Array
+    """(n,): their area, or in 2D their length, in the spacing's unit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +150,7 @@ class Regions:
         description = self._take_labels(labels, nodata)
         self._engine = engine
         self._limit = engine.memory_limit
-        options = _native.RegionOptions(background, spacing, frames, nodata == "none")
+        self._options = options = _native.RegionOptions(background, spacing, frames, nodata == "none")
         given = _arrays.readable(self._labels, self._limit, math.nan)
         self._reader = given if isinstance(given, Reader) else None
         with Watch(self._labels) as self._watch:
@@ -223,7 +234,7 @@ class Regions:
         """Call the extension's method of this name."""
         method = getattr(self._native, name)
         if image is None:
-            return self._run(method)
+            return self._run(lambda: method(*arguments))
         given = _arrays.readable(image.samples, self._limit, math.nan)
         axis = -1 if image.channel_axis is None else image.channel_axis
         return self._run(lambda: method(_described(given, image.description), axis, *arguments), [image.samples])
@@ -250,6 +261,32 @@ class Regions:
     def shapes(self) -> Shapes:
         """Measure each region's size, centroid and bounding box."""
         return Shapes(**self._like_labels(self._measure("shapes")))
+
+    def surfaces(self) -> Surfaces:
+        """Measure each region's surface, or in 2D the length of its exact outline."""
+        return Surfaces(**self._like_labels(self._measure("surfaces")))
+
+    def outlines(self, *, simplify: float = 0, table: Table | None = None) -> Outlines:
+        """Give each region of 2D labels as polygons, as `slic_rs.outlines` does. With frames, each has a `frame`."""
+        has_frames = self._frame_axis is not None
+        grid = self._description.grid or _native.Grid.bare(self.shape)
+        if sum(length > 1 for axis, length in enumerate(self.shape) if axis != self._frame_axis) > 2:
+            raise InputError(f"labels of shape {self.shape} are a volume; give slic_rs.outlines a slice of it")
+        plane = _native.Plane(grid, self._frame_axis, 0 if has_frames else None, None)
+        frames = _table.rows(self._ids, self._offsets)["frame"] if has_frames else None
+        return self._outlines(plane, simplify, table, frames)
+
+    def _outlines(
+        self, plane: _native.Plane, simplify: float, table: Table | None, frames: NDArray[Any] | None
+    ) -> Outlines:
+        """`frames` has the frame of each region, if the labels are or come from a stack."""
+        properties = {} if frames is None or self._frame_axis is None else {"frame": frames.tolist()}
+        if table is not None:
+            properties = _outlines.joined(table, self._ids, frames) | properties
+        if plane.warning:
+            warnings.warn(plane.warning, SlicWarning, stacklevel=3)
+        arrays = self._measure("outlines", None, plane, simplify)
+        return Outlines(self._ids.copy(), **arrays, crs=plane.crs, properties=properties)
 
     def principal_axes(self) -> PrincipalAxes:
         """Find each region's principal axes."""
@@ -287,11 +324,15 @@ class Regions:
         *,
         features: Mapping[str, Array] | None = None,
         axes: bool = False,
+        perimeter: bool = False,
+        channel_names: bool = False,
         hog_bins: int | None = None,
         majority: Array | None = None,
         channel_axis: ChannelAxis = "auto",
     ) -> dict[str, NDArray[Any]]:
         """Give the columns of `slic regions`, for `pandas.DataFrame`. Those of `regionprops_table` have its names.
+
+        If the labels or the image have a place or a voxel size, the last columns are in those coordinates and that unit.
 
         Parameters
         ----------
@@ -301,6 +342,10 @@ class Regions:
             Adds the same for more images, under their names.
         axes : bool
             Adds the principal axes.
+        perimeter : bool
+            Adds `perimeter_crack`, or in 3D `surface`; see `surfaces`.
+        channel_names : bool
+            Ends the columns of channels in the names that an `ImageFile` or a `DataArray` gives those.
         hog_bins : int, optional
             Adds the image's histograms of gradients.
         majority : array, optional
@@ -313,11 +358,13 @@ class Regions:
         if image is not None and "intensity" in (features or {}):
             raise OptionError("the name 'intensity' is the image's; give the feature another")
         table = _table.rows(self._ids, None if self._frame_axis is None else self._offsets)
-        table |= _table.shapes(self._measure("shapes"))
+        shapes = self._measure("shapes")
+        table |= _table.shapes(shapes)
         images = {**({} if image is None else {"intensity": image}), **(features or {})}
         for name, each in images.items():
             laid = self._laid(each, channel_axis)
-            table |= _table.statistics(name, self._measure("intensities", laid), laid.channel_axis is not None)
+            names = self._channel_names(each, channel_axis) if channel_names else []
+            table |= _table.statistics(name, self._measure("intensities", laid), None if laid.channel_axis is None else names)
         if axes:
             table |= _table.principal_axes(self._measure("principal_axes"))
         if hog_bins is not None:
@@ -325,7 +372,29 @@ class Regions:
             table |= _table.numbered("hog", histograms)
         if majority is not None:
             table |= _table.majority(self._measure("majority", self._laid(majority, None)))
-        return table
+        surfaces = self._measure("surfaces") if perimeter else None
+        if surfaces:
+            table |= _table.surfaces(surfaces)
+        return table | self._placed_columns(None if image is None else self._laid(image, channel_axis), shapes, surfaces)
+
+    def _channel_names(self, image: Array, asked: ChannelAxis) -> list[str]:
+        own = _matching.as_it_is(image)
+        return _matching.channel_names_of(image, self._channel_axis(own.description, tuple(own.samples.shape), asked))
+
+    def _placed_columns(
+        self, image: Laid | None, shapes: _table.Columns, surfaces: _table.Columns | None
+    ) -> _table.Columns:
+        """The columns in the coordinates of the labels, or else in those of the image."""
+        grids = [self._description.grid]
+        if image and image.description and image.description.grid:
+            grids.append(image.description.grid.without_channels(image.channel_axis))
+        faces = surfaces["faces"].astype(np.uint64) if surfaces else None
+        measured = self._offsets.tolist(), shapes["sizes"].astype(np.uint64), shapes["centroids"], faces
+        for grid in grids:
+            if grid and tuple(grid.shape) == self.shape:
+                if columns := _native.placed_columns(grid, self._frame_axis, self._options, *measured):
+                    return dict(columns)
+        return {}
 
     def _fill(
         self, write: Callable[[Array], None], out: Array | None, shape: tuple[int, ...], dtype: np.dtype[Any]

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
+
 Columns = dict[str, NDArray[Any]]
 
 
@@ -24,11 +26,20 @@ def shapes(found: Columns) -> Columns:
     )
 
 
-def statistics(name: str, found: Columns, has_channels: bool) -> Columns:
-    columns: Columns = {}
-    for statistic, values in found.items():
-        columns |= numbered(f"{name}_{statistic}", values) if has_channels else {f"{name}_{statistic}": values[:, 0]}
-    return columns
+def statistics(name: str, found: Columns, channel_names: list[str] | None) -> Columns:
+    """`channel_names` is None for an image with no axis of channels. Channels that it does not name are numbered."""
+    ends = [""]
+    if channel_names is not None:
+        ends = [f"-{suffix}" for suffix in _native.channel_suffixes(channel_names, found["mean"].shape[1])]
+    return {
+        f"{name}_{statistic}{end}": column
+        for statistic, values in found.items()
+        for end, column in zip(ends, values.T, strict=True)
+    }
+
+
+def surfaces(found: Columns) -> Columns:
+    return {"perimeter_crack" if found["faces"].shape[1] == 2 else "surface": found["areas"]}
 
 
 def principal_axes(found: Columns) -> Columns:

@@ -74,6 +74,15 @@ def _nodata(array: DataArray) -> float | None:
     return next((float(values[0]) for values in named if values.size and values.dtype.kind in "iuf"), None)
 
 
+def channel_names(array: DataArray, axis: int) -> list[str]:
+    """The coordinates along an axis if they are text, or else the bands' descriptions as rioxarray keeps them."""
+    dimension = array.dims[axis]
+    if dimension in array.coords and array.coords[dimension].dtype.kind in "OSTU":
+        return [str(name) for name in array.coords[dimension].values.astype(str)]
+    names = array.attrs.get("long_name")
+    return [str(name or "") for name in names] if isinstance(names, tuple | list) and len(names) == array.shape[axis] else []
+
+
 def _record(array: DataArray) -> dict[str, Any]:
     """The record of labels, with the axis of their frames as a number."""
     try:

@@ -126,8 +126,16 @@ impl ImageFile {
 
     /// What the file says its channels are, unless others were taken for the channels.
     pub fn colour_space(&self) -> Option<ColourSpace> {
-        let are_its_own = self.channel_axis.map(Channels::Axis) == Some(self.image.channels());
-        self.image.colour_space().filter(|_| are_its_own)
+        self.image.colour_space().filter(|_| self.has_its_own_channels())
+    }
+
+    /// The same for what it calls them.
+    pub fn channel_names(&self) -> Option<&[String]> {
+        self.image.channel_names().filter(|_| self.has_its_own_channels())
+    }
+
+    fn has_its_own_channels(&self) -> bool {
+        self.channel_axis.map(Channels::Axis) == Some(self.image.channels())
     }
 
     pub fn bytes(&self) -> u64 {

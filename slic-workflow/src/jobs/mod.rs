@@ -2,6 +2,7 @@
 
 mod coarsen;
 mod info;
+mod outlines;
 mod overlay;
 mod paint;
 mod regions;
@@ -9,7 +10,9 @@ mod segment;
 
 pub use coarsen::{Coarsen, CoarsenReport};
 pub use info::{Info, InfoPart, info};
+pub use outlines::{ChosenPlane, Outlines, OutlinesReport};
 pub use overlay::{Overlay, OverlayReport};
 pub use paint::{Paint, PaintReport};
 pub use regions::{Feature, Regions, RegionsReport};
+pub use regions::{PlacedRegions, channel_suffixes};
 pub use segment::{Bench, BenchReport, FrameReports, Segment, SegmentReport};

@@ -73,7 +73,7 @@ impl IdRule {
 
 /// The nodata value of a label file. Our own labels give their background as that, for viewers, and there a request
 /// for another background sets it aside.
-pub(super) fn own_nodata(labels: &ImageFile, asked: Option<Background>) -> Option<f64> {
+pub(crate) fn own_nodata(labels: &ImageFile, asked: Option<Background>) -> Option<f64> {
     let usual_background = Record::of(&labels.image).background().unwrap_or(0) as f64;
     labels.image.nodata().filter(|&nodata| asked.is_none() || nodata != usual_background)
 }

@@ -89,7 +89,7 @@ pub(crate) struct Hints<'a> {
 }
 
 /// An axis, and an index along it.
-type Cut = (usize, usize);
+pub(crate) type Cut = (usize, usize);
 
 impl View {
     pub(crate) fn draws(&self, layer: Layer) -> bool {
@@ -171,7 +171,7 @@ fn voxel_lengths(axes: &LabelAxes, hints: &Hints<'_>, space: &[usize]) -> Vec<f6
 
 impl Position {
     /// The axis, which is one of `among`, and the index from its start.
-    fn locate(&self, axes: &LabelAxes, option: &'static str, usual: usize, among: &[usize]) -> Result<Cut> {
+    pub(crate) fn locate(&self, axes: &LabelAxes, option: &'static str, usual: usize, among: &[usize]) -> Result<Cut> {
         let wrong = |cause: String| axes.wrong(message!(Remedy::option(option), cause));
         let axis = match &self.axis {
             None => usual,

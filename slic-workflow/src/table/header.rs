@@ -14,11 +14,13 @@ const DELIMITERS: [u8; 5] = *b",;\t| ";
 /// How many of a table's columns an error lists.
 const MAX_LISTED: usize = 40;
 
+#[derive(Clone)]
 pub(super) struct Header {
     pub delimiter: u8,
     /// How many records there are up to and with the header.
     pub records: usize,
     pub cells: usize,
+    pub names: Vec<String>,
     /// The columns of each name. There are several where a merge has repeated one.
     pub labels: Vec<usize>,
     pub values: Vec<usize>,
@@ -41,8 +43,8 @@ pub(super) fn cells(record: &ByteRecord, delimiter: u8) -> impl Iterator<Item = 
 }
 
 impl Header {
-    /// `start` is the text that a table starts with.
-    pub fn find(start: &[u8], column: &str) -> Result<Self> {
+    /// `start` is the text that a table starts with. With no `column`, the values are in all that have a name.
+    pub fn find(start: &[u8], column: Option<&str>) -> Result<Self> {
         let mut without_column = None;
         for delimiter in DELIMITERS {
             // A title may have the word in it, so only the other delimiters tell of a missing column.
@@ -61,16 +63,20 @@ impl Header {
                 if labels.is_empty() {
                     continue;
                 }
-                let values = find(&names, column.trim());
+                let others = (0..names.len()).filter(|at| !names[*at].is_empty() && !labels.contains(at));
+                let values = column.map_or_else(|| others.collect(), |column| find(&names, column.trim()));
                 if !values.is_empty() {
                     let frames = find(&names, FRAME);
-                    return Ok(Self { delimiter, records: index + 1, cells: names.len(), labels, values, frames });
+                    return Ok(Self { delimiter, records: index + 1, cells: names.len(), names, labels, values, frames });
                 }
                 without_column.get_or_insert(names);
             }
         }
         Err(Error::input(match without_column {
-            Some(names) => format!("it has no column `{column}`, only {}", listed(names)),
+            Some(names) => match column {
+                Some(column) => format!("it has no column `{column}`, only {}", listed(names)),
+                None => format!("it has no column beside `{LABEL}`"),
+            },
             None if is_binary(start) => "it is not text; save the table as CSV".to_owned(),
             None => format!("no line names a column `{LABEL}`, which must hold each row's label"),
         }))

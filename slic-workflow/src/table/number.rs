@@ -122,6 +122,11 @@ impl Cell {
         if let Ok(whole) = text.parse() {
             return Some(Self::Clear(Value::Whole(whole), None));
         }
+        // A point that is not followed by three digits groups nothing. Most numbers are so, and need no second reading.
+        let has_a_clear_point = text.split_once('.').is_some_and(|(_, fraction)| fraction.len() != 3);
+        if let Some(value) = Value::parse(text).filter(|_| has_a_clear_point && !text.contains(['e', 'E'])) {
+            return Some(Self::Clear(value, Some(DecimalMark::Point)));
+        }
         let text = text.to_lowercase();
         let text = match text.as_str() {
             text if MISSING.contains(&text) => return Some(Self::Missing),

@@ -1,5 +1,6 @@
 //! Writes a table. Every number reads back with the same bits, and text stays text.
 
+use std::borrow::Cow;
 use std::fmt::{self, Write as _};
 use std::io::Write;
 use std::path::Path;
@@ -47,13 +48,26 @@ impl Line {
     pub fn text(&mut self, text: &str) -> Result<()> {
         let mut marked = String::new();
         for piece in text.split_inclusive(CELL_ENDS) {
-            if piece.trim_start_matches(|c: char| c.is_whitespace() || c == '"').starts_with(FORMULA_STARTS) {
+            if is_a_formula(piece) {
                 marked.push(TEXT_MARK);
             }
             marked.push_str(piece);
         }
         self.cell(marked)
     }
+}
+
+fn is_a_formula(piece: &str) -> bool {
+    piece.trim_start_matches(|c: char| c.is_whitespace() || c == '"').starts_with(FORMULA_STARTS)
+}
+
+/// The text that [`Line::text`] was given.
+pub(super) fn unmarked(text: &str) -> Cow<'_, str> {
+    if !text.contains(TEXT_MARK) {
+        return text.into();
+    }
+    let pieces = text.split_inclusive(CELL_ENDS);
+    pieces.map(|piece| piece.strip_prefix(TEXT_MARK).filter(|rest| is_a_formula(rest)).unwrap_or(piece)).collect()
 }
 
 pub(crate) struct TableFile {

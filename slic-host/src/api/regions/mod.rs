@@ -26,6 +26,7 @@
 
 mod canvas;
 mod coarsen;
+mod outlines;
 mod paint;
 mod step;
 
@@ -40,6 +41,7 @@ pub use crate::values::regions::{
     Adjacency, Background, Coarsening, Contrasts, Intensities, Majority, PaintSink, PrincipalAxes, RegionOptions,
     Shapes, Until,
 };
+pub use crate::values::regions::{Outline, OutlineSink, Surfaces};
 use crate::{Engine, Error, Input, Result};
 
 /// The regions of a label array, on an engine's device. It comes from [`Engine::regions`], and holds that engine until
@@ -233,6 +235,12 @@ impl<'a> Regions<'a> {
     /// Measures each region's size, centroid and bounding box.
     pub fn shapes(&mut self) -> Result<Shapes> {
         self.driver().shapes()
+    }
+
+    /// Measures each region's perimeter or surface: the faces of its voxels that touch another region, the background or
+    /// the image's edge. In 2D it is the length of the region's exact [outline](Self::outlines).
+    pub fn surfaces(&mut self) -> Result<Surfaces> {
+        self.driver().surfaces()
     }
 
     /// Finds each region's principal axes. They are NaN for a region whose size times the square of its box's longest

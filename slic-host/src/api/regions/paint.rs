@@ -63,7 +63,7 @@ impl Regions<'_> {
         }
     }
 
-    fn paint_in_order<A: Element, D: Dimension>(
+    pub(super) fn paint_in_order<A: Element, D: Dimension>(
         &mut self,
         values: &ArrayRef<A, D>,
         fill: A,

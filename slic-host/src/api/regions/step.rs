@@ -15,6 +15,8 @@ use crate::{DType, Input, Result};
 pub enum Step<'a> {
     /// [`Regions::shapes`].
     Shapes,
+    /// [`Regions::surfaces`].
+    Surfaces,
     /// [`Regions::principal_axes`].
     PrincipalAxes,
     /// [`Regions::adjacency`].
@@ -49,6 +51,7 @@ pub(super) fn demands(stream: &Stream, task: &RegionTask, steps: &[Step<'_>]) ->
         let header = |image: &Input<'_>| Header::new(stream, &task, &image.stand_in().squeezed_to(&[&task.shape]));
         demands.push(match step {
             Step::Shapes => Demand::Shapes,
+            Step::Surfaces => Demand::Surfaces,
             Step::PrincipalAxes => Demand::Axes,
             Step::Adjacency => Demand::Adjacency,
             Step::Contrasts(image) => Demand::Contrasts(header(image)?),

@@ -19,6 +19,7 @@ use crate::stages::regions::majority::MarkSet;
 use crate::stages::regions::merge;
 use crate::stages::regions::paint::Palette;
 use crate::stages::regions::shapes::{MomentSums, ShapeScratch};
+use crate::stages::regions::surfaces::FaceSums;
 use crate::stages::regions::texture::{self, HistogramSums};
 use crate::transfer::{Delivery, Supply};
 use crate::{DType, Input, Result};
@@ -65,6 +66,7 @@ impl Painting {
 pub(crate) enum Demand {
     Index,
     Shapes,
+    Surfaces,
     Axes,
     Adjacency,
     Contrasts(Header),
@@ -146,7 +148,7 @@ impl Sizer<'_> {
         match demand {
             Demand::Index => Traffic { labels, ..Traffic::default() },
             Demand::Shapes | Demand::Axes => rows,
-            Demand::Adjacency => Traffic { halo: adjacency::HALO, ..rows },
+            Demand::Adjacency | Demand::Surfaces => Traffic { halo: adjacency::HALO, ..rows },
             Demand::Contrasts(image) => Traffic { halo: adjacency::HALO, ..with(image, 0) },
             Demand::Intensities(image) => with(image, 0),
             Demand::Histograms(image, _) => Traffic { halo: texture::HALO, ..with(image, 1) },
@@ -162,6 +164,7 @@ impl Sizer<'_> {
         let bytes = match demand {
             Demand::Index => Ids::bytes(task, regions),
             Demand::Shapes => ShapeScratch::result_bytes(regions, task.axes),
+            Demand::Surfaces => FaceSums::result_bytes(regions),
             Demand::Axes => AxesScratch::result_bytes(regions, task.axes),
             Demand::Adjacency => EdgeScratch::result_bytes(task, self.pairs()),
             Demand::Contrasts(_) => ContrastSums::result_bytes(self.pairs()),
@@ -194,6 +197,7 @@ impl Sizer<'_> {
                 (of(|a| _ = IdSet::new(a, set(counts.regions))), of(|a| _ = IdScratch::new(a, regions, slots)))
             }
             Demand::Shapes => (none, of(|a| _ = ShapeScratch::new(a, regions, task.axes))),
+            Demand::Surfaces => (of(|a| _ = FaceSums::new(a, regions)), none),
             Demand::Axes => (none, of(|a| _ = AxesScratch::new(a, regions))),
             Demand::Adjacency => (
                 of(|a| _ = PairSet::new(a, task, regions, set(counts.pairs))),

@@ -14,9 +14,10 @@ use crate::stages::regions::key_set::HasSet;
 use crate::stages::regions::majority::MarkSet;
 use crate::stages::regions::paint::Palette;
 use crate::stages::regions::shapes::{MomentSums, ShapeScratch};
+use crate::stages::regions::surfaces::FaceSums;
 use crate::stages::regions::texture::{HistogramSums, check_bins};
 use crate::transfer::{Store, Writer};
-use crate::values::regions::{Adjacency, Contrasts, Majority, PrincipalAxes, Shapes};
+use crate::values::regions::{Adjacency, Contrasts, Majority, PrincipalAxes, Shapes, Surfaces};
 use crate::{Error, Input, Result};
 
 impl Demand {
@@ -60,6 +61,18 @@ impl<'a> Driver<'a, '_> {
         self.step(Demand::Shapes, |driver| {
             let (moments, describe) = (driver.moments()?, |arena: &mut Arena| ShapeScratch::new(arena, regions, axes));
             driver.finish(Demand::Shapes, describe, |scratch, _| scratch.finish(stream, moments, axes))
+        })
+    }
+
+    pub fn surfaces(&mut self) -> Result<Surfaces> {
+        let (stream, regions) = self.basics();
+        self.step(Demand::Surfaces, |driver| {
+            let sums = driver.runtime.lease(|arena| FaceSums::new(arena, regions))?;
+            sums.clear(stream)?;
+            let (mut sweep, state) = driver.sweep(Demand::Surfaces, None)?;
+            sweep.each(state.row_source(), |rows, _| sums.add(stream, rows))?;
+            drop(sweep);
+            driver.finish(Demand::Surfaces, |_| (), |(), state| sums.finish(stream, &state.task))
         })
     }
 

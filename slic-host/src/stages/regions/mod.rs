@@ -13,6 +13,7 @@ pub(crate) mod majority;
 pub(crate) mod merge;
 pub(crate) mod paint;
 pub(crate) mod shapes;
+pub(crate) mod surfaces;
 pub(crate) mod texture;
 
 use ndarray::{Array, Dimension, IntoDimension};

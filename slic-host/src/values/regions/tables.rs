@@ -36,6 +36,25 @@ impl Shapes {
     }
 }
 
+/// The sides of pixels, or the faces of voxels, that bound each region. It comes from [`Regions::surfaces`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Surfaces {
+    pub(crate) faces: Array2<u64>,
+    pub(crate) areas: Array1<f64>,
+}
+
+impl Surfaces {
+    /// Their number, with a column for the faces across each axis.
+    pub fn faces(&self) -> ArrayView2<'_, u64> {
+        self.faces.view()
+    }
+
+    /// Their area, or in 2D their length, in the spacing's unit.
+    pub fn areas(&self) -> ArrayView1<'_, f64> {
+        self.areas.view()
+    }
+}
+
 /// The axes of the ellipse or ellipsoid that has each region's second moments, the longest first. It comes from
 /// [`Regions::principal_axes`].
 #[derive(Clone, Debug, PartialEq)]

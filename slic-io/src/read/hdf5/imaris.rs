@@ -48,6 +48,8 @@ pub(super) fn open(file: &H5File, path: &Path, options: &OpenOptions) -> io::Res
     let mut image = Opened::new(Format::Hdf5, grid.shape.clone(), dtype, Box::new(store));
     image.set_grid(grid);
     image.facts.colour = Some(ColourSpace::Separate);
+    let name = |channel| text(file, &format!("/DataSetInfo/Channel {channel}"), "Name").unwrap_or_default();
+    image.facts.channel_names = (0..outer[1]).map(name).collect();
     image.facts.level = Choice { index: level, count: levels };
     if image.shape[2] == 1 {
         image.hide(2);

@@ -16,7 +16,7 @@ use super::{Facts, Opened, Region, Store};
 use crate::axes::{letters, name_the_unnamed};
 use crate::error::{about, invalid};
 use crate::grid::{Along, IndexMap};
-use crate::{AxisRole, ColourSpace, Fit, Format, Grid, NamedAxis, OpenOptions};
+use crate::{AxisRole, ColourSpace, Fit, Format, Grid, Location, NamedAxis, OpenOptions};
 
 /// The files are opened anew for each read, because a scan has more of them than a process may hold open.
 struct Slices {
@@ -71,8 +71,15 @@ pub(crate) fn open(folder: &Path, options: &OpenOptions) -> io::Result<Opened> {
     let stacked: IndexMap = (shape.len() - first.shape.len()..shape.len()).map(Along::same).collect();
     let placement = first.facts.placement.filter(|placement| placement.map().is_some());
     let placement = placement.map(|placement| placement.mapped(&stacked, shape.len()));
-    let facts =
+    // Files that are each a whole channel name it.
+    let are_channels = has_channel_files && slices.outer.len() == 1;
+    let stem = |path: &PathBuf| Location::parse(path).stem().display().to_string();
+    let file_names = are_channels.then(|| paths.iter().map(stem).collect());
+    let mut facts =
         Facts { colour, placement, whole: None, series, sources: paths, attributes: Vec::new(), notes, ..first.facts };
+    if let Some(names) = file_names {
+        facts.channel_names = names;
+    }
     Ok(Opened { axes, facts, ..Opened::new(Format::Slices, shape, dtype, Box::new(slices)) })
 }
 

@@ -27,6 +27,7 @@ pub(super) struct Arrangement {
     pub channels_last: bool,
     /// How ImageJ turns the stored numbers into values.
     pub calibration: Line,
+    pub channel_names: Vec<String>,
     pub attributes: Vec<(String, String)>,
     pub notes: Vec<Message>,
 }
@@ -48,6 +49,7 @@ impl Arrangement {
             has_no_alpha: false,
             channels_last: false,
             calibration: Line::IDENTITY,
+            channel_names: Vec::new(),
             attributes: Vec::new(),
             notes: Vec::new(),
         })
@@ -65,7 +67,7 @@ impl Arrangement {
         if let Some(step) = aperio_step(&text) {
             plain.set_pixel_size([step; 2], Some("µm"));
         }
-        if text.contains("<PerkinElmer-QPI-ImageDescription") {
+        if text.contains(super::AKOYA_MARK) {
             plain.outer = outer_axes("C", [count]);
         }
         if let Some(ScanImage { channels, .. }) = ScanImage::of(page, &text)? {

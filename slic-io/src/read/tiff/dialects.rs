@@ -100,7 +100,7 @@ impl Extras {
     /// Whether the page at `index` is one.
     pub(super) fn has(&self, page: &Directory<'_>, index: usize) -> io::Result<bool> {
         let is_aperio = self.first_text.starts_with("Aperio");
-        let is_akoya = self.first_text.contains("<PerkinElmer-QPI-ImageDescription");
+        let is_akoya = self.first_text.contains(super::AKOYA_MARK);
         // Hamamatsu gives such pages a magnification below zero.
         if f32::from_bits(page.number(tag::NDPI_MAGNIFICATION, 0)? as u32) < 0.0 {
             return Ok(true);

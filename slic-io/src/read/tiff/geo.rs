@@ -46,6 +46,14 @@ pub(super) fn marks_rgb(page: &Directory<'_>) -> io::Result<bool> {
     Ok(items(page, "colorinterp")?.iter().map(|(_, colour)| colour).take(3).eq(["Red", "Green", "Blue"]))
 }
 
+/// The description of each band that has one.
+pub(super) fn band_names(page: &Directory<'_>) -> io::Result<Vec<(usize, String)>> {
+    // GDAL escapes these twice.
+    let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&apos;", "'"), ("&amp;", "&")];
+    let unescaped = |text: String| entities.iter().fold(text, |text, (entity, sign)| text.replace(entity, sign));
+    Ok(items(page, "description")?.into_iter().map(|(band, text)| (band, unescaped(text))).collect())
+}
+
 /// The scale and the offset of each band that has either.
 pub(super) fn lines(page: &Directory<'_>) -> io::Result<Vec<(usize, Line)>> {
     let mut given = BTreeMap::<usize, [Option<f64>; 2]>::new();

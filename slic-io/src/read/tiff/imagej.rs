@@ -30,6 +30,9 @@ pub(super) fn arrange(text: &str, page: &Directory<'_>, count: usize, plain: Arr
         outer = outer_axes("Z", [images]);
     }
     let mut image = Arrangement { outer, channels_last: value("slic_channels") == Some("last"), ..plain };
+    if let Some(&(_, channels)) = image.outer.iter().find(|(axis, _)| axis.role() == AxisRole::Channel) {
+        image.channel_names = first_labels(page, channels).unwrap_or_default();
+    }
 
     // The function 0 is a straight line. ImageJ stores signed shorts so, with 32768 added.
     let coefficient = |key| value(key)?.parse().ok();
@@ -76,6 +79,34 @@ pub(super) fn arrange(text: &str, page: &Directory<'_>, count: usize, plain: Arr
         axes.into_iter().zip(names).for_each(|(axis, name)| *axis = axis.renamed(name));
     }
     Ok(Arrangement { attributes, ..image })
+}
+
+/// The labels of the first `count` planes, which are one of each channel.
+///
+/// The metadata is a header and then its entries. The header has a mark, and the type and the number of each run of them.
+fn first_labels(page: &Directory<'_>, count: usize) -> Option<Vec<String>> {
+    const MOST_ENTRIES: usize = 1 << 16;
+    const MOST_LABEL_BYTES: u64 = 1 << 10;
+    let lengths = page.numbers(tag::IMAGEJ_LENGTHS, MOST_ENTRIES).ok()?;
+    let metadata = page.entry(tag::IMAGEJ_METADATA)?;
+    let entry = |index: usize| {
+        let start = lengths.get(..index)?.iter().try_fold(0_u64, |sum, &len| sum.checked_add(len))?;
+        page.tiff.bytes(metadata, start..start.checked_add(MOST_LABEL_BYTES.min(*lengths.get(index)?))?).ok()
+    };
+    let header = entry(0)?;
+    let is_big_endian = header.starts_with(b"IJIJ");
+    let word = |&bytes: &[u8; 4]| if is_big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) };
+    let unit = |&bytes: &[u8; 2]| if is_big_endian { u16::from_be_bytes(bytes) } else { u16::from_le_bytes(bytes) };
+    let words: Vec<_> = header.as_chunks().0.iter().skip(1).map(word).collect();
+    let runs = words.as_chunks().0;
+    let labels = runs.iter().position(|&[kind, len]| kind.to_be_bytes() == *b"labl" && len as usize >= count)?;
+    let first = 1 + runs[..labels].iter().map(|&[_, len]| len as usize).sum::<usize>();
+    let label = |index| {
+        let text = String::from_utf16_lossy(&entry(index)?.as_chunks().0.iter().map(unit).collect::<Vec<_>>());
+        // Bio-Formats labels a plane with its position, as in `c:1/3 z:1/20`.
+        (!text.starts_with("c:")).then(|| text.lines().next().unwrap_or_default().to_owned())
+    };
+    (first..first + count).map(label).collect()
 }
 
 /// Undoes the escapes, such as `\u00C5`, that ImageJ has for characters beyond ASCII.

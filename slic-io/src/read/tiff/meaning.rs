@@ -25,6 +25,7 @@ pub(super) fn image(
     if let Some((size, unit)) = map.as_ref().and_then(|map| Some((map.pixel_size()?, map.unit()))) {
         arrangement.set_pixel_size(size, unit);
     }
+    let channel_names = std::mem::take(&mut arrangement.channel_names);
     let Arrangement { outer, rows, columns, samples, has_no_alpha, channels_last, attributes, mut notes, .. } =
         arrangement;
     let [planes, height, width, interleaved] = form.shape;
@@ -47,6 +48,7 @@ pub(super) fn image(
     let rank = shape.len();
     let facts = Facts {
         colour: Some(colour),
+        channel_names,
         placement: map.map(|map| Placement::new(Terms::Map(map), &[Some(rank - 2), Some(rank - 3)], rank)),
         orientation: orientation(first),
         attributes,

@@ -32,7 +32,7 @@ use stack::Stack;
 
 use super::file::SharedFile;
 use super::packing::{Line, Packing, range_of};
-use super::raster::{Sidecars, of_each_band};
+use super::raster::{Sidecars, names_of_each_band, of_each_band};
 use super::raw::Raw;
 use super::{Choice, Opened, Store, checked_bytes};
 use crate::error::{about, corrupt, unsupported};
@@ -40,6 +40,9 @@ use crate::{Alpha, OpenOptions, tiff_tag as tag};
 
 /// More levels than this would halve any image to nothing.
 const MAX_LEVELS: usize = 64;
+
+/// What the descriptions of a QPTIFF's pages have.
+const AKOYA_MARK: &str = "<PerkinElmer-QPI-ImageDescription";
 
 /// A file, and the offset of a page's directory in it.
 type Place = (Tiff, u64);
@@ -91,7 +94,13 @@ pub(crate) fn open(file: SharedFile, path: &Path, sidecars: &Sidecars, options: 
     let form = pages[0].form;
     // The description is of the full resolution.
     let full = Form { shape: [form.shape[0], full_size[0], full_size[1], form.shape[3]], ..form };
-    let arrangement = series.arrangement.map_or_else(|| Arrangement::read(&first, &full, pages.len()), Ok)?;
+    let mut arrangement = series.arrangement.map_or_else(|| Arrangement::read(&first, &full, pages.len()), Ok)?;
+    if arrangement.channel_names.is_empty() && text.contains(AKOYA_MARK) {
+        arrangement.channel_names = series.levels[0].iter().map(akoya_channel_name).collect();
+    } else if arrangement.channel_names.is_empty() {
+        let named = [geo::band_names(&first)?, sidecars.band_names.clone()].concat();
+        arrangement.channel_names = names_of_each_band(&named, form.shape[0] * form.shape[3]);
+    }
 
     let outer: Vec<_> = arrangement.outer.iter().map(|&(_, len)| len).collect();
     let calibration = arrangement.calibration;
@@ -113,6 +122,15 @@ pub(crate) fn open(file: SharedFile, path: &Path, sidecars: &Sidecars, options: 
         return Err(unsupported("a TIFF with several channels that are each in colour", "save one of them by itself"));
     }
     Ok(image)
+}
+
+/// The marker that a page of a QPTIFF shows, or else its dye.
+fn akoya_channel_name((tiff, offset): &Place) -> String {
+    let text = tiff.directory(*offset).and_then(|page| page.text(tag::DESCRIPTION)).unwrap_or_default();
+    let Ok(document) = roxmltree::Document::parse(text.trim()) else { return String::new() };
+    let child = |name: &str| document.root_element().children().find(|node| node.has_tag_name(name))?.text();
+    let marker = child("Biomarker").filter(|marker| !marker.trim().is_empty());
+    marker.or_else(|| child("Name")).unwrap_or_default().to_owned()
 }
 
 /// The values of the stored numbers, by ImageJ's `calibration` or else by GDAL's line for each band.

@@ -49,6 +49,8 @@ pub(super) fn series(text: &str, tiff: &Tiff, path: &Path, options: &OpenOptions
     let mut arrangement = Arrangement::plain(&first, 1)?;
     arrangement.outer = outer_axes(&lengths.iter().map(|(letter, _)| letter).collect::<String>(), lengths.map(|l| l.1));
     calibrate(&mut arrangement, pixels);
+    let name = |channel: Node<'_, '_>| channel.attribute("Name").unwrap_or_default().to_owned();
+    arrangement.channel_names = named(pixels, "Channel").map(name).collect();
     let ours = named(document.root(), "MapAnnotation").filter(|node| node.attribute("Namespace") == Some("slic"));
     let entry =
         |node: Node<'_, '_>| Some((node.attribute("K")?.to_owned(), node.text().unwrap_or_default().to_owned()));

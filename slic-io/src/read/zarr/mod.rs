@@ -72,6 +72,7 @@ fn open_in(tree: &Tree, root: &Path, name: &str, options: &OpenOptions) -> io::R
     facts.placement = attributes::on_map(tree, &folder, &node, &axes);
     facts.has_chosen_names = true;
     facts.colour = pyramid.as_ref().map(Pyramid::colour_space);
+    facts.channel_names = pyramid.as_ref().map(Pyramid::channel_names).unwrap_or_default();
     facts.dataset = (!name.is_empty()).then(|| format!("/{name}"));
     facts.attributes = text_entries(&node.attributes);
     attributes::packing(&node, pyramid.is_some()).apply(Opened { axes, facts, ..bare(tree, folder, array) })

@@ -131,6 +131,10 @@ impl Pyramid {
         Some(whole)
     }
 
+    pub(super) fn channel_names(&self) -> Vec<String> {
+        list(&self.channels).iter().map(|channel| channel["label"].as_str().unwrap_or_default().to_owned()).collect()
+    }
+
     /// Channels are stains, whatever colours show them, unless they are called red, green and blue.
     pub(super) fn colour_space(&self) -> ColourSpace {
         let is_called = |channel: &Value, (name, colour): (&str, &str)| match channel["label"].as_str() {

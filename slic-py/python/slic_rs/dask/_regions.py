@@ -168,7 +168,7 @@ class Regions(_regions.Regions):
 
     It is a `slic_rs.Regions` with the same results. Images are Dask arrays, or are made into them. Tables and the
     adjacency are computed at once, and are NumPy's. Paintings are Dask arrays. Gradient histograms, scribbles,
-    contrasts and coarsening are refused.
+    contrasts, surfaces, outlines and coarsening are refused.
     """
 
     def __init__(
@@ -187,9 +187,8 @@ class Regions(_regions.Regions):
             self._labels = filled(self._labels, math.nan)
         if description and description.nodata and background is not None and nodata != "none":
             self._labels = _as_nan(self._labels, description.nodata)
-        self._frame_axis = _frame_axis(
-            self.shape, description, _native.RegionOptions(background, spacing, frames, True)
-        )
+        self._options = _native.RegionOptions(background, spacing, frames, True)
+        self._frame_axis = _frame_axis(self.shape, description, self._options)
         grid = description.grid if description else None
         if grid and self._frame_axis is not None:
             grid = grid.without_axis(self._frame_axis)

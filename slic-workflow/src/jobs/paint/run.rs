@@ -26,7 +26,7 @@ pub(super) fn paint(request: &Paint, bench: &Workbench<'_, '_>) -> Result<PaintR
     check_rank(&labels)?;
     let watch = guard([&labels], Some(&request.table), [&request.output])?;
     let record = Record::of(&labels.image);
-    let table = Table::open(&request.table, &request.column)?;
+    let table = Table::open(&request.table, Some(&request.column))?;
     let row_axis = request.axis_of_rows(&labels, &record, &table)?;
     let frames = Frames::along(row_axis, labels.shape());
     labels.frame_axis = row_axis.or(record.frames);
@@ -34,9 +34,10 @@ pub(super) fn paint(request: &Paint, bench: &Workbench<'_, '_>) -> Result<PaintR
 
     let options = result_options(labels.label_grid()).overwrite(request.overwrite);
     let options = options.attribute(OPTIONS_KEY, record.carried_on(labels.frame_axis).to_string());
-    let rows = match table.read(row_axis.map(|_| frames.count), request.decimal, bench.budget.bytes, bench.monitor)? {
+    let frame_count = row_axis.map(|_| frames.count);
+    let rows = match table.read(&request.column, frame_count, request.decimal, bench.budget.bytes, bench.monitor)? {
         Outcome::Rows(rows) => rows,
-        Outcome::TooLarge(bytes) => return Err(refusal(bytes + widest_memory(request, &labels, &options)?, bench)),
+        Outcome::TooLarge(bytes) => return Err(bench.budget.refusal(bytes + widest_memory(request, &labels, &options)?)),
     };
     let fill = request.fill.unwrap_or(Value::Whole(0));
     let dtype = request.sample_type(&rows, fill)?;
@@ -49,7 +50,7 @@ pub(super) fn paint(request: &Paint, bench: &Workbench<'_, '_>) -> Result<PaintR
 
     let least = rows.len() as u64 * ROW_BYTES + least_memory(request, &labels, &options, dtype)?;
     if least > bench.budget.bytes {
-        return Err(refusal(least, bench));
+        return Err(bench.budget.refusal(least));
     }
     let shares = bench.budget.shares(Some(least), Device::Cpu);
     labels.set_decoding(shares.decoding);
@@ -90,15 +91,6 @@ fn widest_memory(request: &Paint, labels: &ImageFile, options: &WriteOptions) ->
         Some(SampleType(dtype)) => of_type(dtype),
         None => of_type(DType::F64).or_else(|_| of_type(DType::F32)).or_else(|_| of_type(DType::U16)),
     }
-}
-
-fn refusal(least: u64, bench: &Workbench<'_, '_>) -> Error {
-    let mebibytes = least.div_ceil(1 << 20);
-    let cause = match bench.budget.limit == Some(bench.budget.bytes) {
-        true => format!("the memory limit is too small; the smallest that would do is {mebibytes}MiB"),
-        false => format!("the table and the labels need {mebibytes}MiB of memory, which is more than is free"),
-    };
-    Error::too_little_memory(mebibytes << 20, cause)
 }
 
 /// Writes the painting. `values` are those of the rows, and then the fill.

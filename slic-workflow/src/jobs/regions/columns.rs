@@ -1,16 +1,18 @@
 //! The columns of the table of regions.
 
-use ndarray::{ArrayView1, ArrayView2, Axis};
+use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
 use slic_host::regions::{Intensities, PrincipalAxes};
 
 use super::measure::{Found, Measured};
+use super::placed::surface_name;
 use crate::error::Result;
 use crate::table::{Line, Number};
 
 /// The input or a feature, as the names of its columns show it.
 pub(super) struct Source<'a> {
     pub name: &'a str,
-    pub has_channels: bool,
+    /// What the columns of each channel end in, if it has an axis of channels.
+    pub channels: Option<Vec<String>>,
 }
 
 pub(super) struct Column<'a> {
@@ -38,9 +40,13 @@ impl<'a> Column<'a> {
     }
 }
 
-/// All but `label`. `sources` are the input and then the features.
-pub(super) fn columns<'a>(measured: &'a Measured, sources: &[Source<'_>]) -> Vec<Column<'a>> {
-    let Found { shapes, intensities, axes, histograms, .. } = &measured.found;
+/// All but `label`. `sources` are the input and then the features, and `placed` are those in the file's coordinates.
+pub(super) fn columns<'a>(
+    measured: &'a Measured,
+    sources: &[Source<'_>],
+    placed: &'a [(String, Array1<f64>)],
+) -> Vec<Column<'a>> {
+    let Found { shapes, surfaces, intensities, axes, histograms, .. } = &measured.found;
     let mut columns = vec![Column::reals("area", shapes.areas())];
     columns.extend(numbered("centroid", shapes.centroids(), Values::Reals));
     columns.extend(numbered("bbox", shapes.bounding_boxes(), Values::Indices));
@@ -57,6 +63,10 @@ pub(super) fn columns<'a>(measured: &'a Measured, sources: &[Source<'_>]) -> Vec
         columns.push(Column { name: "majority".to_owned(), values: Values::Wholes(majority.values()) });
         columns.push(Column::reals("majority_share", majority.shares()));
     }
+    if let Some(surfaces) = surfaces {
+        columns.push(Column::reals(surface_name(surfaces.faces().ncols()), surfaces.areas()));
+    }
+    columns.extend(placed.iter().map(|(name, values)| Column::reals(name, values.view())));
     columns
 }
 
@@ -71,8 +81,10 @@ fn statistics<'a>(source: &Source<'_>, intensities: &'a Intensities) -> Vec<Colu
     let mut columns = Vec::new();
     for (statistic, values) in ["mean", "std", "min", "max"].into_iter().zip(all) {
         let name = format!("{}_{statistic}", source.name);
-        if source.has_channels {
-            columns.extend(numbered(&name, values, Values::Reals));
+        if let Some(channels) = &source.channels {
+            for (index, channel) in channels.iter().enumerate() {
+                columns.push(Column::reals(format!("{name}-{channel}"), values.index_axis_move(Axis(1), index)));
+            }
         } else {
             columns.push(Column::reals(name, values.index_axis_move(Axis(1), 0)));
         }

@@ -1,7 +1,7 @@
 //! The engine's steps on one input.
 
 use ndarray::Array2;
-use slic_host::regions::{Adjacency, Contrasts, Intensities, Majority, PrincipalAxes, Shapes, Step};
+use slic_host::regions::{Adjacency, Contrasts, Intensities, Majority, PrincipalAxes, Shapes, Step, Surfaces};
 use slic_host::{Engine, Input, SlabSource};
 use slic_io::ImageWriter;
 
@@ -20,6 +20,7 @@ pub(super) struct Found {
     pub graph: Option<Adjacency>,
     pub contrasts: Option<Contrasts>,
     pub shapes: Shapes,
+    pub surfaces: Option<Surfaces>,
     pub axes: Option<PrincipalAxes>,
     pub intensities: Intensities,
     pub histograms: Option<Array2<f64>>,
@@ -120,6 +121,7 @@ fn planned_steps<'a>(request: &Regions, inputs: &'a [Input<'a>]) -> Vec<Step<'a>
     steps.extend(request.edges.is_some().then_some(Step::Adjacency));
     steps.extend(request.contrast.then_some(Step::Contrasts(image)));
     steps.push(Step::Shapes);
+    steps.extend(request.perimeter.then_some(Step::Surfaces));
     steps.extend(request.axes.then_some(Step::PrincipalAxes));
     steps.push(Step::Intensities(image));
     steps.extend(request.hog_bins.map(|bins| Step::GradientHistograms(image, bins)));
@@ -139,11 +141,12 @@ pub(super) fn find(request: &Regions, regions: &mut EngineRegions<'_>, run: &mut
         }
     }
     let shapes = run.step("shapes", || regions.shapes())?;
+    let surfaces = request.perimeter.then(|| run.step("surfaces", || regions.surfaces())).transpose()?;
     let axes = request.axes.then(|| run.step("axes", || regions.principal_axes())).transpose()?;
     let intensities = run.step_on_image("intensities", |image| regions.intensities(image))?;
     let mut histograms = None;
     if let Some(bins) = request.hog_bins {
         histograms = Some(run.step_on_image("histograms", |image| regions.gradient_histograms(image, bins))?);
     }
-    Ok(Found { graph, contrasts, shapes, axes, intensities, histograms })
+    Ok(Found { graph, contrasts, shapes, surfaces, axes, intensities, histograms })
 }

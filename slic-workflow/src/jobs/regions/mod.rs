@@ -1,9 +1,11 @@
 //! An image and its labels to a table, a graph and a mean image.
 
+mod channel_names;
 mod columns;
 mod features;
 mod mean_image;
 mod measure;
+mod placed;
 mod run;
 mod subject;
 mod tables;
@@ -17,7 +19,9 @@ use serde::{Deserialize, Serialize};
 use slic_host::regions::Background;
 use slic_host::{AxisChoice, Message, Nodata, Remedy, Spacing, message};
 
+pub use self::channel_names::channel_suffixes;
 pub use self::features::Feature;
+pub use self::placed::PlacedRegions;
 use crate::error::{Error, Result};
 use crate::outputs::require;
 use crate::report::{plain_report, texts};
@@ -57,6 +61,10 @@ pub struct Regions {
     pub hog_bins: Option<usize>,
     /// Whether to find the lengths and directions of the principal axes.
     pub axes: bool,
+    /// Whether to measure each region's perimeter, or in 3D its surface.
+    pub perimeter: bool,
+    /// Whether the columns of channels end in the names that the files give those, and not in their numbers.
+    pub channel_names: bool,
     /// An image in which each region has its mean.
     pub mean_image: Option<PathBuf>,
     /// Whether that image may replace what is not an earlier result. An input is never replaced.

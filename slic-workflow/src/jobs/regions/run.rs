@@ -1,14 +1,13 @@
 //! The loop over the inputs. No output takes its name until all have been measured.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use slic_host::{Remedy, message};
 use slic_io::{Claims, Commit, ImageWriter, Watch};
 
-use super::columns::Source;
-use super::features::INPUT_NAME;
 use super::mean_image::MeanImage;
-use super::measure::{Measured, measure};
+use super::measure::{Found, Measured, measure};
 use super::subject::Subject;
 use super::tables::{Part, Tables};
 use super::{Regions, RegionsReport, timing};
@@ -70,10 +69,12 @@ pub(super) fn regions(request: &Regions, bench: &mut Workbench<'_, '_>) -> Resul
     // A fault in the last header should not wait for all the work before it.
     let mut claims = Claims::new();
     let mut first = None;
+    let mut placed_names = HashSet::new();
     for input in inputs {
         bench.monitor.check()?;
         let subject = open(input)?;
         subject.files().for_each(|file| claims.read(&file.image));
+        placed_names.insert(subject.placed().map(|placed| placed.names(request.perimeter)));
         first.get_or_insert(subject);
     }
     destinations.files(inputs).try_for_each(|output| claim(&mut claims, &output))?;
@@ -86,6 +87,7 @@ pub(super) fn regions(request: &Regions, bench: &mut Workbench<'_, '_>) -> Resul
         held_bytes: inputs.len() as u64 * BYTES_PER_REPORT + outputs * BYTES_PER_OUTPUT,
         tables: Tables::new(destinations.table, destinations.edges, destinations.offsets, inputs.len() > 1),
         commit: Commit::new(),
+        has_unlike_places: placed_names.len() > 1 && matches!(destinations.table, Destination::File(_)),
         destinations,
     };
     let mut reports = Vec::with_capacity(inputs.len());
@@ -107,6 +109,8 @@ struct Measuring<'a> {
     held_bytes: u64,
     tables: Tables<'a>,
     commit: Commit,
+    /// Whether the inputs share a table, but would not have the same columns in their files' coordinates.
+    has_unlike_places: bool,
 }
 
 impl Measuring<'_> {
@@ -123,12 +127,19 @@ impl Measuring<'_> {
             image.finish_with(&mut self.commit)?;
         }
 
-        let names = [INPUT_NAME].into_iter().chain(request.features.iter().map(|feature| feature.name.as_str()));
-        let files = [&subject.pair.image].into_iter().chain(&subject.features);
-        let sources = names.zip(files).map(|(name, file)| Source { name, has_channels: file.channel_axis.is_some() });
+        let mut notes = subject.pair.notes();
+        let sources = subject.sources(request, &mut notes);
+        let mut placed = Vec::new();
+        if self.has_unlike_places {
+            notes.push("the inputs differ in their units or places, so one table cannot have columns in those".into());
+        } else if let Some(place) = subject.placed() {
+            let Found { shapes, surfaces, .. } = &measured.found;
+            let faces = surfaces.as_ref().map(|surfaces| surfaces.faces());
+            placed = place.columns(&measured.frame_offsets, shapes.sizes(), shapes.centroids(), faces);
+        }
         let has_frames = subject.pair.labels.frame_axis.is_some();
-        let part = Part { input, measured: &measured, has_frames, monitor: bench.monitor };
-        self.tables.add(&part, &sources.collect::<Vec<_>>(), &mut self.commit)?;
+        let part = Part { input, measured: &measured, placed: &placed, has_frames, monitor: bench.monitor };
+        self.tables.add(&part, &sources, &mut self.commit)?;
 
         let engine = bench.engine()?;
         let steps_ms =
@@ -142,7 +153,7 @@ impl Measuring<'_> {
             background: measured.background,
             device: engine.device().to_string(),
             device_name: engine.device_name(),
-            notes: subject.pair.notes(),
+            notes,
             warnings: Vec::new(),
             peak_host_bytes: peak_resident(),
             steps_ms: steps_ms.transpose()?,

@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use slic_host::regions::RegionOptions;
-use slic_host::{Nodata, Spacing};
+use slic_host::{Message, Nodata, Spacing};
 
-use super::{Feature, Regions};
+use super::columns::Source;
+use super::features::INPUT_NAME;
+use super::{Feature, PlacedRegions, Regions, channel_suffixes};
 use crate::error::{Context, Result};
 use crate::image::ImageFile;
 use crate::labels::{Pair, PairRequest, open_beside};
@@ -66,6 +68,26 @@ impl Subject {
             given => given.clone(),
         };
         Ok(Self { pair, features, scribbles, options })
+    }
+
+    /// Where the regions lie, if the image or the labels have a place or a voxel size.
+    pub fn placed(&self) -> Option<PlacedRegions> {
+        PlacedRegions::new(&self.pair.grid(), self.pair.labels.frame_axis, self.options.spacing.as_ref())
+    }
+
+    /// The input and the features, as their columns are named. A file that lacks the names asked for gets a note.
+    pub fn sources<'a>(&self, request: &'a Regions, notes: &mut Vec<Message>) -> Vec<Source<'a>> {
+        let names = [INPUT_NAME].into_iter().chain(request.features.iter().map(|feature| feature.name.as_str()));
+        let mut sources = Vec::new();
+        for (name, file) in names.zip([&self.pair.image].into_iter().chain(&self.features)) {
+            let given = file.channel_names().filter(|_| request.channel_names);
+            if request.channel_names && given.is_none() && file.channel_axis.is_some() {
+                notes.push(format!("{}: it has no names for its channels, so they are numbered", file.path.display()).into());
+            }
+            let channels = file.channel_axis.map(|_| channel_suffixes(given.unwrap_or_default(), file.channels()));
+            sources.push(Source { name, channels });
+        }
+        sources
     }
 
     pub fn files(&self) -> impl Iterator<Item = &ImageFile> {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use ndarray::Array1;
 use slic_io::Commit;
 
 use super::columns::{Column, Source, columns};
@@ -15,6 +16,8 @@ use crate::table::{Line, TableFile};
 pub(super) struct Part<'a> {
     pub input: &'a Path,
     pub measured: &'a Measured,
+    /// The columns in the file's coordinates.
+    pub placed: &'a [(String, Array1<f64>)],
     pub has_frames: bool,
     pub monitor: &'a Monitor<'a>,
 }
@@ -127,7 +130,7 @@ impl<'a> Tables<'a> {
 
     fn add_regions(&mut self, part: &Part<'_>, sources: &[Source<'_>]) -> Result<()> {
         let Measured { ids, frame_offsets, .. } = part.measured;
-        let columns = columns(part.measured, sources);
+        let columns = columns(part.measured, sources, part.placed);
         let names = ["label"].into_iter().chain(columns.iter().map(|column| column.name.as_str()));
         self.regions.add(part, names, frame_offsets, |row, line| {
             line.cell(ids[row])?;

@@ -87,13 +87,16 @@ pub(super) fn time(
 
 /// The bits of every result, so that NaNs compare too.
 fn bits(found: &Found) -> Vec<u64> {
-    let Found { shapes, intensities, axes, graph, contrasts, histograms } = found;
+    let Found { shapes, surfaces, intensities, axes, graph, contrasts, histograms } = found;
     let mut reals = shapes.areas().to_vec();
     for table in [shapes.centroids(), intensities.mean(), intensities.std(), intensities.min(), intensities.max()] {
         reals.extend(table);
     }
     reals.extend(shapes.bounding_boxes().iter().map(|&index| f64::from(index)));
     reals.extend(histograms.iter().flatten());
+    if let Some(surfaces) = surfaces {
+        reals.extend(surfaces.areas());
+    }
     if let Some(axes) = axes {
         reals.extend(axes.lengths());
         reals.extend(axes.directions());
