@@ -1,6 +1,6 @@
 //! The columns of a table of regions that follow from what a file says.
 
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use slic_workflow::PlacedRegions;
 
@@ -21,7 +21,8 @@ pub fn placed_columns<'py>(
     let Some(placed) = PlacedRegions::new(&grid.0, frame_axis, options.0.spacing.as_ref()) else { return Vec::new() };
     let faces = faces.as_ref().map(PyReadonlyArray2::as_array);
     let columns = placed.columns(&frame_offsets, sizes.as_array(), centroids.as_array(), faces);
-    columns.into_iter().map(|(name, values)| (name, values.into_pyarray(sizes.py()))).collect()
+    let rows = 0..sizes.as_array().len();
+    columns.into_iter().map(|(name, value_of)| (name, PyArray1::from_iter(sizes.py(), rows.clone().map(value_of)))).collect()
 }
 
 /// What the columns of each of `count` channels end in, if they have these names.

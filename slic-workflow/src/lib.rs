@@ -65,7 +65,7 @@ pub use jobs::{
     Bench, BenchReport, Coarsen, CoarsenReport, Feature, FrameReports, Info, InfoPart, Overlay, OverlayReport, Paint,
     PaintReport, Regions, RegionsReport, Segment, SegmentReport, info,
 };
-pub use jobs::{ChosenPlane, Outlines, OutlinesReport, PlacedRegions, channel_suffixes};
+pub use jobs::{ChosenPlane, Outlines, OutlinesReport, PlacedRegions, PlacedValues, channel_suffixes};
 pub use labels::{Record, grid_with_spacing, label_options, label_writer_options, record};
 pub use monitor::Event;
 pub use overlay::{Layer, Position, View};

@@ -241,10 +241,10 @@ impl Merged {
         file.header(&names)?;
         file.rows(ids.len(), names.len(), monitor, |row, line| {
             if has_frames {
-                line.cell(frame_offsets.partition_point(|&first| first <= row) - 1)?;
+                line.whole(frame_offsets.partition_point(|&first| first <= row) - 1);
             }
-            line.cell(ids[row])?;
-            line.cell(new_ids[row])
+            line.whole(ids[row]);
+            line.whole(new_ids[row]);
         })
     }
 }

@@ -13,6 +13,5 @@ pub use info::{Info, InfoPart, info};
 pub use outlines::{ChosenPlane, Outlines, OutlinesReport};
 pub use overlay::{Overlay, OverlayReport};
 pub use paint::{Paint, PaintReport};
-pub use regions::{Feature, Regions, RegionsReport};
-pub use regions::{PlacedRegions, channel_suffixes};
+pub use regions::{Feature, PlacedRegions, PlacedValues, Regions, RegionsReport, channel_suffixes};
 pub use segment::{Bench, BenchReport, FrameReports, Segment, SegmentReport};

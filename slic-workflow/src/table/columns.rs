@@ -4,10 +4,10 @@ use rayon::prelude::*;
 use slic_host::regions::Outline;
 use slic_io::{Field, FieldKind, Properties, Property};
 
+use super::cells::unmarked;
 use super::header::{FRAME, Header, LABEL};
 use super::number::{Cell, DecimalMark, Value};
 use super::records::{Record, Records, label_bits, parse};
-use super::write::unmarked;
 use crate::error::{Context, Error, Result};
 use crate::monitor::Monitor;
 

@@ -1,74 +1,20 @@
 //! Writes a table. Every number reads back with the same bits, and text stays text.
 
-use std::borrow::Cow;
-use std::fmt::{self, Write as _};
-use std::io::Write;
+use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
 
 use rayon::prelude::*;
 use slic_io::{AtomicFile, Commit};
 
+use super::cells::{Line, TextCell};
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 
-/// Put before a cell, it tells a spreadsheet that the cell is text.
-const TEXT_MARK: char = '\'';
-/// A cell that starts with one of these is a formula to a spreadsheet.
-const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
-/// A spreadsheet may end a cell at any of these, whatever our delimiter is, and quotes in the middle of its cell do not
-/// stop it.
-const CELL_ENDS: [char; 6] = [',', ';', '\t', '|', '\r', '\n'];
 /// About how many cells a thread turns into text at a time.
-const PIECE_CELLS: usize = 1 << 12;
-
-/// A whole number has no point, and a very large or small one has an exponent.
-pub(crate) struct Number(pub f64);
-
-impl fmt::Display for Number {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self(value) = *self;
-        if value.fract() == 0.0 && value.abs() < 1e16 { write!(f, "{value}") } else { write!(f, "{value:?}") }
-    }
-}
-
-/// Rows that are being turned into text. Cells go to the last.
-pub(crate) struct Line {
-    writer: csv::Writer<Vec<u8>>,
-    cell: String,
-}
-
-impl Line {
-    pub fn cell(&mut self, number: impl fmt::Display) -> Result<()> {
-        self.cell.clear();
-        write!(self.cell, "{number}").expect("a string takes any text");
-        Ok(self.writer.write_field(&self.cell)?)
-    }
-
-    /// Wherever a spreadsheet could find the start of a formula in it, that is marked as text.
-    pub fn text(&mut self, text: &str) -> Result<()> {
-        let mut marked = String::new();
-        for piece in text.split_inclusive(CELL_ENDS) {
-            if is_a_formula(piece) {
-                marked.push(TEXT_MARK);
-            }
-            marked.push_str(piece);
-        }
-        self.cell(marked)
-    }
-}
-
-fn is_a_formula(piece: &str) -> bool {
-    piece.trim_start_matches(|c: char| c.is_whitespace() || c == '"').starts_with(FORMULA_STARTS)
-}
-
-/// The text that [`Line::text`] was given.
-pub(super) fn unmarked(text: &str) -> Cow<'_, str> {
-    if !text.contains(TEXT_MARK) {
-        return text.into();
-    }
-    let pieces = text.split_inclusive(CELL_ENDS);
-    pieces.map(|piece| piece.strip_prefix(TEXT_MARK).filter(|rest| is_a_formula(rest)).unwrap_or(piece)).collect()
-}
+const PIECE_CELLS: usize = 1 << 13;
+/// The most pieces that are made at once. So many threads make text faster than a file takes it.
+const MOST_PIECES: usize = 16;
 
 pub(crate) struct TableFile {
     file: AtomicFile,
@@ -89,40 +35,46 @@ impl TableFile {
         Ok(Self { file: AtomicFile::create(path)?, delimiter })
     }
 
-    pub fn header(&mut self, names: &[String]) -> Result<()> {
-        let mut line = new_line(self.delimiter);
-        names.iter().try_for_each(|name| line.text(name))?;
-        line.writer.write_record(None::<&str>)?;
-        Ok(self.file.write_all(&text_of(line)?)?)
+    pub fn text_cell(&self, text: &str) -> TextCell {
+        TextCell::new(text, self.delimiter)
     }
 
-    /// Adds `count` rows of so many columns, on all the threads. `cells` fills in the row with an index.
+    pub fn header(&mut self, names: &[String]) -> Result<()> {
+        let mut line = Line::new(self.delimiter);
+        for name in names {
+            line.text(&self.text_cell(name));
+        }
+        line.end();
+        Ok(self.file.write_all(&line.text)?)
+    }
+
+    /// Adds `count` rows of so many columns. `cells` fills in the row with an index.
+    ///
+    /// One thread writes a batch of rows while the others turn the next into text.
     pub fn rows(
         &mut self,
         count: usize,
         columns: usize,
         monitor: &Monitor<'_>,
-        cells: impl Fn(usize, &mut Line) -> Result<()> + Sync,
+        cells: impl Fn(usize, &mut Line) + Sync,
     ) -> Result<()> {
-        let piece = PIECE_CELLS.div_ceil(columns);
-        let batch = 2 * piece * rayon::current_num_threads();
-        let delimiter = self.delimiter;
-        let text_from = |first: usize| {
-            let mut line = new_line(delimiter);
-            for index in first..count.min(first + piece) {
-                cells(index, &mut line)?;
-                line.writer.write_record(None::<&str>)?;
-            }
-            text_of(line)
-        };
-        for first in (0..count).step_by(batch) {
+        let piece_rows = PIECE_CELLS.div_ceil(columns);
+        let pieces = (2 * rayon::current_num_threads()).min(MOST_PIECES).min(count.div_ceil(piece_rows)).max(1);
+        let new_batch = || Vec::from_iter((0..pieces).map(|_| Line::new(self.delimiter)));
+        let mut made = new_batch();
+        let mut next = new_batch();
+        for first in (0..count).step_by(pieces * piece_rows) {
             monitor.check()?;
-            let pieces = (first..count.min(first + batch)).into_par_iter().step_by(piece).map(text_from);
-            for text in pieces.collect::<Result<Vec<_>>>()? {
-                self.file.write_all(&text)?;
-            }
+            let make_piece = |(piece, line): (usize, &mut Line)| {
+                let start = first + piece * piece_rows;
+                make(start..count.min(start + piece_rows), line, &cells);
+            };
+            let (written, ()) =
+                rayon::join(|| write(&made, &mut self.file), || next.par_iter_mut().enumerate().for_each(make_piece));
+            written?;
+            std::mem::swap(&mut made, &mut next);
         }
-        Ok(())
+        Ok(write(&made, &mut self.file)?)
     }
 
     pub fn finish_with(self, commit: &mut Commit) -> Result<()> {
@@ -130,12 +82,15 @@ impl TableFile {
     }
 }
 
-fn new_line(delimiter: u8) -> Line {
-    // The writer quotes the cells that hold its mark for comments, so this has it quote those with a semicolon.
-    let writer = csv::WriterBuilder::new().delimiter(delimiter).comment(Some(b';')).from_writer(Vec::new());
-    Line { writer, cell: String::new() }
+/// Replaces a piece's text by that of these rows.
+fn make(rows: Range<usize>, piece: &mut Line, cells: &impl Fn(usize, &mut Line)) {
+    piece.text.clear();
+    for row in rows {
+        cells(row, piece);
+        piece.end();
+    }
 }
 
-fn text_of(line: Line) -> Result<Vec<u8>> {
-    Ok(line.writer.into_inner().map_err(csv::IntoInnerError::into_error)?)
+fn write(batch: &[Line], file: &mut AtomicFile) -> io::Result<()> {
+    batch.iter().try_for_each(|piece| file.write_all(&piece.text))
 }

@@ -1,12 +1,11 @@
 //! The columns of the table of regions.
 
-use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
+use ndarray::{ArrayView1, ArrayView2, Axis};
 use slic_host::regions::{Intensities, PrincipalAxes};
 
 use super::measure::{Found, Measured};
-use super::placed::surface_name;
-use crate::error::Result;
-use crate::table::{Line, Number};
+use super::placed::{PlacedRegions, PlacedValues, surface_name};
+use crate::table::Line;
 
 /// The input or a feature, as the names of its columns show it.
 pub(super) struct Source<'a> {
@@ -24,6 +23,7 @@ enum Values<'a> {
     Reals(ArrayView1<'a, f64>),
     Indices(ArrayView1<'a, u32>),
     Wholes(ArrayView1<'a, i64>),
+    Computed(PlacedValues<'a>),
 }
 
 impl<'a> Column<'a> {
@@ -31,20 +31,22 @@ impl<'a> Column<'a> {
         Self { name: name.into(), values: Values::Reals(values) }
     }
 
-    pub fn write(&self, row: usize, line: &mut Line) -> Result<()> {
+    #[inline]
+    pub fn write(&self, row: usize, line: &mut Line) {
         match &self.values {
-            Values::Reals(values) => line.cell(Number(values[row])),
-            Values::Indices(values) => line.cell(values[row]),
-            Values::Wholes(values) => line.cell(values[row]),
+            Values::Reals(values) => line.real(values[row]),
+            Values::Indices(values) => line.whole(values[row]),
+            Values::Wholes(values) => line.whole(values[row]),
+            Values::Computed(value_of) => line.real(value_of(row)),
         }
     }
 }
 
-/// All but `label`. `sources` are the input and then the features, and `placed` are those in the file's coordinates.
+/// All but `label`. `sources` are the input and then the features.
 pub(super) fn columns<'a>(
     measured: &'a Measured,
     sources: &[Source<'_>],
-    placed: &'a [(String, Array1<f64>)],
+    placed: Option<&'a PlacedRegions>,
 ) -> Vec<Column<'a>> {
     let Found { shapes, surfaces, intensities, axes, histograms, .. } = &measured.found;
     let mut columns = vec![Column::reals("area", shapes.areas())];
@@ -66,7 +68,11 @@ pub(super) fn columns<'a>(
     if let Some(surfaces) = surfaces {
         columns.push(Column::reals(surface_name(surfaces.faces().ncols()), surfaces.areas()));
     }
-    columns.extend(placed.iter().map(|(name, values)| Column::reals(name, values.view())));
+    if let Some(placed) = placed {
+        let faces = surfaces.as_ref().map(|surfaces| surfaces.faces());
+        let in_place = placed.columns(&measured.frame_offsets, shapes.sizes(), shapes.centroids(), faces);
+        columns.extend(in_place.into_iter().map(|(name, values)| Column { name, values: Values::Computed(values) }));
+    }
     columns
 }
 

@@ -21,7 +21,7 @@ use slic_host::{AxisChoice, Message, Nodata, Remedy, Spacing, message};
 
 pub use self::channel_names::channel_suffixes;
 pub use self::features::Feature;
-pub use self::placed::PlacedRegions;
+pub use self::placed::{PlacedRegions, PlacedValues};
 use crate::error::{Error, Result};
 use crate::outputs::require;
 use crate::report::{plain_report, texts};

@@ -1,6 +1,6 @@
 //! The columns that are in a file's own coordinates and unit.
 
-use ndarray::{Array1, ArrayView1, ArrayView2};
+use ndarray::{ArrayView1, ArrayView2};
 use slic_host::{PerAxis, Spacing};
 use slic_io::{Grid, World};
 
@@ -8,6 +8,9 @@ use slic_io::{Grid, World};
 pub(super) fn surface_name(axes: usize) -> &'static str {
     if axes == 2 { "perimeter_crack" } else { "surface" }
 }
+
+/// A column that gives the value of any row, so that it takes no memory and any thread can work it out.
+pub type PlacedValues<'a> = Box<dyn Fn(usize) -> f64 + Sync + 'a>;
 
 /// Turns measurements of regions into the coordinates and the unit of their file.
 #[derive(Clone, Debug)]
@@ -57,33 +60,43 @@ impl PlacedRegions {
 
     /// Each region's centroid and size, and its perimeter or surface if there are `faces`, with the columns' names. The
     /// arguments are those that the engine's `Regions`, `Shapes` and `Surfaces` have under their names.
-    pub fn columns(
-        &self,
-        frame_offsets: &[usize],
-        sizes: ArrayView1<'_, u64>,
-        centroids: ArrayView2<'_, f64>,
-        faces: Option<ArrayView2<'_, u64>>,
-    ) -> Vec<(String, Array1<f64>)> {
-        let mut columns = vec![Array1::zeros(sizes.len()); self.coordinates()];
-        let mut indices = Vec::new();
-        for (frame, rows) in frame_offsets.windows(2).enumerate() {
-            for row in rows[0]..rows[1] {
-                indices.clear();
-                indices.extend(centroids.row(row).iter().zip(&self.spacing).map(|(centroid, length)| centroid / length));
-                if let Some(axis) = self.frame_axis {
-                    indices.insert(axis, frame as f64);
-                }
-                for (column, coordinate) in columns.iter_mut().zip(self.world.affine.position(&indices)) {
-                    column[row] = coordinate;
-                }
+    pub fn columns<'a>(
+        &'a self,
+        frame_offsets: &'a [usize],
+        sizes: ArrayView1<'a, u64>,
+        centroids: ArrayView2<'a, f64>,
+        faces: Option<ArrayView2<'a, u64>>,
+    ) -> Vec<(String, PlacedValues<'a>)> {
+        let positions = (0..self.coordinates()).map(|coordinate| self.positions(coordinate, frame_offsets, centroids));
+        let mut columns: Vec<_> = positions.collect();
+        if let Some(voxel) = &self.world.voxel {
+            columns.push(Box::new(move |row| sizes[row] as f64 * voxel.size));
+            if let Some(faces) = faces {
+                let areas = move |row| faces.row(row).iter().zip(&voxel.faces).map(|(&n, area)| n as f64 * area).sum();
+                columns.push(Box::new(areas));
             }
         }
-        if let Some(voxel) = &self.world.voxel {
-            columns.push(sizes.mapv(|size| size as f64 * voxel.size));
-            let area = |faces: ArrayView1<'_, u64>| faces.iter().zip(&voxel.faces).map(|(&n, area)| n as f64 * area).sum();
-            columns.extend(faces.map(|faces| faces.outer_iter().map(area).collect()));
-        }
         self.names(faces.is_some()).into_iter().zip(columns).collect()
+    }
+
+    /// The centroids' X, Y or Z.
+    fn positions<'a>(
+        &'a self,
+        coordinate: usize,
+        frame_offsets: &'a [usize],
+        centroids: ArrayView2<'a, f64>,
+    ) -> PlacedValues<'a> {
+        let origin = self.world.affine.origin[coordinate];
+        let mut steps: Vec<_> = self.world.affine.steps.iter().map(|step| step[coordinate]).collect();
+        let frame_step = self.frame_axis.map_or(0.0, |axis| steps.remove(axis));
+        for (step, length) in steps.iter_mut().zip(&self.spacing) {
+            *step /= length;
+        }
+        Box::new(move |row| {
+            let frame = frame_offsets.partition_point(|&first| first <= row) - 1;
+            let in_frame: f64 = steps.iter().enumerate().map(|(axis, step)| step * centroids[[row, axis]]).sum();
+            origin + frame as f64 * frame_step + in_frame
+        })
     }
 }
 

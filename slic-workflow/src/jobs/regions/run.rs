@@ -7,7 +7,7 @@ use slic_host::{Remedy, message};
 use slic_io::{Claims, Commit, ImageWriter, Watch};
 
 use super::mean_image::MeanImage;
-use super::measure::{Found, Measured, measure};
+use super::measure::{Measured, measure};
 use super::subject::Subject;
 use super::tables::{Part, Tables};
 use super::{Regions, RegionsReport, timing};
@@ -129,16 +129,12 @@ impl Measuring<'_> {
 
         let mut notes = subject.pair.notes();
         let sources = subject.sources(request, &mut notes);
-        let mut placed = Vec::new();
         if self.has_unlike_places {
             notes.push("the inputs differ in their units or places, so one table cannot have columns in those".into());
-        } else if let Some(place) = subject.placed() {
-            let Found { shapes, surfaces, .. } = &measured.found;
-            let faces = surfaces.as_ref().map(|surfaces| surfaces.faces());
-            placed = place.columns(&measured.frame_offsets, shapes.sizes(), shapes.centroids(), faces);
         }
+        let placed = subject.placed().filter(|_| !self.has_unlike_places);
         let has_frames = subject.pair.labels.frame_axis.is_some();
-        let part = Part { input, measured: &measured, placed: &placed, has_frames, monitor: bench.monitor };
+        let part = Part { input, measured: &measured, placed: placed.as_ref(), has_frames, monitor: bench.monitor };
         self.tables.add(&part, &sources, &mut self.commit)?;
 
         let engine = bench.engine()?;

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use ndarray::Array1;
 use slic_io::Commit;
 
 use super::columns::{Column, Source, columns};
 use super::measure::Measured;
+use super::placed::PlacedRegions;
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::outputs::Destination;
@@ -16,8 +16,8 @@ use crate::table::{Line, TableFile};
 pub(super) struct Part<'a> {
     pub input: &'a Path,
     pub measured: &'a Measured,
-    /// The columns in the file's coordinates.
-    pub placed: &'a [(String, Array1<f64>)],
+    /// Where the regions lie, if the table is to say.
+    pub placed: Option<&'a PlacedRegions>,
     pub has_frames: bool,
     pub monitor: &'a Monitor<'a>,
 }
@@ -48,10 +48,9 @@ impl<'a> Table<'a> {
         part: &Part<'_>,
         names: impl IntoIterator<Item = &'n str>,
         offsets: &[usize],
-        cells: impl Fn(usize, &mut Line) -> Result<()> + Sync,
+        cells: impl Fn(usize, &mut Line) + Sync,
     ) -> Result<()> {
         let has_frames = part.has_frames || self.is_shared;
-        let input = self.is_shared.then(|| part.input.to_string_lossy());
         let names = has_frames.then_some("frame").into_iter().chain(names).chain(self.is_shared.then_some("input"));
         let names: Vec<_> = names.map(str::to_owned).collect();
         let file = self.file.as_mut().expect("a table is opened first");
@@ -64,18 +63,48 @@ impl<'a> Table<'a> {
             let cause = format!("its axes or channels are not those of the inputs before it in {}", table.display());
             return Err(Error::input(format!("{}: {cause}; give a folder for the tables", part.input.display())));
         }
+        let input = self.is_shared.then(|| file.text_cell(&part.input.to_string_lossy()));
         let first_frame = self.frames;
         let count = offsets[offsets.len() - 1];
         file.rows(count, names.len(), part.monitor, |row, line| {
             if has_frames {
-                line.cell(first_frame + offsets.partition_point(|&offset| offset <= row) - 1)?;
+                line.whole(first_frame + offsets.partition_point(|&offset| offset <= row) - 1);
             }
-            cells(row, line)?;
-            input.as_ref().map_or(Ok(()), |input| line.text(input))
+            cells(row, line);
+            if let Some(input) = &input {
+                line.text(input);
+            }
         })?;
         self.frames += offsets.len() - 1;
         self.rows += count;
         Ok(())
+    }
+
+    fn add_regions(&mut self, part: &Part<'_>, sources: &[Source<'_>]) -> Result<()> {
+        let Measured { ids, frame_offsets, .. } = part.measured;
+        let columns = columns(part.measured, sources, part.placed);
+        let names = ["label"].into_iter().chain(columns.iter().map(|column| column.name.as_str()));
+        self.add(part, names, frame_offsets, |row, line| {
+            line.whole(ids[row]);
+            columns.iter().for_each(|column| column.write(row, line));
+        })
+    }
+
+    fn add_edges(&mut self, part: &Part<'_>) -> Result<()> {
+        let Measured { ids, found, .. } = part.measured;
+        let Some(graph) = &found.graph else { return Ok(()) };
+        let mut columns = vec![Column::reals("contact", graph.contacts())];
+        if let Some(contrasts) = &found.contrasts {
+            columns.push(Column::reals("colour_difference", contrasts.colour_differences()));
+            columns.push(Column::reals("boundary_contrast", contrasts.boundary_contrasts()));
+        }
+        let names = ["a", "b"].into_iter().chain(columns.iter().map(|column| column.name.as_str()));
+        let edges = graph.edges();
+        self.add(part, names, &graph.frame_offsets().to_vec(), |row, line| {
+            line.whole(ids[edges[[row, 0]] as usize]);
+            line.whole(ids[edges[[row, 1]] as usize]);
+            columns.iter().for_each(|column| column.write(row, line));
+        })
     }
 
     fn close(&mut self, commit: &mut Commit) -> Result<()> {
@@ -119,39 +148,17 @@ impl<'a> Tables<'a> {
     pub fn add(&mut self, part: &Part<'_>, sources: &[Source<'_>], commit: &mut Commit) -> Result<()> {
         // The offsets count from the rows that the other tables have had until now.
         self.add_offsets(part)?;
-        self.add_regions(part, sources)?;
-        self.add_edges(part)?;
+        // A file takes text from one thread at a time, so two files are written side by side.
+        let (regions, edges) = rayon::join(
+            || self.regions.add_regions(part, sources),
+            || self.edges.as_mut().map_or(Ok(()), |table| table.add_edges(part)),
+        );
+        regions.and(edges)?;
         self.all().filter(|table| !table.is_shared).try_for_each(|table| table.close(commit))
     }
 
     pub fn close(mut self, commit: &mut Commit) -> Result<()> {
         self.all().try_for_each(|table| table.close(commit))
-    }
-
-    fn add_regions(&mut self, part: &Part<'_>, sources: &[Source<'_>]) -> Result<()> {
-        let Measured { ids, frame_offsets, .. } = part.measured;
-        let columns = columns(part.measured, sources, part.placed);
-        let names = ["label"].into_iter().chain(columns.iter().map(|column| column.name.as_str()));
-        self.regions.add(part, names, frame_offsets, |row, line| {
-            line.cell(ids[row])?;
-            columns.iter().try_for_each(|column| column.write(row, line))
-        })
-    }
-
-    fn add_edges(&mut self, part: &Part<'_>) -> Result<()> {
-        let Measured { ids, found, .. } = part.measured;
-        let (Some(table), Some(graph)) = (&mut self.edges, &found.graph) else { return Ok(()) };
-        let mut columns = vec![Column::reals("contact", graph.contacts())];
-        if let Some(contrasts) = &found.contrasts {
-            columns.push(Column::reals("colour_difference", contrasts.colour_differences()));
-            columns.push(Column::reals("boundary_contrast", contrasts.boundary_contrasts()));
-        }
-        let names = ["a", "b"].into_iter().chain(columns.iter().map(|column| column.name.as_str()));
-        let edges = graph.edges();
-        table.add(part, names, &graph.frame_offsets().to_vec(), |row, line| {
-            edges.row(row).iter().try_for_each(|&region| line.cell(ids[region as usize]))?;
-            columns.iter().try_for_each(|column| column.write(row, line))
-        })
     }
 
     /// Adds where each frame's rows lie in the table and among the edges.
@@ -167,7 +174,7 @@ impl<'a> Tables<'a> {
         }
         let one_row_each: Vec<_> = (0..frame_offsets.len()).collect();
         table.add(&Part { has_frames: true, ..*part }, names, &one_row_each, |frame, line| {
-            all_offsets.iter().flat_map(|offsets| &offsets[frame..=frame + 1]).try_for_each(|end| line.cell(end))
+            all_offsets.iter().flat_map(|offsets| &offsets[frame..=frame + 1]).for_each(|&end| line.whole(end));
         })
     }
 }
