@@ -13,6 +13,7 @@ from harness.commands import (
     dropin,
     exact,
     limits,
+    outlines,
     overhead,
     pictures,
     quality,
@@ -24,7 +25,7 @@ from harness.paths import WORK
 
 COMMANDS = (
     *(compare, exact, quality, defaults, sweep, limits, regions, coarsen),
-    *(overhead, dropin, cluster, volume, pictures),
+    *(outlines, overhead, dropin, cluster, volume, pictures),
 )
 
 

@@ -22,7 +22,10 @@ pub fn placed_columns<'py>(
     let faces = faces.as_ref().map(PyReadonlyArray2::as_array);
     let columns = placed.columns(&frame_offsets, sizes.as_array(), centroids.as_array(), faces);
     let rows = 0..sizes.as_array().len();
-    columns.into_iter().map(|(name, value_of)| (name, PyArray1::from_iter(sizes.py(), rows.clone().map(value_of)))).collect()
+    columns
+        .into_iter()
+        .map(|(name, value_of)| (name, PyArray1::from_iter(sizes.py(), rows.clone().map(value_of))))
+        .collect()
 }
 
 /// What the columns of each of `count` channels end in, if they have these names.

@@ -87,8 +87,10 @@ impl Ragged {
     }
 
     pub fn into_fields(self, py: Python<'_>) -> Result<Bound<'_, PyDict>> {
-        Ok(fields!(py, coordinates: Array2::from(self.points).into_pyarray(py), ring_offsets: self.rings.into_pyarray(py),
-            polygon_offsets: self.polygons.into_pyarray(py), region_offsets: self.regions.into_pyarray(py)))
+        Ok(
+            fields!(py, coordinates: Array2::from(self.points).into_pyarray(py), ring_offsets: self.rings.into_pyarray(py),
+            polygon_offsets: self.polygons.into_pyarray(py), region_offsets: self.regions.into_pyarray(py)),
+        )
     }
 }
 
@@ -119,8 +121,12 @@ pub fn geometries<'py>(
         }
         let geometry = PyDict::new(py);
         let is_whole = polygons.len() == 1;
-        geometry.set_item(intern!(py, "type"), if is_whole { intern!(py, "Polygon") } else { intern!(py, "MultiPolygon") })?;
-        geometry.set_item(intern!(py, "coordinates"), if is_whole { polygons.get_item(0)? } else { polygons.into_any() })?;
+        geometry.set_item(
+            intern!(py, "type"),
+            if is_whole { intern!(py, "Polygon") } else { intern!(py, "MultiPolygon") },
+        )?;
+        geometry
+            .set_item(intern!(py, "coordinates"), if is_whole { polygons.get_item(0)? } else { polygons.into_any() })?;
         all.append(geometry)?;
     }
     Ok(all)

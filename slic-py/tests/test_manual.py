@@ -19,6 +19,12 @@ def test_a_pages_code(page, tmp_path, monkeypatch):
     assert names["labels"].shape == (512, 512)
 
 
+def test_the_page_on_outlines():
+    names = {}
+    exec(code_of("docs/outlines.md")[0], names)
+    assert sum(polygon.area for polygon in names["polygons"]) == 512 * 512
+
+
 def test_the_page_on_clusters(tmp_path, monkeypatch):
     zarr, _ = pytest.importorskip("zarr"), pytest.importorskip("dask.array")
     monkeypatch.chdir(tmp_path)

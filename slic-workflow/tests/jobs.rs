@@ -64,6 +64,10 @@ impl Folder {
                     json!({"labels": labels, "table": table, "column": "area", "output": output("tif"), "fill": "nan"});
                 session.paint(&read(request))?.to_json(word)
             }
+            "outlines" => {
+                let request = json!({"labels": labels, "table": table, "output": output("fgb"), "slice": "y=3"});
+                session.outlines(&read(request))?.to_json(word)
+            }
             _ => {
                 let view = json!({"slice": [1, 2, 3], "draw": "means,boundaries", "zoom": 2});
                 let request = json!({"input": input, "labels": labels, "output": output("png"), "view": view});
@@ -73,7 +77,7 @@ impl Folder {
     }
 }
 
-const JOBS: [&str; 5] = ["segment", "regions", "coarsen", "paint", "overlay"];
+const JOBS: [&str; 6] = ["segment", "regions", "coarsen", "paint", "overlay", "outlines"];
 
 fn read<T: DeserializeOwned>(request: Value) -> T {
     serde_json::from_value(request).unwrap()
@@ -88,6 +92,7 @@ fn each_job_goes_from_a_request_in_json_to_a_report() {
     assert_eq!(reports[2]["regions"], 3);
     assert_eq!(reports[3]["dtype"], "f32");
     assert_eq!(reports[4]["height"], 2 * 12 * 4);
+    assert_eq!(reports[5]["coordinates"], "pixels");
     assert!(serde_json::from_value::<Segment>(json!({"input": "a.npy", "outptu": "b.npy"})).is_err());
 }
 

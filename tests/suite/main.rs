@@ -50,6 +50,7 @@ mod layers;
 mod misbehaviour;
 mod missing;
 mod options;
+mod outlines;
 mod plans;
 mod reference;
 mod refine;

@@ -16,6 +16,7 @@ use crate::support::{Rig, patches};
 
 on_every_device!(
     shapes_and_axes_match_plain_sums,
+    surfaces_match_a_plain_count,
     adjacency_matches_a_plain_count,
     a_hub_and_noise_keep_their_edges_sorted,
     contrasts_match_plain_distances,
@@ -124,6 +125,28 @@ fn moments_survive_sums_that_wrap() {
     let principal = Rig::Cpu.engine().regions(&labels, &RegionOptions::new()).unwrap().principal_axes().unwrap();
     assert_near(principal.lengths()[[0, 0]], 4.0 * ((1e12 - 1.0) / 12.0f64).sqrt(), 1e-8);
     assert!(principal.lengths()[[1, 0]].is_nan());
+}
+
+fn surfaces_match_a_plain_count(rig: Rig) {
+    let mut engine = rig.engine();
+    for seed in rig.seeds(40) {
+        let rng = &mut Rng::with_seed(seed);
+        let labels = random_labels(rng);
+        let spacing = random_spacing(rng, labels.ndim());
+        let mut regions = engine.regions(&labels, &RegionOptions::new().spacing(spacing.clone())).unwrap();
+        let mut faces = Array2::<u64>::zeros((regions.len(), labels.ndim()));
+        for axis in 0..labels.ndim() {
+            for lane in labels.lanes(Axis(axis)) {
+                let between_edges = [&[0], &lane.to_vec()[..], &[0]].concat();
+                let beside_a_face = between_edges.windows(2).filter(|pair| pair[0] != pair[1]).flatten();
+                beside_a_face.filter_map(|&id| regions.row_of(id)).for_each(|row| faces[[row, axis]] += 1);
+            }
+        }
+        let found = regions.surfaces().unwrap();
+        assert_eq!(found.faces(), faces);
+        let face_areas = Array1::from_iter(spacing.iter().map(|length| spacing.iter().product::<f64>() / length));
+        assert_eq!(found.areas(), faces.mapv(|count| count as f64).dot(&face_areas));
+    }
 }
 
 #[track_caller]

@@ -105,6 +105,7 @@ impl Case {
             };
         }
         let (graph, shapes, axes) = (regions.adjacency()?, regions.shapes()?, regions.principal_axes()?);
+        let surfaces = regions.surfaces()?;
         let (mut contrasts, mut merged) = (Vec::new(), Vec::new());
         if self.weighs {
             contrasts.push(regions.contrasts(&graph, input!(self.integers))?);
@@ -124,6 +125,7 @@ impl Case {
             let reals =
                 reals.chain(axes.directions().index_axis_move(Axis(0), row).iter().copied().collect::<Vec<_>>());
             let reals = reals.chain([shapes.areas()[row], majority.values()[row] as f64, majority.shares()[row]]);
+            let reals = reals.chain([surfaces.areas()[row]]);
             let new_ids = merged.iter().map(|merged| merged.new_ids()[row].into());
             reals.map(f64::to_bits).chain([ids[row]]).chain(new_ids).collect()
         };
@@ -162,6 +164,7 @@ impl Case {
             Step::Adjacency,
             Step::Shapes,
             Step::PrincipalAxes,
+            Step::Surfaces,
             Step::Contrasts(integers),
             Step::Contrasts(floats),
             Step::Coarsening(integers),

@@ -45,7 +45,7 @@ class Outcome:
     reports: list[Row]
     error: str
     digest: str
-    """Of the NPY and CSV files that it wrote."""
+    """Of the NPY files, tables and outlines that it wrote."""
 
     def least_mib(self) -> float:
         found = re.search(r"would do is (\d+)(KiB|MiB|GiB)", self.error)
@@ -177,6 +177,9 @@ def jobs() -> Iterator[tuple[str, str]]:
     )
     yield "regions, PNG", f"regions {{photo_png}} {{tiles_npy}} {table} --contrast --mean-image means.png"
     yield "regions, frames", f"regions {{movie}} {{frames_npy}} --frames 0 {everything} --offsets offsets.csv"
+    yield "outlines, 16 threads", "outlines {tiles_npy} -o outlines.geojson --threads 16"
+    yield "outlines, simplified", "outlines {tiles_npy} -o outlines.fgb --simplify 1"
+    yield "outlines of noise", "outlines {speckle} --slice 9 -o outlines.geojson"
     yield "coarsen", "coarsen {scan} {labels_npy} -o objects.npy --count 100"
     yield (
         "coarsen, small, 16 threads",
@@ -207,7 +210,7 @@ def call(binary: Path, arguments: list[str], limit_mib: float | None = None) -> 
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-IS", "-c", LAUNCHER, str(binary), *arguments, "--json", *limit]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        files = sorted(path for path in Path(folder).rglob("*") if path.suffix in (".npy", ".csv"))
+        files = sorted(path for path in Path(folder).rglob("*") if path.suffix in (".npy", ".csv", ".geojson", ".fgb"))
         digest = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
     *reports, peak = done.stdout.splitlines()
     return Outcome(

@@ -9,6 +9,7 @@ mod hard_inputs;
 mod losing_nothing;
 mod manners;
 mod metadata;
+mod outlines;
 mod overlay;
 mod paint;
 mod part;

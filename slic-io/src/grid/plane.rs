@@ -1,7 +1,8 @@
 //! Where the corners of a plane's pixels lie, for outlines.
 
 use super::{Along, Grid};
-use crate::{AxisRole, CoordinateSystem};
+use crate::placement::Map;
+use crate::{AxisRole, CoordinateSystem, NamedAxis};
 
 /// What the coordinates of a [`Plane`] are.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,18 +52,17 @@ impl Grid {
 
     fn plane_on_a_map(&self, rows: usize, columns: usize) -> Option<Plane> {
         let placement = self.placement.as_ref()?;
+        // netCDF and xarray have maps that only the names of their axes tell of.
         let has_axis = |names: &[&str]| {
-            self.axes.iter().any(|axis| axis.origin().is_some() && names.contains(&&*axis.name().to_lowercase()))
+            let is_named = |axis: &NamedAxis| names.contains(&&*axis.name().to_lowercase());
+            self.axes.iter().any(|axis| axis.origin().is_some() && is_named(axis))
         };
-        let coordinates = match placement.map() {
-            Some(map) => match map.system() {
-                Some(system) => Coordinates::Map(system),
-                None if map.names_a_system() => Coordinates::MapOfUnknownSystem,
-                None => Coordinates::MapWithoutSystem,
-            },
-            // netCDF and xarray have maps that only the names of their axes tell of.
+        let map = placement.map();
+        let coordinates = match map.and_then(Map::system) {
+            Some(system) => Coordinates::Map(system),
+            None if map.is_some_and(Map::names_a_system) => Coordinates::MapOfUnknownSystem,
             None if has_axis(&["lon", "longitude"]) => Coordinates::Map(CoordinateSystem::Epsg(4326)),
-            None if has_axis(&["easting"]) => Coordinates::MapWithoutSystem,
+            None if map.is_some() || has_axis(&["easting"]) => Coordinates::MapWithoutSystem,
             None => return None,
         };
         let affine = placement.affine()?;
@@ -84,7 +84,8 @@ impl Grid {
         let indices = &self.whole.indices;
         let along = |axis| indices.old_axis(axis).map_or(Along::same(axis), |old| indices.0[old]);
         let (down, across) = (along(rows), along(columns));
-        let is_unrectified = self.placement.as_ref().is_some_and(|place| place.map().is_some() && place.affine().is_none());
+        let is_unrectified =
+            self.placement.as_ref().is_some_and(|place| place.map().is_some() && place.affine().is_none());
         let mut plane = Plane {
             coordinates: if is_unrectified { Coordinates::PixelsOfUnrectifiedMap } else { Coordinates::Pixels },
             origin: [first_edge(across), first_edge(down)],
@@ -92,7 +93,8 @@ impl Grid {
             row: [0.0, down.stride],
             slice_and_frame: [0; 2],
         };
-        let is_transposed = indices.old_axis(rows).zip(indices.old_axis(columns)).is_some_and(|(rows, columns)| rows > columns);
+        let is_transposed =
+            indices.old_axis(rows).zip(indices.old_axis(columns)).is_some_and(|(rows, columns)| rows > columns);
         if is_transposed {
             [&mut plane.origin, &mut plane.column, &mut plane.row].into_iter().for_each(|pair| pair.reverse());
         }
@@ -109,7 +111,8 @@ impl Grid {
 /// Where an axis's first pixel begins in the whole image.
 fn first_edge(along: Along) -> f64 {
     // Many writers of pyramids leave out the shift between the centres of two levels' first pixels. Their edges coincide.
-    let lacks_the_shift = along.stride > 1.0 && (along.start / along.stride).fract() == 0.0;
+    let pixels_before = along.start / along.stride;
+    let lacks_the_shift = along.stride > 1.0 && (pixels_before - pixels_before.round()).abs() < 1e-6;
     if lacks_the_shift { along.start } else { along.start + (1.0 - along.stride) / 2.0 }
 }
 

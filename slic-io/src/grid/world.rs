@@ -36,7 +36,8 @@ impl Grid {
         let size = VoxelSize::of(in_frame.iter().map(|&axis| &self.axes[axis])).filter(|_| are_lengths);
         let placement = self.placement.as_ref().filter(|placement| placement.is_stated());
         let Some((affine, unit)) = placement.and_then(|placement| Some((placement.affine()?, placement.unit()))) else {
-            let size = size.filter(|size| size.unit().is_some() || size.lengths().iter().any(|&length| length != 1.0))?;
+            let size =
+                size.filter(|size| size.unit().is_some() || size.lengths().iter().any(|&length| length != 1.0))?;
             return Some(World { affine: self.affine_of_steps(&in_frame)?, voxel: VoxelMeasures::upright(&size) });
         };
         let steps: Vec<_> = in_frame.iter().map(|&axis| affine.steps[axis]).collect();

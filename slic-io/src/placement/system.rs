@@ -90,7 +90,8 @@ impl Map {
         let code = self.number(GEOGRAPHIC_SYSTEM).or(self.number(DATUM).map(|datum| datum - DATUM_CODES));
         let of_wgs84 = |value: f64| (code == Some(4326.0)).then_some(value);
         let major = self.number(MAJOR_RADIUS).or(of_wgs84(6_378_137.0))?;
-        let by_minor = self.number(MINOR_RADIUS).map(|minor| if minor == major { 0.0 } else { major / (major - minor) });
+        let by_minor =
+            self.number(MINOR_RADIUS).map(|minor| if minor == major { 0.0 } else { major / (major - minor) });
         let inverse_flattening = self.number(INVERSE_FLATTENING).or(by_minor).or(of_wgs84(298.257_223_563))?;
 
         let name = DATUM_NAMES.iter().find(|(known, _)| Some(*known) == code).map_or("unknown", |(_, name)| name);
@@ -99,7 +100,8 @@ impl Map {
             let terms: Vec<_> = shift.iter().chain(&[0.0; 4]).take(7).map(f64::to_string).collect();
             write!(datum, ",TOWGS84[{}]", terms.join(",")).ok()?;
         }
-        let authority = |code: Option<f64>| code.map_or(String::new(), |code| format!(r#",AUTHORITY["EPSG","{code}"]"#));
+        let authority =
+            |code: Option<f64>| code.map_or(String::new(), |code| format!(r#",AUTHORITY["EPSG","{code}"]"#));
         datum += &authority(code.map(|code| code + DATUM_CODES));
         let angles = r#"PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433]"#;
         Some(format!(r#"GEOGCS["unknown",DATUM[{datum}],{angles}{}]"#, authority(code)))

@@ -36,7 +36,9 @@ def channel_names_of(array: Array, channel_axis: int | None) -> list[str]:
     """What a file or a `DataArray` calls the channels along this axis, or nothing."""
     if isinstance(array, ImageFile):
         return (array.channel_names or []) if array.channel_axis == channel_axis else []
-    return _xarray.channel_names(array, channel_axis) if _xarray.is_data_array(array) and channel_axis is not None else []
+    return (
+        _xarray.channel_names(array, channel_axis) if _xarray.is_data_array(array) and channel_axis is not None else []
+    )
 
 
 def as_it_is(array: Array, channel_axis: int | None = None) -> Laid:

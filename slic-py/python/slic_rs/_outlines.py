@@ -1,6 +1,7 @@
 """Regions as polygons."""
 
 import gc
+import math
 import operator
 import warnings
 from collections.abc import Iterator, Mapping
@@ -21,8 +22,8 @@ Table = Mapping[str, ArrayLike]
 class Outlines:
     """Each of n regions as valid polygons, in the order of the ids. It comes from `outlines` or `Regions.outlines`.
 
-    It is a GeoJSON FeatureCollection through `__geo_interface__`, and a sequence of its features. The arrays are laid out
-    as `shapely.from_ragged_array` and GeoArrow take polygons in several parts, which is far quicker than the features.
+    It is a GeoJSON FeatureCollection through `__geo_interface__`, and a sequence of its features. The arrays are
+    laid out as `shapely.from_ragged_array` and GeoArrow take polygons in several parts, which is far quicker.
     """
 
     ids: NDArray[Any]
@@ -101,8 +102,9 @@ def joined(table: Table, ids: NDArray[Any], frames: NDArray[Any] | None) -> dict
     return {name: [None if row is None else values[row] for row in rows] for name, values in columns.items()}
 
 
-def _values(column: ArrayLike) -> list[Any]:
+def _values(column: Any) -> list[Any]:
     """A column as Python's own values, with None for NaN, which JSON lacks. Text beside numbers stays as it is."""
-    values = column.tolist() if hasattr(column, "tolist") else np.asarray(column, object).tolist()
-    values = [value.item() if isinstance(value, np.generic) else value for value in values]
-    return [None if isinstance(value, float) and value != value else value for value in values]
+    # pandas has values of its own for what is missing.
+    cells = column.to_numpy(object, na_value=None) if hasattr(column, "isna") else np.asarray(column, object)
+    values = [value.item() if isinstance(value, np.generic) else value for value in cells.tolist()]
+    return [None if isinstance(value, float) and math.isnan(value) else value for value in values]

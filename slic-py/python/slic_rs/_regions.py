@@ -332,7 +332,7 @@ class Regions:
     ) -> dict[str, NDArray[Any]]:
         """Give the columns of `slic regions`, for `pandas.DataFrame`. Those of `regionprops_table` have its names.
 
-        If the labels or the image have a place or a voxel size, the last columns are in those coordinates and that unit.
+        If the labels or the image have a place or a voxel size, the last columns are in its coordinates and unit.
 
         Parameters
         ----------
@@ -364,7 +364,9 @@ class Regions:
         for name, each in images.items():
             laid = self._laid(each, channel_axis)
             names = self._channel_names(each, channel_axis) if channel_names else []
-            table |= _table.statistics(name, self._measure("intensities", laid), None if laid.channel_axis is None else names)
+            table |= _table.statistics(
+                name, self._measure("intensities", laid), None if laid.channel_axis is None else names
+            )
         if axes:
             table |= _table.principal_axes(self._measure("principal_axes"))
         if hog_bins is not None:
@@ -375,7 +377,9 @@ class Regions:
         surfaces = self._measure("surfaces") if perimeter else None
         if surfaces:
             table |= _table.surfaces(surfaces)
-        return table | self._placed_columns(None if image is None else self._laid(image, channel_axis), shapes, surfaces)
+        return table | self._placed_columns(
+            None if image is None else self._laid(image, channel_axis), shapes, surfaces
+        )
 
     def _channel_names(self, image: Array, asked: ChannelAxis) -> list[str]:
         own = _matching.as_it_is(image)
@@ -391,9 +395,10 @@ class Regions:
         faces = surfaces["faces"].astype(np.uint64) if surfaces else None
         measured = self._offsets.tolist(), shapes["sizes"].astype(np.uint64), shapes["centroids"], faces
         for grid in grids:
-            if grid and tuple(grid.shape) == self.shape:
-                if columns := _native.placed_columns(grid, self._frame_axis, self._options, *measured):
-                    return dict(columns)
+            if grid is None or tuple(grid.shape) != self.shape:
+                continue
+            if columns := _native.placed_columns(grid, self._frame_axis, self._options, *measured):
+                return dict(columns)
         return {}
 
     def _fill(

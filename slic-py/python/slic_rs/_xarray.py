@@ -80,7 +80,11 @@ def channel_names(array: DataArray, axis: int) -> list[str]:
     if dimension in array.coords and array.coords[dimension].dtype.kind in "OSTU":
         return [str(name) for name in array.coords[dimension].values.astype(str)]
     names = array.attrs.get("long_name")
-    return [str(name or "") for name in names] if isinstance(names, tuple | list) and len(names) == array.shape[axis] else []
+    return (
+        [str(name or "") for name in names]
+        if isinstance(names, tuple | list) and len(names) == array.shape[axis]
+        else []
+    )
 
 
 def _record(array: DataArray) -> dict[str, Any]:

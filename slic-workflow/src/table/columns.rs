@@ -104,7 +104,10 @@ impl Reader {
         if let Some([a, b]) = self.rows.array_windows().find(|[a, b]| a.label == b.label && a.cells != b.cells) {
             let is_of_frames = self.frame.is_none() && !self.records.header.frames.is_empty();
             let cure = if is_of_frames { "; the table has several frames, so keep the rows of one" } else { "" };
-            return Err(Error::input(format!("lines {} and {} give label {} other values{cure}", a.line, b.line, b.label)));
+            return Err(Error::input(format!(
+                "lines {} and {} give label {} other values{cure}",
+                a.line, b.line, b.label
+            )));
         }
         self.rows.dedup_by_key(|row| row.label);
 
@@ -193,7 +196,8 @@ impl Columns {
                 self.kinds.push(None);
                 continue;
             }
-            let doubted = seen.doubt.filter(|_| !seen.text).and_then(|line| self.rows.iter().find(|row| row.line == line));
+            let doubted =
+                seen.doubt.filter(|_| !seen.text).and_then(|line| self.rows.iter().find(|row| row.line == line));
             if let Some(row) = doubted {
                 self.number(row.cells().nth(column).unwrap_or_default()).context(format_args!("line {}", row.line))?;
             }
@@ -262,7 +266,10 @@ impl Columns {
 }
 
 fn flag(cell: &str) -> Option<bool> {
-    [("true", true), ("false", false)].into_iter().find(|(word, _)| cell.eq_ignore_ascii_case(word)).map(|(_, flag)| flag)
+    [("true", true), ("false", false)]
+        .into_iter()
+        .find(|(word, _)| cell.eq_ignore_ascii_case(word))
+        .map(|(_, flag)| flag)
 }
 
 impl Properties for Columns {

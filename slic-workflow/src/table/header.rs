@@ -67,7 +67,15 @@ impl Header {
                 let values = column.map_or_else(|| others.collect(), |column| find(&names, column.trim()));
                 if !values.is_empty() {
                     let frames = find(&names, FRAME);
-                    return Ok(Self { delimiter, records: index + 1, cells: names.len(), names, labels, values, frames });
+                    return Ok(Self {
+                        delimiter,
+                        records: index + 1,
+                        cells: names.len(),
+                        names,
+                        labels,
+                        values,
+                        frames,
+                    });
                 }
                 without_column.get_or_insert(names);
             }

@@ -1,11 +1,14 @@
 //! Which columns have a name, after other programs have saved the table.
 
+use super::cells::unmarked;
+
 /// What programs and people put between the words of a name. R turns them all into points.
 const SEPARATORS: [char; 8] = [' ', '_', '.', '(', ')', '[', ']', '/'];
 
 /// A name without its letter case and its choice of separators. Signs stay, since `CD8+` is not `CD8-`.
 fn canonical(name: &str) -> String {
-    // NumPy puts `#` before a header, and we put `'` before a name that looks like a formula.
+    let name = unmarked(name);
+    // NumPy puts `#` before a header.
     let name = name.trim_start_matches(['#', '\'', ' ']).trim_end_matches([':', ' ']);
     let letters: Vec<_> = name.chars().flat_map(char::to_lowercase).collect();
     let lies_between = |at: usize, test: fn(char) -> bool| {
@@ -47,6 +50,7 @@ mod tests {
             ("area (um)", "area..um."),
             ("label", "# Label:"),
             ("-a_mean", "'-a_mean"),
+            ("mean-a,=b", "mean-a,'=b"),
         ];
         for (name, other) in pairs {
             assert!(is_alike(name, other), "{name} and {other}");

@@ -49,7 +49,9 @@ impl<'a> Census<'a> {
     pub fn finish(self) -> Result<Counts> {
         let is_too_long = self.extents.iter().any(|extent| extent.vertices == u32::MAX);
         if is_too_long || self.most_corners_in_a_band >= 1 << 29 {
-            return Err(Error::input("the outlines are past the limit of 2^32 vertices in a region, or 2^29 in a band"));
+            return Err(Error::input(
+                "the outlines are past the limit of 2^32 vertices in a region, or 2^29 in a band",
+            ));
         }
         let held = |extent: &Extent| u64::from(extent.vertices) + LIST_OVERHEAD;
         let mut most_held = 0;

@@ -163,7 +163,8 @@ impl Finisher<'_> {
             let (vertices, rings) = finder.trace(&region.vertices, is_simplified)?;
             Some(Outline { row: region.row, id: ids[region.row], vertices, rings })
         };
-        let outlines: Option<Vec<_>> = batch.par_iter().with_min_len(GRAIN).map_init(RingFinder::default, trace).collect();
+        let outlines: Option<Vec<_>> =
+            batch.par_iter().with_min_len(GRAIN).map_init(RingFinder::default, trace).collect();
         self.finished += batch.len();
         drop(batch);
         self.sink.write(outlines.ok_or_else(changed)?).map_err(|error| Error::io("write the outlines", error))

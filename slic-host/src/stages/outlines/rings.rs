@@ -80,7 +80,8 @@ impl RingFinder {
             let Passage { enters, leaves } = vertex.passage;
             let column = 2 + 2 * (vertex.point[0] - left) as usize;
             // Edges that run north or west have the odd slots.
-            let slot = |side: u8, runs_back: bool| usize::from(side.is_multiple_of(2)) * column + usize::from(runs_back);
+            let slot =
+                |side: u8, runs_back: bool| usize::from(side.is_multiple_of(2)) * column + usize::from(runs_back);
             let entering = slot(enters, matches!(enters, SOUTH | EAST));
             let leaving = slot(leaves, matches!(leaves, NORTH | WEST));
 
@@ -157,7 +158,8 @@ impl RingFinder {
 fn bends_and_junctions(vertices: &[Vertex], ring: &[u32]) -> impl Iterator<Item = [u32; 2]> {
     let at = |place: usize| &vertices[ring[place % ring.len()] as usize];
     let is_needed = move |&place: &usize| {
-        let [before, here, after] = [place + ring.len() - 1, place, place + 1].map(|near| at(near).point.map(i64::from));
+        let [before, here, after] =
+            [place + ring.len() - 1, place, place + 1].map(|near| at(near).point.map(i64::from));
         let turn = (here[0] - before[0]) * (after[1] - here[1]) - (here[1] - before[1]) * (after[0] - here[0]);
         turn != 0 || at(place).is_junction
     };

@@ -37,7 +37,8 @@ impl FaceSums {
         let first_axis = 3 - task.axes;
         let faces = open.slice(s![.., first_axis..]).mapv(|open| 2 * open);
         let face_areas = &task.face_areas()[first_axis..];
-        let areas = faces.outer_iter().map(|faces| faces.iter().zip(face_areas).map(|(&n, area)| n as f64 * area).sum());
+        let areas =
+            faces.outer_iter().map(|faces| faces.iter().zip(face_areas).map(|(&n, area)| n as f64 * area).sum());
         Ok(Surfaces { areas: areas.collect(), faces })
     }
 }

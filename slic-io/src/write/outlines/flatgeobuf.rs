@@ -142,7 +142,8 @@ pub(super) struct Index {
 impl Index {
     /// Leaves room for the header and the index.
     pub fn begin(file: &mut AtomicFile, layer: &Layer<'_>, features: usize) -> io::Result<Self> {
-        let index_bytes = if features > 0 { PackedRTree::index_size(features, PackedRTree::DEFAULT_NODE_SIZE) } else { 0 };
+        let index_bytes =
+            if features > 0 { PackedRTree::index_size(features, PackedRTree::DEFAULT_NODE_SIZE) } else { 0 };
         let features_start = (header(layer, features, &NodeItem::create(0)).len() + index_bytes) as u64;
         file.seek(SeekFrom::Start(features_start))?;
         let leaves_start = features_start - features as u64 * NODE_BYTES;

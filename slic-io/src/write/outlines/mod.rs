@@ -227,6 +227,9 @@ impl OutlineSink for OutlineWriter<'_> {
 
 impl std::fmt::Debug for OutlineWriter<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("OutlineWriter").field("path", &self.path).field("written", &self.written).finish_non_exhaustive()
+        f.debug_struct("OutlineWriter")
+            .field("path", &self.path)
+            .field("written", &self.written)
+            .finish_non_exhaustive()
     }
 }

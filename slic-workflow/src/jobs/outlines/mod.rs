@@ -52,7 +52,11 @@ impl Outlines {
         require("output", &self.output)?;
         if !OutlineWriter::has_format_for(&self.output) {
             let path = format!("{}: ", self.output.display());
-            return Err(Error::option(message!(path, Remedy::option("output"), " takes a name that ends in .geojson or .fgb")));
+            return Err(Error::option(message!(
+                path,
+                Remedy::option("output"),
+                " takes a name that ends in .geojson or .fgb"
+            )));
         }
         if let Some(pixels) = self.simplify.filter(|pixels| !(pixels.is_finite() && *pixels >= 0.0)) {
             let allowed = format!(" is {pixels}, but must be a number of pixels from 0");

@@ -65,7 +65,12 @@ impl ChosenPlane {
             let cause = match frame_axis.filter(|axis| left.contains(axis)) {
                 _ if left.len() < 2 => message!("outlines need labels with two axes"),
                 Some(_) if left.len() > 3 => {
-                    message!("outlines are of one plane; choose it with ", Remedy::option("frame"), " and ", Remedy::option("slice"))
+                    message!(
+                        "outlines are of one plane; choose it with ",
+                        Remedy::option("frame"),
+                        " and ",
+                        Remedy::option("slice")
+                    )
                 }
                 Some(_) => message!("outlines are of one frame; choose it, as with ", Remedy::set("frame", 0)),
                 None => message!("outlines are of one slice of a volume; choose it, as with ", Remedy::set("slice", 0)),

@@ -84,7 +84,8 @@ impl Job<'_> {
         regions.outlines_into(request.simplify.unwrap_or(0.0), &mut sink)?;
         sink.writer.finish_with(commit)?;
 
-        let is_in_pixels = matches!(chosen.plane.coordinates(), Coordinates::Pixels | Coordinates::PixelsOfUnrectifiedMap);
+        let is_in_pixels =
+            matches!(chosen.plane.coordinates(), Coordinates::Pixels | Coordinates::PixelsOfUnrectifiedMap);
         Ok(OutlinesReport {
             output: request.output.display().to_string(),
             regions: regions.len(),
@@ -106,7 +107,10 @@ impl Job<'_> {
         let first = without_row.next()?;
         let path = self.request.table.as_ref()?.display();
         let count = 1 + without_row.count();
-        Some(format!("{path}: it has no row for label {first}, whose properties are empty; regions like it: {count}").into())
+        Some(
+            format!("{path}: it has no row for label {first}, whose properties are empty; regions like it: {count}")
+                .into(),
+        )
     }
 }
 

@@ -37,7 +37,9 @@ pub(super) fn paint(request: &Paint, bench: &Workbench<'_, '_>) -> Result<PaintR
     let frame_count = row_axis.map(|_| frames.count);
     let rows = match table.read(&request.column, frame_count, request.decimal, bench.budget.bytes, bench.monitor)? {
         Outcome::Rows(rows) => rows,
-        Outcome::TooLarge(bytes) => return Err(bench.budget.refusal(bytes + widest_memory(request, &labels, &options)?)),
+        Outcome::TooLarge(bytes) => {
+            return Err(bench.budget.refusal(bytes + widest_memory(request, &labels, &options)?));
+        }
     };
     let fill = request.fill.unwrap_or(Value::Whole(0));
     let dtype = request.sample_type(&rows, fill)?;

@@ -82,7 +82,9 @@ impl Subject {
         for (name, file) in names.zip([&self.pair.image].into_iter().chain(&self.features)) {
             let given = file.channel_names().filter(|_| request.channel_names);
             if request.channel_names && given.is_none() && file.channel_axis.is_some() {
-                notes.push(format!("{}: it has no names for its channels, so they are numbered", file.path.display()).into());
+                notes.push(
+                    format!("{}: it has no names for its channels, so they are numbered", file.path.display()).into(),
+                );
             }
             let channels = file.channel_axis.map(|_| channel_suffixes(given.unwrap_or_default(), file.channels()));
             sources.push(Source { name, channels });
