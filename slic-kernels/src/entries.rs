@@ -11,7 +11,7 @@ use crate::features::{Convert, Levels, Rescale};
 use crate::metric::{Exact, Fast};
 use crate::pruned::AssignPruned;
 use crate::rank::{Rank, Scan};
-use crate::refine::{Shades, coarsen, model, shift};
+use crate::refine::{Shades, coarsen, model, picks, shift};
 use crate::regions::by_key::SumByKey;
 use crate::regions::by_row::ReduceByRow;
 use crate::regions::{contact, contrast, gradient, index, intensity, majority, missing, paint, shape, surface};
@@ -182,20 +182,22 @@ entries! {
     rank_islands: Rank<finish::Islands, true>,
     finish: finish::Finish,
 
-    add_totals: ReduceByRow<Shades>,
-    fit: model::Fit,
-    shift: shift::Shift<false>,
-    shift_flat: shift::Shift<true>,
-    count_edges: Rank<coarsen::ListEdges, false>,
-    list_edges: Rank<coarsen::ListEdges, true>,
-    price: coarsen::Price,
-    pick: coarsen::Pick,
-    unite_picks: coarsen::Unite,
-    absorb: coarsen::Absorb,
-    contract: coarsen::Contract,
-    count_survivors: Rank<coarsen::Survivors, false>,
-    number_survivors: Rank<coarsen::Survivors, true>,
-    follow: coarsen::Follow,
+    add_totals: ReduceByRow<Shades> | frames,
+    fit: model::Fit | frames,
+    shift: shift::Shift<false> | frames => 64,
+    shift_flat: shift::Shift<true> | frames => 64,
+    count_edges: Rank<coarsen::ListEdges, false> | frames,
+    list_edges: Rank<coarsen::ListEdges, true> | frames,
+    plant: coarsen::Plant | frames,
+    price: coarsen::Price | frames,
+    pick: picks::Pick | frames,
+    decide: picks::Decide | frames => 64,
+    unite_picks: picks::Unite | frames,
+    absorb: coarsen::Absorb | frames,
+    contract: coarsen::Contract | frames,
+    count_survivors: Rank<coarsen::Survivors, false> | frames,
+    number_survivors: Rank<coarsen::Survivors, true> | frames,
+    follow: coarsen::Follow | frames,
 
     regions_add_ids: index::AddIds,
     regions_count_keys: Rank<index::ListKeys, false>,
@@ -212,7 +214,7 @@ entries! {
     regions_largest: intensity::LargestRegion,
     regions_level_sums: ReduceByRow<intensity::LevelSums>,
     regions_summarise: intensity::Summarise,
-    regions_faces: SumByKey<contact::Faces>,
+    regions_faces: SumByKey<contact::Faces> | frames,
     regions_group_pairs: contact::GroupPairs,
     regions_write_edges: contact::WriteEdges,
     regions_add_contrasts: contrast::AddContrasts,

@@ -26,6 +26,16 @@ use crate::pruned::AssignPruned;
 use crate::range::{Extremes, FindNoData, Population};
 use crate::rank::{Rank, Scan};
 use crate::real::Real;
+use crate::refine::coarsen::{Absorb, Contract, Edges, Follow, Graph, ListEdges, Plant, Price, Survivors};
+use crate::refine::cost::Cost;
+use crate::refine::picks::{Decide, Pick, Picks, Unite};
+use crate::refine::shift::{Patch, Shift};
+use crate::refine::{Shades, Totals};
+use crate::regions::Rows;
+use crate::regions::by_key::SumByKey;
+use crate::regions::by_row::ReduceByRow;
+use crate::regions::contact::{FaceCounts, Faces};
+use crate::regions::key_set::KeySet;
 use crate::samples::Samples;
 use crate::seed::Seed;
 use crate::smooth::Smooth;
@@ -99,6 +109,40 @@ per_frame! {
     [] Scan { counts, total }
     [] Number { adoption, label_count }
     [] Paint { pieces }
+
+    [] Rows { of_voxel }
+    [] Shades { features }
+    [] Totals { words }
+    [] ReduceByRow<Shades> { record, rows, table }
+    [] Patch { labels, shades }
+    [const FLAT: bool] Shift<FLAT> { patch, models, totals }
+    [] KeySet { slots, full }
+    [] FaceCounts { low, high }
+    [] Faces { rows, pairs, counts }
+    [] SumByKey<Faces> { terms }
+    [] Edges { pairs, contacts }
+    [] ListEdges { pairs, contacts, faces, edges }
+    [] Graph { totals, edges, orders, parents, firsts, heirs }
+    [] Plant { 0 }
+    [] Picks { graph, list, counts, round }
+    [] Pick { 0 }
+    [] Decide { picks }
+    [] Unite { picks }
+    [] Absorb { 0 }
+    [] Contract { graph, slots }
+    [] Survivors { graph, numbers, kept }
+    [] Follow { 0 }
+}
+
+impl PerFrame for Price {
+    #[inline(always)]
+    fn of_frame(mut self, frame: u32) -> Self {
+        self.graph = self.graph.of_frame(frame);
+        if let (Cost::Model { reward, .. }, Some(balance)) = (self.cost, self.balances.value_of(frame)) {
+            self.cost = Cost::Model { balance, reward };
+        }
+        self
+    }
 }
 
 impl<M: Metric> PerFrame for Link<M> {

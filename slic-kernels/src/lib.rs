@@ -38,6 +38,7 @@ pub mod regions;
 mod roots;
 pub mod samples;
 pub mod seed;
+pub mod select;
 pub mod smooth;
 pub mod update;
 

@@ -7,6 +7,7 @@ pub(crate) mod blocks;
 mod forecast;
 pub(crate) mod frames;
 pub(crate) mod outlines;
+mod refine;
 pub(crate) mod regions;
 mod request;
 mod slabs;

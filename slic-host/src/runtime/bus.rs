@@ -150,6 +150,11 @@ impl Bus<'_> {
         self.write(values, target.with_frames(self.0.frames))
     }
 
+    /// The array from which kernels take each frame's own value. One frame needs none, since its value is an argument.
+    pub fn own_values<T: Plain>(self, values: &[T], target: Buf<T>) -> Result<Buf<T>> {
+        if self.0.frames == 1 { Ok(Buf::EMPTY) } else { self.write_frames(values, target).map(|()| target) }
+    }
+
     /// Does what [`Bus::write`] does, without holding all the values at once.
     pub fn write_all<T: Plain>(self, mut values: impl Iterator<Item = T>, target: Buf<T>) -> Result<()> {
         let most = PIECE / size_of::<T>();

@@ -38,7 +38,10 @@ pub(crate) struct Context<'a> {
     /// The runtime's.
     pub stream: &'a Stream,
     pub task: &'a Task<'a>,
+    /// If frames have layouts of their own, it has room for any of those.
     pub layout: &'a Layout,
+    /// Those of the stream's frames, or none if they all have the same.
+    pub own_layouts: &'a [Layout],
     pub monitor: &'a Monitor<'a>,
     /// The labels that the segments of earlier frames had, if they are tracked.
     pub ids: Option<&'a track::Ids>,
@@ -46,7 +49,11 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(runtime: &'a Runtime, task: &'a Task<'a>, layout: &'a Layout, monitor: &'a Monitor<'a>) -> Self {
-        Self { runtime, stream: &runtime.stream, task, layout, monitor, ids: None }
+        Self { runtime, stream: &runtime.stream, task, layout, own_layouts: &[], monitor, ids: None }
+    }
+
+    pub fn layout_of(self, frame: usize) -> &'a Layout {
+        self.own_layouts.get(frame).unwrap_or(self.layout)
     }
 
     pub fn plan(self) -> Plan<'a> {

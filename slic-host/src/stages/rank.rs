@@ -29,9 +29,10 @@ impl Ranker {
         stream.run(Scan { counts, total })
     }
 
+    /// The number of chosen items in the frame that has most.
     pub fn count(self, stream: &Stream, choice: impl Choice) -> Result<u32> {
         self.count_into(stream, choice, self.total)?;
-        Ok(stream.bus().read(self.total)?[0])
+        Ok(stream.bus().read(self.total)?.into_iter().fold(0, u32::max))
     }
 
     /// Hands out the ranks that the last count prepared.
@@ -39,10 +40,20 @@ impl Ranker {
         stream.run(Rank::<_, true> { choice, counts: self.counts(choice) })
     }
 
+    /// Ranks the chosen items, without waiting for their number.
+    pub fn hand_out(self, stream: &Stream, choice: impl Choice) -> Result<()> {
+        self.count_into(stream, choice, self.total)?;
+        self.rank(stream, choice)
+    }
+
     /// Ranks the chosen items, and returns their number.
     pub fn enumerate(self, stream: &Stream, choice: impl Choice) -> Result<u32> {
-        self.count_into(stream, choice, self.total)?;
-        self.rank(stream, choice)?;
-        Ok(stream.bus().read(self.total)?[0])
+        Ok(self.enumerate_frames(stream, choice)?[0])
+    }
+
+    /// Does the same in each of the stream's frames.
+    pub fn enumerate_frames(self, stream: &Stream, choice: impl Choice) -> Result<Vec<u32>> {
+        self.hand_out(stream, choice)?;
+        stream.bus().read(self.total)
     }
 }

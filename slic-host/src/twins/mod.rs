@@ -11,6 +11,7 @@ mod components;
 mod denoise;
 mod features;
 mod ordered;
+mod picks;
 mod poll;
 mod range;
 mod rank;

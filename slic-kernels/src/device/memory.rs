@@ -65,6 +65,12 @@ impl<T: Copy> Buf<T> {
         Self { len: self.len * frames as usize, ..self }
     }
 
+    /// A frame's value in an array that has one for each frame, unless it is empty.
+    #[inline(always)]
+    pub fn value_of(self, frame: u32) -> Option<T> {
+        (!self.is_empty()).then(|| self.of_frame(frame).get(0))
+    }
+
     /// Its parts in order, each of at most `most` values.
     pub fn pieces(self, most: usize) -> impl Iterator<Item = Self> {
         (0..self.len).step_by(most).map(move |first| self.part(first, most.min(self.len - first)))

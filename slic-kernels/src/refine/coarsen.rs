@@ -1,100 +1,55 @@
 //! Merges touching segments in rounds, on their graph alone.
 //!
 //! Edges are ordered by their cost and then by a hash, without which a flat image would merge one pair at a time. In a
-//! round each segment picks its first edge, and the host chooses which picks merge. No two edges of a segment have one
-//! hash, so the picks form a forest in which each tree has one *mutual* pick, and any of them may merge at once.
+//! round each segment picks its first edge. No two edges of a segment have one hash, so the picks form a forest in which
+//! each tree has one *mutual* pick, and any of them may merge at once.
+//!
+//! | Kernel | Leaves |
+//! |---|---|
+//! | [`Price`] | Each segment's first edge |
+//! | [`Pick`](super::picks::Pick) | The list of picks |
+//! | [`Decide`](super::picks::Decide) | Which of them merge |
+//! | [`Unite`](super::picks::Unite) | The forest of merges |
+//! | [`Absorb`] | The totals of the merged segments |
+//! | [`Contract`] | Their edges. The others stay as they are, and keep their prices. |
 
-use super::logarithm::ln;
-use super::{Balance, Totals, spread};
-use crate::connect::{ROOT, find, unite};
-use crate::device::float::sqrt;
+use super::cost::Cost;
+use super::{Balance, Totals};
+use crate::connect::{ROOT, find};
+use crate::probe::scramble;
 use crate::rank::Choice;
-use crate::real::Real;
 use crate::regions::contact::{FaceCounts, pair_of, rows_of};
-use crate::regions::key_set::KeySet;
-use crate::{Buf, Map};
+use crate::regions::key_set::VACANT;
+use crate::{Buf, Map, NONE};
 
-/// A face across the axis along which voxels are shortest has this much contact.
-pub const FULL_CONTACT: u32 = 16;
-/// A segment has no edge that may merge, or leaves a mutual pick to its partner.
-pub const NO_PICK: u64 = u64::MAX;
-/// Set in a pick that is not mutual.
-pub const ONE_SIDED: u64 = 1;
-
-/// The weight of the squared distances from the centroid.
-const SCATTER_COST: f64 = 0.25;
+/// A segment has no edge that may merge.
+pub(super) const NO_EDGE: u64 = u64::MAX;
+/// In place of an edge's order: it has not been priced since it last changed.
+const UNPRICED: u32 = u32::MAX;
+/// In place of an edge's order: it may not merge.
+const BARRED: u32 = u32::MAX - 1;
 
 /// Each pair of segments that touch, once.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Edges {
-    /// See [`pair_of`].
+    /// See [`pair_of`]. A place that has no edge is [`VACANT`].
     pub pairs: Buf<u64>,
     /// The area that each pair shares, modulo 2³².
     pub contacts: Buf<u32>,
 }
 
-/// What a merge costs.
-#[repr(C)]
-#[derive(Clone, Copy, Debug)]
-pub enum Cost {
-    /// What one model loses against two, less a `reward` for each unit of contact. Specks come first.
-    Model { balance: Balance, reward: f64 },
-    /// The distance between the mean shades, which must be below `limit`.
-    Difference { limit: f64 },
-    /// What the merge adds to the squared distances of the shades from their means, as in Ward's clustering.
-    Scatter,
-}
-
-impl Cost {
-    /// A number that orders the merges, or `None` if this one may not happen.
-    #[inline(always)]
-    fn order(&self, totals: Totals, pair: [u32; 2], contact: u32) -> Option<u32> {
-        let (a, b) = (totals.row(pair[0]), totals.row(pair[1]));
-        let (size_a, size_b) = (a.get(0) as f64, b.get(0) as f64);
-        let (inverse_a, inverse_b, inverse_both) = (1.0 / size_a, 1.0 / size_b, 1.0 / (size_a + size_b));
-        let gap = |word: usize| a.get(word) as f64 * inverse_a - b.get(word) as f64 * inverse_b;
-        let shades = (0..totals.channels).map(|channel| Totals::SHADES + 2 * channel);
-        // It divides, so that means that lie exactly a limit apart are found to.
-        let squared_difference = || {
-            shades
-                .clone()
-                .fold(0.0, |sum, word| sum + (a.get(word) as f64 / size_a - b.get(word) as f64 / size_b).squared())
-        };
-        let (cost, has_speck) = match self {
-            Self::Difference { limit } => (Some(sqrt(squared_difference())).filter(|cost| cost < limit)?, false),
-            Self::Scatter => (squared_difference() * size_a * size_b * inverse_both, false),
-            Self::Model { balance, reward } => {
-                let colour = shades.fold(0.0, |sum, word| {
-                    let (a, b) = (a.get_array(word), b.get_array(word));
-                    let both = spread([a[0] + b[0], a[1] + b[1]], inverse_both, balance);
-                    sum + size_a * ln(both / spread(a, inverse_a, balance))
-                        + size_b * ln(both / spread(b, inverse_b, balance))
-                });
-                let apart = squared_length(|axis| gap(Totals::POSITION + axis) * balance.lengths[axis]);
-                let scatter = apart * size_a * size_b * inverse_both;
-                let cost = balance.colour * colour + SCATTER_COST * scatter - reward * f64::from(contact);
-                (cost, a.get(0).min(b.get(0)) < balance.least_size)
-            }
-        };
-        let bits = (cost as f32).to_bits();
-        let rising = if bits >> 31 == 0 { bits | 1 << 31 } else { !bits };
-        Some(u32::from(!has_speck) << 31 | rising >> 1)
-    }
-}
-
-#[inline(always)]
-fn squared_length(along: impl Fn(usize) -> f64) -> f64 {
-    along(0).squared() + along(1).squared() + along(2).squared()
+impl Edges {
+    pub const NONE: Self = Self { pairs: Buf::EMPTY, contacts: Buf::EMPTY };
 }
 
 /// An odd multiplier, and its inverse modulo 2³².
-const MIX: [u32; 2] = [0x9e37_79b1, 0x0e8b_2f51];
+pub(super) const MIX: [u32; 2] = [0x9e37_79b1, 0x0e8b_2f51];
 const _: () = assert!(MIX[0].wrapping_mul(MIX[1]) == 1);
 
 /// With the first of [`MIX`] it scrambles a number, and with the second it brings that back.
 #[inline(always)]
-fn mix(number: u32, multiplier: u32) -> u32 {
+pub(super) fn mix(number: u32, multiplier: u32) -> u32 {
     let product = number.wrapping_mul(multiplier);
     (product ^ product >> 16).wrapping_mul(multiplier)
 }
@@ -103,28 +58,43 @@ fn mix(number: u32, multiplier: u32) -> u32 {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Graph {
-    /// A segment that has joined another has size 0.
+    /// A row of size 0 is no segment, or one that has joined another.
     pub totals: Totals,
     pub edges: Edges,
-    /// Its one value says how many of the edges are in use.
-    pub used: Buf<u32>,
+    /// The order of each edge's cost. All bits start as set.
+    pub orders: Buf<u32>,
     /// The forest of merges, with [`ROOT`] for a segment that is left.
     pub parents: Buf<u32>,
-    /// The place of each segment's first edge in the order, or [`NO_PICK`]. Its low half is the edge's hash.
+    /// The place of each segment's first edge in the order, whose low half is the edge's hash. All bits start as set.
     pub firsts: Buf<u64>,
-    /// The picks, as the host sees them: in the order of their costs, and all different.
-    pub picks: Buf<u64>,
+    /// For each segment that has merged in this round, the one that it is now. The others have `NONE`.
+    pub heirs: Buf<u32>,
 }
 
 impl Graph {
+    /// The segment at the other end of a segment's first edge.
     #[inline(always)]
-    fn partner(&self, segment: u32) -> u32 {
+    pub(super) fn partner(&self, segment: u32) -> u32 {
         mix(self.firsts.get(segment as usize) as u32 ^ mix(segment, MIX[0]), MIX[1])
+    }
+}
+
+/// Makes each segment a tree of its own, with no first edge.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Plant(pub Graph);
+
+impl Map for Plant {
+    fn items(&self) -> usize {
+        self.0.totals.segments
     }
 
     #[inline(always)]
-    fn edge(&self, edge: usize) -> Option<([u32; 2], u32)> {
-        (edge < self.used.get(0) as usize).then(|| (rows_of(self.edges.pairs.get(edge)), self.edges.contacts.get(edge)))
+    fn map(&self, segments: impl Iterator<Item = usize>) {
+        for segment in segments {
+            self.0.parents.set(segment, ROOT);
+            self.0.firsts.set(segment, NO_EDGE);
+        }
     }
 }
 
@@ -134,6 +104,8 @@ impl Graph {
 pub struct Price {
     pub graph: Graph,
     pub cost: Cost,
+    /// Each frame's balance in place of the cost's, or empty.
+    pub balances: Buf<Balance>,
 }
 
 impl Map for Price {
@@ -142,82 +114,29 @@ impl Map for Price {
     }
 
     #[inline(always)]
-    fn map(&self, edges: impl Iterator<Item = usize>) {
-        for (pair @ [a, b], contact) in edges.filter_map(|edge| self.graph.edge(edge)) {
-            if let Some(order) = self.cost.order(self.graph.totals, pair, contact) {
+    fn map(&self, items: impl Iterator<Item = usize>) {
+        let Graph { totals, edges, orders, firsts, .. } = self.graph;
+        for edge in items {
+            let pair = edges.pairs.get(edge);
+            let mut order = orders.get(edge);
+            if pair == VACANT {
+                continue;
+            }
+            let [a, b] = rows_of(pair);
+            if order == UNPRICED {
+                order = self.cost.order(totals, [a, b], edges.contacts.get(edge)).unwrap_or(BARRED);
+                orders.set(edge, order);
+            }
+            if order != BARRED {
                 let place = u64::from(order) << 32 | u64::from(mix(a, MIX[0]) ^ mix(b, MIX[0]));
-                self.graph.firsts.lower(a as usize, place);
-                self.graph.firsts.lower(b as usize, place);
+                firsts.lower(a as usize, place);
+                firsts.lower(b as usize, place);
             }
         }
     }
 }
 
-/// Lists the picks.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Pick {
-    pub graph: Graph,
-    /// Unless it is 0, it tosses a coin for each segment. A pick that is not mutual is then listed only if it goes from
-    /// tails to heads, so that such picks form no chains.
-    pub toss: u32,
-}
-
-impl Map for Pick {
-    fn items(&self) -> usize {
-        self.graph.totals.segments
-    }
-
-    #[inline(always)]
-    fn map(&self, segments: impl Iterator<Item = usize>) {
-        let Graph { firsts, picks, .. } = self.graph;
-        let is_heads = |segment: usize| mix(mix(segment as u32, MIX[0]) ^ self.toss, MIX[0]) >> 31 == 1;
-        for segment in segments {
-            let (first, partner) = (firsts.get(segment), self.graph.partner(segment as u32) as usize);
-            let pick = first >> 32 << 32 | u64::from((segment as u32).wrapping_mul(MIX[0]) << 1);
-            let pick = match first {
-                NO_PICK => NO_PICK,
-                _ if firsts.get(partner) == first => {
-                    if segment < partner {
-                        pick
-                    } else {
-                        NO_PICK
-                    }
-                }
-                _ if self.toss == 0 || is_heads(partner) && !is_heads(segment) => pick | ONE_SIDED,
-                _ => NO_PICK,
-            };
-            picks.set(segment, pick);
-        }
-    }
-}
-
-/// Joins the pairs whose picks come no later than `last`, and have none of the bits of `passed_over`.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Unite {
-    pub graph: Graph,
-    pub last: u64,
-    pub passed_over: u64,
-}
-
-impl Map for Unite {
-    fn items(&self) -> usize {
-        self.graph.totals.segments
-    }
-
-    #[inline(always)]
-    fn map(&self, segments: impl Iterator<Item = usize>) {
-        for segment in segments {
-            let pick = self.graph.picks.get(segment);
-            if pick <= self.last && pick & self.passed_over == 0 {
-                unite(self.graph.parents, segment as u32, self.graph.partner(segment as u32));
-            }
-        }
-    }
-}
-
-/// Moves the totals of the segments that have just joined others, and forgets the first edges.
+/// Moves the totals of the segments that have just joined others, notes their heirs, and forgets the first edges.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Absorb(pub Graph);
@@ -229,27 +148,63 @@ impl Map for Absorb {
 
     #[inline(always)]
     fn map(&self, segments: impl Iterator<Item = usize>) {
-        let Graph { totals, parents, firsts, .. } = self.0;
+        let Graph { totals, parents, firsts, heirs, .. } = self.0;
         for segment in segments {
-            firsts.set(segment, NO_PICK);
-            let row = totals.row(segment as u32);
-            if parents.load(segment) != ROOT && row.get(0) > 0 {
-                let root = totals.row(find(parents, segment as u32));
-                (0..row.len()).for_each(|word| _ = root.fetch_add(word, row.get(word)));
+            // A segment that joined another in an earlier round has no edges.
+            let has_joined = firsts.get(segment) != NO_EDGE && parents.load(segment) != ROOT;
+            firsts.set(segment, NO_EDGE);
+            if has_joined {
+                let heir = find(parents, segment as u32);
+                heirs.store(segment, heir);
+                heirs.store(heir as usize, heir);
+                let row = totals.row(segment as u32);
+                for word in 0..row.len() {
+                    totals.row(heir).fetch_add(word, row.get(word));
+                }
                 row.set(0, 0);
             }
         }
     }
 }
 
-/// Gathers the edges between the segments that are left in a set, which has more slots than there are edges.
+/// Gives the edges of the segments that have merged to their heirs, and makes one of those that join the same two.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Contract {
     pub graph: Graph,
-    pub pairs: KeySet,
-    /// For each slot.
-    pub contacts: Buf<u32>,
+    /// A hash table of the changed edges that stay. It has more slots than there are edges, and starts as `NONE`.
+    pub slots: Buf<u32>,
+}
+
+impl Contract {
+    /// The segments that a pair joins now, if either has merged. Its new pair gives the same ones as its old.
+    #[inline(always)]
+    fn new_ends(&self, pair: u64) -> Option<[u32; 2]> {
+        let [a, b] = rows_of(pair);
+        let heir_of_a = self.graph.heirs.get(a as usize);
+        let heir_of_b = self.graph.heirs.get(b as usize);
+        // An heir is the lowest of its members.
+        (heir_of_a & heir_of_b != NONE).then_some([a.min(heir_of_a), b.min(heir_of_b)])
+    }
+
+    /// The edge that stays for a pair, which is this one if it is the first to ask.
+    #[inline(always)]
+    fn keeper(&self, edge: u32, pair: u64) -> u32 {
+        let [low, high] = rows_of(pair);
+        let hash = scramble(scramble(low) ^ high);
+        let mut slot = ((u64::from(hash) * self.slots.len() as u64) >> 32) as usize;
+        loop {
+            let other = self.slots.compare_swap(slot, NONE, edge);
+            if other == NONE {
+                return edge;
+            }
+            let ends = self.new_ends(self.graph.edges.pairs.load(other as usize));
+            if ends.is_some_and(|[a, b]| pair_of(a, b) == pair) {
+                return other;
+            }
+            slot = if slot + 1 < self.slots.len() { slot + 1 } else { 0 };
+        }
+    }
 }
 
 impl Map for Contract {
@@ -259,23 +214,34 @@ impl Map for Contract {
 
     #[inline(always)]
     fn map(&self, edges: impl Iterator<Item = usize>) {
-        for ([a, b], contact) in edges.filter_map(|edge| self.graph.edge(edge)) {
-            let (a, b) = (find(self.graph.parents, a), find(self.graph.parents, b));
-            if a != b
-                && let Some(slot) = self.pairs.insert_within(pair_of(a, b), u32::MAX)
-            {
-                self.contacts.fetch_add(slot, contact);
+        let Edges { pairs, contacts } = self.graph.edges;
+        for edge in edges {
+            let old = pairs.peek(edge);
+            if old == VACANT {
+                continue;
             }
+            let Some([a, b]) = self.new_ends(old) else { continue };
+            let mut new = VACANT;
+            if a != b {
+                let keeper = self.keeper(edge as u32, pair_of(a, b)) as usize;
+                if keeper == edge {
+                    new = pair_of(a, b);
+                    self.graph.orders.set(edge, UNPRICED);
+                } else {
+                    contacts.fetch_add(keeper, contacts.get(edge));
+                }
+            }
+            pairs.store(edge, new);
         }
     }
 }
 
-/// Lists a set's pairs as edges.
+/// Lists the pairs that are not [`VACANT`] as edges.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct ListEdges {
-    pub pairs: KeySet,
-    /// Each slot's contact, unless this is empty. Then it is that of the `faces`, which have these `worths` by axis.
+    pub pairs: Buf<u64>,
+    /// Each pair's contact, unless this is empty. Then it is that of the `faces`, which have these `worths` by axis.
     pub contacts: Buf<u32>,
     pub faces: FaceCounts,
     pub worths: [u32; 3],
@@ -284,12 +250,12 @@ pub struct ListEdges {
 
 impl Choice for ListEdges {
     fn items(&self) -> usize {
-        self.pairs.slots.len()
+        self.pairs.len()
     }
 
     #[inline(always)]
     fn test(&self, slot: usize) -> (bool, bool) {
-        let is_taken = self.pairs.key(slot).is_some();
+        let is_taken = self.pairs.get(slot) != VACANT;
         (is_taken, is_taken)
     }
 
@@ -300,7 +266,7 @@ impl Choice for ListEdges {
             true => across(0).wrapping_add(across(1)).wrapping_add(across(2)),
             false => self.contacts.get(slot),
         };
-        self.edges.pairs.set(edge as usize, self.pairs.slots.get(slot));
+        self.edges.pairs.set(edge as usize, self.pairs.get(slot));
         self.edges.contacts.set(edge as usize, contact);
     }
 }
@@ -321,7 +287,7 @@ impl Choice for Survivors {
 
     #[inline(always)]
     fn test(&self, segment: usize) -> (bool, bool) {
-        let is_left = self.graph.parents.get(segment) == ROOT;
+        let is_left = self.graph.totals.row(segment as u32).get(0) > 0;
         (is_left, is_left)
     }
 

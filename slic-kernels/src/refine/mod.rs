@@ -5,14 +5,17 @@
 //! and [`coarsen`] merges the pairs that lose least by sharing one model.
 
 pub mod coarsen;
+pub mod cost;
 mod logarithm;
 pub mod model;
+pub mod picks;
 pub mod shift;
+mod tiles;
 
-use crate::Buf;
 use crate::features::{Features, level_bits};
 use crate::regions::Stretch;
 use crate::regions::by_row::Record;
+use crate::{Buf, Plain};
 
 /// Features with so few bits that the sum of their squares over the image fits 64.
 #[repr(C)]
@@ -112,3 +115,6 @@ pub struct Balance {
     /// A segment of fewer voxels is a speck.
     pub least_size: u64,
 }
+
+// SAFETY: it has only 64-bit numbers.
+unsafe impl Plain for Balance {}

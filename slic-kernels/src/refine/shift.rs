@@ -8,9 +8,10 @@
 //! has no such neighbour. So no segment splits or vanishes. One that is nearly a speck gives up no voxel.
 
 use super::model::Models;
+use super::tiles::Tiles;
 use super::{Shades, Totals};
 use crate::geometry::{Area, Dims, each_axis};
-use crate::{Buf, Map, NONE};
+use crate::{Buf, NONE};
 
 /// The offsets of a voxel's neighbours. The first 8 serve a flat image, and the first [`COUNTED`] are rewarded.
 #[rustfmt::skip]
@@ -112,6 +113,7 @@ pub struct Shift<const FLAT: bool> {
     /// What each neighbour is worth, in units of `reward`.
     pub worths: [u32; COUNTED],
     pub reward: f32,
+    pub(super) tiles: Tiles,
 }
 
 impl<const FLAT: bool> Shift<FLAT> {
@@ -119,49 +121,99 @@ impl<const FLAT: bool> Shift<FLAT> {
     pub const COUNTED: usize = if FLAT { 8 } else { COUNTED };
     const AROUND: usize = if FLAT { 8 } else { AROUND.len() };
 
-    /// The lowest label from `least` on that a face neighbour has and the voxel has not, or [`NONE`]. `label_of` takes a
-    /// place in [`AROUND`].
+    pub fn new(patch: Patch, phase: Phase, models: Models, totals: Totals, rewards: ([u32; COUNTED], f32)) -> Self {
+        let (worths, reward) = rewards;
+        Self { patch, phase, models, totals, worths, reward, tiles: Tiles::new(phase.dims) }
+    }
+
+    /// Whether the voxel at a point has a face neighbour in another segment.
     #[inline(always)]
-    fn rival(own: u32, least: u32, label_of: impl Fn(usize) -> u32) -> u32 {
-        let mut lowest = NONE;
-        for face in 0..Self::FACES {
-            let label = label_of(FACES[face]);
-            lowest = lowest.min(if (label < least) | (label == own) { NONE } else { label });
+    pub(super) fn is_on_boundary(&self, point: [u32; 3]) -> bool {
+        let Patch { labels, held, .. } = self.patch;
+        let voxel = held.voxel(point);
+        let own = labels.get(voxel as usize);
+        let mut has_rival = false;
+        for axis in 0..3 {
+            if !FLAT || axis != 1 {
+                // The voxel itself stands for a neighbour that is not held.
+                let place = point[axis] - held.origin[axis];
+                let stride = held.dims.strides()[axis];
+                let before = labels.get((voxel - if place > 0 { stride } else { 0 }) as usize);
+                let after = labels.get((voxel + if place + 1 < held.dims.0[axis] { stride } else { 0 }) as usize);
+                has_rival |= (before != own) & (before != NONE) | (after != own) & (after != NONE);
+            }
         }
-        lowest
+        has_rival & (own != NONE)
     }
 
-    /// Whether a voxel has a face neighbour in another segment. `label_at` takes an offset from the voxel.
+    /// The labels around a point, by their offsets from it.
     #[inline(always)]
-    fn is_on_boundary(label_at: impl Fn([i32; 3]) -> u32) -> bool {
+    pub(super) fn labels_around(&self, point: [u32; 3]) -> impl Fn([i32; 3]) -> u32 + Copy {
+        let Patch { labels, held, .. } = self.patch;
+        let place = each_axis(|axis| point[axis] - held.origin[axis]);
+        let voxel = held.dims.index(place);
+        let [plane, row, _] = held.dims.strides();
+        #[inline(always)]
+        move |offset: [i32; 3]| {
+            let mut is_held = true;
+            for axis in 0..3 {
+                is_held &= offset[axis] >= 0 || place[axis] > 0;
+                is_held &= offset[axis] <= 0 || place[axis] + 1 < held.dims.0[axis];
+            }
+            // The step along x comes last, so that a line's three voxels share one address.
+            let line = voxel.wrapping_add_signed(offset[0] * plane as i32).wrapping_add_signed(offset[1] * row as i32);
+            if is_held { labels.get((line as usize).wrapping_add_signed(offset[2] as isize)) } else { NONE }
+        }
+    }
+
+    /// The label that the voxel at a point on a boundary would gain most by, or [`NONE`] if its own is the best. Of
+    /// equally cheap rivals it takes the lowest.
+    #[inline(always)]
+    pub(super) fn best_rival(&self, point: [u32; 3]) -> u32 {
+        let voxel = self.patch.moving.voxel(point) as usize;
+        let load_shade = |channel: usize| self.patch.shades.get(channel, voxel) as i32 as f32;
+        let first_shades = each_axis(|channel| if channel < self.totals.channels { load_shade(channel) } else { 0.0 });
+        let shade = |channel: usize| match channel {
+            0 => first_shades[0],
+            1 => first_shades[1],
+            2 => first_shades[2],
+            _ => load_shade(channel),
+        };
+
+        let label_at = self.labels_around(point);
         let own = label_at([0; 3]);
-        (own != NONE) & (Self::rival(own, 0, |near| label_at(AROUND[near])) != NONE)
-    }
-
-    /// Moves the voxel at a point on a boundary, if it gains and may. Of equally cheap rivals it takes the lowest.
-    #[inline(always)]
-    fn visit(&self, point: [u32; 3], label_at: impl Fn([i32; 3]) -> u32 + Copy) {
-        let (own, voxel, mut around) = (label_at([0; 3]), self.patch.moving.voxel(point) as usize, [NONE; COUNTED]);
+        let mut around = [NONE; COUNTED];
         each_neighbour!(near < Self::COUNTED => around[near % COUNTED] = label_at(AROUND[near]));
-        let mut rival = Self::rival(own, 0, |near| around[near]);
-        let (mut label, mut best, mut least) = (own, own, f32::INFINITY);
-        loop {
+        let mut rivals = [NONE; FACES.len()];
+        for face in 0..Self::FACES {
+            rivals[face] = if around[FACES[face]] == own { NONE } else { around[FACES[face]] };
+        }
+
+        let mut label = own;
+        let mut best = own;
+        let mut least_cost = f32::INFINITY;
+        // The rivals come in rising order, and those below this one have had their turn.
+        let mut lowest = 0;
+        while label != NONE {
             let mut worth = 0;
             for near in 0..Self::COUNTED {
                 worth += if around[near] == label { self.worths[near] } else { 0 };
             }
-            let shade = |channel| self.patch.shades.get(channel, voxel) as i32 as f32;
             let cost =
                 self.models.cost(label, point, |offset| offset as f32, shade) - self.reward * worth as i32 as f32;
-            (best, least) = if cost < least { (label, cost) } else { (best, least) };
-            if rival == NONE {
-                break;
+            if cost < least_cost {
+                best = label;
+                least_cost = cost;
             }
-            (label, rival) = (rival, Self::rival(own, rival + 1, |near| around[near]));
+            // A rival that has had its turn wraps round to beyond `NONE`.
+            let mut gap = NONE - lowest;
+            for face in 0..Self::FACES {
+                gap = gap.min(rivals[face].wrapping_sub(lowest));
+            }
+            label = lowest + gap;
+            lowest = label.wrapping_add(1);
         }
-        if best != own {
-            self.give(point, [own, best], |near| if near < COUNTED { around[near] } else { label_at(AROUND[near]) });
-        }
+        if best == own { NONE } else { best }
     }
 
     /// Moves a voxel from its own segment to another, if it may. `label_of` takes a place in [`AROUND`].
@@ -199,40 +251,5 @@ impl<const FLAT: bool> Shift<FLAT> {
             carry(Totals::SHADES + 2 * channel, shade);
             carry(Totals::SHADES + 2 * channel + 1, shade * shade);
         }
-    }
-}
-
-impl<const FLAT: bool> Map for Shift<FLAT> {
-    fn items(&self) -> usize {
-        self.phase.dims.voxels()
-    }
-
-    #[inline(always)]
-    fn map(&self, items: impl Iterator<Item = usize>) {
-        let Patch { labels, held, .. } = self.patch;
-        for item in items {
-            let point = self.phase.point(item as u32);
-            let place = each_axis(|axis| point[axis] - held.origin[axis]);
-            let label_at = held_label(labels, held.dims, place);
-            if Self::is_on_boundary(label_at) {
-                self.visit(point, label_at);
-            }
-        }
-    }
-}
-
-/// The labels around a `place` in an array.
-#[inline(always)]
-fn held_label(labels: Buf<u32>, dims: Dims, place: [u32; 3]) -> impl Fn([i32; 3]) -> u32 + Copy {
-    #[inline(always)]
-    move |offset: [i32; 3]| {
-        let (mut near, mut is_held) = (dims.index(place), true);
-        for axis in 0..3 {
-            if offset[axis] != 0 {
-                near = near.wrapping_add_signed(offset[axis] * dims.strides()[axis] as i32);
-                is_held &= place[axis].wrapping_add_signed(offset[axis]) < dims.0[axis];
-            }
-        }
-        if is_held { labels.get(near as usize) } else { NONE }
     }
 }

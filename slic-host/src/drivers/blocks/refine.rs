@@ -16,8 +16,8 @@ use super::work::{Outcome, Work};
 use crate::Result;
 use crate::plan::{Block, Neighbour, Refinement, overlap};
 use crate::runtime::Lease;
-use crate::stages::refine::coarsen::{Coarsener, EdgeList, Numbers};
-use crate::stages::refine::{ModelScratch, Refiner, SHIFTS, Size, TotalScratch};
+use crate::stages::refine::coarsen::{EdgeList, Numbers};
+use crate::stages::refine::{Refiner, SHIFTS, Size, TotalScratch};
 use crate::stages::table::Table;
 
 /// What the phases of one shift can carry a move across.
@@ -77,7 +77,7 @@ impl Stage<'_, '_> {
     }
 
     fn refiner(&self) -> Refiner<'_> {
-        Refiner::new(self.context, self.refinement(), self.facts())
+        Refiner::new(self.context, &[self.facts()])
     }
 
     fn room_for_totals(&self, segments: usize) -> Result<Lease<TotalScratch>> {
@@ -127,10 +127,8 @@ impl Builder<'_> {
             relabel(&mut voxels, 0, |label| rows[rows.partition_point(|&(other, _)| other < label)].1);
             let own = stage.add_up((block, &mut voxels), totals.keys(), |voxels, features| {
                 let (refiner, totals) = (stage.refiner(), stage.write_totals(&totals)?);
-                let Totals { segments, channels, .. } = totals.0;
-                let scratch = stage.context.runtime.lease(|arena| ModelScratch::new(arena, segments, channels))?;
-                let models = refiner.fit(totals.0, size(count), &scratch)?;
-                refiner.shift((models, totals.0), (block, voxels), (block.held, features))
+                let fitter = refiner.fitter(totals.0, |_| size(count))?;
+                refiner.shift((fitter.fit()?, totals.0), (block, voxels), (block.held, features))
             })?;
             let (mut labels, start_label) = (into_core(voxels, block), stage.context.task.options.start_label);
             relabel(&mut labels, if is_final { start_label } else { 0 }, |row| totals.keys()[row as usize] as u32);
@@ -171,10 +169,10 @@ impl Builder<'_> {
             bus.write(contacts.keys(), edges.0.pairs)?;
             bus.write_all(contacts.words().iter().map(|&contact| contact as u32), edges.0.contacts)?;
             drop(contacts);
-            let (rule, mut coarsener) = (stage.refiner().rule, Coarsener::new(runtime, totals.0, edges.0)?);
-            while coarsener.round(rule.merge_cost(), rule.refinement.wanted as usize)? {}
+            let mut coarsener = stage.refiner().coarsener(totals.0, edges.0, &[totals.0.segments as u32])?;
+            while coarsener.round()? {}
             let numbers = runtime.lease(|arena| Numbers::new(arena, totals.0.segments))?;
-            let kept = stage.room_for_totals(coarsener.count)?;
+            let kept = stage.room_for_totals(coarsener.counts()[0] as usize)?;
             coarsener.number(&numbers, Some(kept.0))?;
             let numbers = bus.read(numbers.0)?;
             deal(work, held, &stage.read_totals(kept.0, 0..)?, |label| numbers[label as usize])

@@ -228,7 +228,7 @@ impl<'a> Surveyed<'a> {
         }
         let only_grid = wavefront.k_means.gave_only_the_grid()?;
         let (mut features, _) = wavefront.into_parts();
-        let refiner = Refiner::new(context, refinement, facts);
+        let refiner = Refiner::new(context, &[facts]);
         let (count, centres) =
             refine::finish(refiner, windows, provisional, (&mut features, &resources.scratch_dir()))?;
         let summary = conclude(context, outline(context, facts, Outcome { count, only_grid }), centres)?;

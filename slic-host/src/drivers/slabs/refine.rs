@@ -3,20 +3,19 @@
 use std::path::Path;
 
 use slic_kernels::Buf;
-use slic_kernels::features::{Features, Levels};
-use slic_kernels::geometry::Area;
-use slic_kernels::refine::Totals;
+use slic_kernels::features::Levels;
 
 use super::feed::FeatureFeed;
 use super::spool::Spool;
 use super::windows::{Afterwards, Windows};
+use crate::drivers::refine::{FeatureStep, Passes, refine};
 use crate::plan::{Block, Plan};
-use crate::runtime::{Footprint, Lease, Stream};
+use crate::runtime::{Footprint, Stream};
 use crate::stages::finish::{Provisional, renumber};
-use crate::stages::refine::coarsen::{CoarsenScratch, Coarsener, EdgeList, Numbers};
-use crate::stages::refine::{FaceSet, ModelScratch, Refiner, SHIFTS, Size, TotalScratch};
+use crate::stages::refine::coarsen::{CoarsenScratch, EdgeList, Numbers};
+use crate::stages::refine::{FaceSet, ModelScratch, Refiner, SHIFTS, TotalScratch};
 use crate::stages::regions::key_set::SetSize;
-use crate::{Centres, Result, Stage};
+use crate::{Centres, Result};
 
 /// The passes over the image, for the progress.
 pub(super) const PASSES: usize = 2 * SHIFTS + 4;
@@ -43,75 +42,35 @@ pub(super) fn finish<'a>(
     provisional: Provisional,
     (features, folder): (&mut FeatureFeed<'a, '_, Levels>, &Path),
 ) -> Result<(u32, Option<Centres>)> {
-    let (context, (mut windows, segments)) = (refiner.context, windows.settle(provisional, Afterwards::Stash)?);
+    let context = refiner.context;
+    let (mut windows, segments) = windows.settle(provisional, Afterwards::Stash)?;
     features.sharpen();
     let spool = Spool::new(context, features, folder);
-    let (count, centres) = Refinery { refiner, windows: &mut windows, spool }.run(segments)?;
+    let mut refined = refine(&refiner, &mut SlabPasses { windows: &mut windows, spool }, &[segments])?;
     let start_label = context.task.options.start_label;
     windows.rewrite(Afterwards::Deliver(None), |labels| renumber(context.stream, labels, Buf::EMPTY, start_label))?;
-    Ok((windows.close(count)?, centres))
+    Ok((windows.close(refined.counts[0])?, refined.centres.pop()))
 }
 
-struct Refinery<'s, 'a, 'f, 'w> {
-    refiner: Refiner<'a>,
+struct SlabPasses<'s, 'a, 'f, 'w> {
     windows: &'s mut Windows<'a, 'w>,
     spool: Spool<'s, 'a, 'f>,
 }
 
-impl Refinery<'_, '_, '_, '_> {
-    fn run(&mut self, segments: u32) -> Result<(u32, Option<Centres>)> {
-        let (refiner @ Refiner { context, .. }, channels) = (self.refiner, self.refiner.context.task.channels());
-        let totals = context.runtime.lease(|arena| TotalScratch::new(arena, segments as usize, channels))?;
-        context.stream.fill(totals.0.words, 0)?;
-        self.with_features(Afterwards::Discard, |Block { held, .. }, labels, (area, features)| {
-            let labels = labels.part(held.voxel(area.origin) as usize, area.voxels());
-            refiner.add(totals.0, Block { core: area, held: area }, labels, features)
-        })?;
-        self.shift(totals.0, Size::First(segments))?;
-        let totals = self.coarsen(totals)?;
-        self.shift(totals.0, Size::Final)?;
-        Ok((totals.0.segments as u32, context.task.keep_centres.then(|| refiner.centres(totals.0)).transpose()?))
-    }
-
-    /// Shows `step` the features of each slab, with the labels of a block that holds it and a plane on each side.
-    fn with_features(
-        &mut self,
-        afterwards: Afterwards<'_>,
-        mut step: impl FnMut(Block, Buf<u32>, (Area, Features<f32>)) -> Result<()>,
-    ) -> Result<()> {
+impl Passes for SlabPasses<'_, '_, '_, '_> {
+    fn with_features(&mut self, changes_labels: bool, step: &mut FeatureStep<'_>) -> Result<()> {
         self.spool.begin_pass()?;
+        let afterwards = if changes_labels { Afterwards::Stash } else { Afterwards::Discard };
         self.windows.each_block(afterwards, |block, labels| {
             self.spool.each(block.core.along(0), |area, features| step(block, labels, (area, features)))
         })
     }
 
-    fn shift(&mut self, totals: Totals, size: Size) -> Result<()> {
-        let refiner = self.refiner;
-        let scratch =
-            refiner.context.runtime.lease(|arena| ModelScratch::new(arena, totals.segments, totals.channels))?;
-        (0..SHIFTS).try_for_each(|_| {
-            let models = refiner.fit(totals, size, &scratch)?;
-            self.with_features(Afterwards::Stash, |block, labels, slab| {
-                refiner.shift((models, totals), (block, labels), slab)
-            })
-        })
+    fn read_labels(&mut self, step: &mut dyn FnMut(Block, Buf<u32>) -> Result<()>) -> Result<()> {
+        self.windows.each_block(Afterwards::Discard, step)
     }
 
-    /// Merges the segments, and returns the totals of those that are left.
-    fn coarsen(&mut self, totals: Lease<TotalScratch>) -> Result<Lease<TotalScratch>> {
-        let (Refiner { context, rule }, Totals { segments, channels, .. }) = (self.refiner, totals.0);
-        let (runtime, refiner) = (context.runtime, self.refiner);
-        let edges = refiner.edges(segments, |faces| {
-            self.windows.each_block(Afterwards::Discard, |block, labels| refiner.add_faces(faces, block, labels))
-        })?;
-        let mut coarsener = Coarsener::new(runtime, totals.0, edges.0)?;
-        while coarsener.round(rule.merge_cost(), rule.refinement.wanted as usize)? {
-            context.monitor.advance(Stage::Coarsen, 0)?;
-        }
-        let numbers = runtime.lease(|arena| Numbers::new(arena, segments))?;
-        let kept = runtime.lease(|arena| TotalScratch::new(arena, coarsener.count, channels))?;
-        coarsener.number(&numbers, Some(kept.0))?;
-        self.windows.rewrite(Afterwards::Stash, |labels| renumber(context.stream, labels, numbers.0, 0))?;
-        Ok(kept)
+    fn rewrite(&mut self, step: &mut dyn FnMut(Buf<u32>) -> Result<()>) -> Result<()> {
+        self.windows.rewrite(Afterwards::Stash, step)
     }
 }

@@ -18,25 +18,29 @@ use ndarray::Array2;
 use slic_kernels::Buf;
 use slic_kernels::features::Features;
 use slic_kernels::geometry::Area;
-use slic_kernels::refine::model::{Fit, Models};
+use slic_kernels::refine::coarsen::Edges;
+use slic_kernels::refine::model::{Fit, Models, Quad};
 use slic_kernels::refine::shift::{PHASES, Patch, Phase, Shift};
-use slic_kernels::refine::{Shades, Totals};
+use slic_kernels::refine::{Balance, Shades, Totals};
 use slic_kernels::regions::Rows;
 use slic_kernels::regions::by_key::SumByKey;
 use slic_kernels::regions::by_row::ReduceByRow;
 use slic_kernels::regions::contact::{FaceCounts, Faces};
 
-use self::coarsen::EdgeList;
-pub(crate) use self::rule::{Rule, Size};
+use self::coarsen::{Coarsener, EdgeList};
+use self::rule::Rule;
+pub(crate) use self::rule::Size;
 use super::Context;
 use super::facts::Facts;
 use super::regions::key_set::{Set, SetSize};
-use crate::plan::{Block, Geometry, Refinement};
-use crate::runtime::{Arena, Lease};
+use crate::plan::{Block, Geometry};
+use crate::runtime::{Arena, Lease, Stream};
 use crate::{Centres, Result};
 
 /// How often the boundaries shift before the merging, and again after it.
 pub(crate) const SHIFTS: usize = 5;
+/// Rows of totals that are brought to the host at a time.
+const READ_ROWS: usize = 1 << 12;
 
 pub(crate) struct TotalScratch(pub Totals);
 
@@ -46,11 +50,31 @@ impl TotalScratch {
     }
 }
 
-pub(crate) struct ModelScratch(Buf<u32>);
+pub(crate) struct ModelScratch {
+    quads: Buf<Quad>,
+    balance: Buf<Balance>,
+    small: Buf<u8>,
+}
 
 impl ModelScratch {
     pub fn new(arena: &mut Arena, segments: usize, channels: usize) -> Self {
-        Self(arena.buffer(segments * Models::row_words(channels)))
+        let quads = arena.buffer(segments * Models::row_quads(channels));
+        Self { quads, balance: arena.buffer(1), small: arena.buffer(segments) }
+    }
+}
+
+/// Makes models of some totals, as often as those change.
+pub(crate) struct Fitter<'a> {
+    stream: &'a Stream,
+    kernel: Fit,
+    _scratch: Lease<ModelScratch>,
+}
+
+impl Fitter<'_> {
+    /// Freezes the totals for one shift of every block.
+    pub fn fit(&self) -> Result<Models> {
+        self.stream.map(self.kernel)?;
+        Ok(self.kernel.models)
     }
 }
 
@@ -74,11 +98,11 @@ impl FaceSet {
     }
 }
 
-/// The steps that look at blocks.
-#[derive(Clone, Copy)]
+/// The steps of refinement. Where frames share them, each has as many rows of totals as the one with most segments.
 pub(crate) struct Refiner<'a> {
     pub context: Context<'a>,
-    pub rule: Rule,
+    /// Each frame's. They differ only in their balances, counts and scales of colour.
+    rules: Vec<Rule>,
 }
 
 fn rows(Block { core, held }: Block, labels: Buf<u32>) -> Rows {
@@ -86,12 +110,17 @@ fn rows(Block { core, held }: Block, labels: Buf<u32>) -> Rows {
 }
 
 impl<'a> Refiner<'a> {
-    pub fn new(context: Context<'a>, refinement: Refinement, facts: &Facts) -> Self {
-        Self { context, rule: Rule::new(context.task, refinement, facts) }
+    /// For the facts of each of the stream's frames.
+    pub fn new(context: Context<'a>, frames: &[&Facts]) -> Self {
+        let rule = |(frame, facts): (usize, &&Facts)| {
+            let refinement = context.layout_of(frame).refinement.expect("a job that is refined has a refinement");
+            Rule::new(context.task, refinement, facts)
+        };
+        Self { context, rules: frames.iter().enumerate().map(rule).collect() }
     }
 
     fn shades(&self, features: Features<f32>) -> Shades {
-        Shades { features, dropped_bits: self.rule.dropped_bits }
+        Shades { features, dropped_bits: self.rules[0].dropped_bits }
     }
 
     /// Adds a block's core to the totals. The labels and the features are those of all that it holds.
@@ -99,10 +128,14 @@ impl<'a> Refiner<'a> {
         self.context.stream.run(ReduceByRow::new(self.shades(features), rows(block, labels), totals.words))
     }
 
-    /// Freezes the totals for one shift of every block.
-    pub fn fit(&self, totals: Totals, size: Size, scratch: &ModelScratch) -> Result<Models> {
-        let kernel = Fit::new(totals, self.rule.balance(size), scratch.0);
-        self.context.stream.map(kernel).map(|()| kernel.models)
+    /// `size` says which segments a frame has.
+    pub fn fitter(&self, totals: Totals, size: impl Fn(usize) -> Size) -> Result<Fitter<'a>> {
+        let Context { runtime, stream, .. } = self.context;
+        let scratch = runtime.lease(|arena| ModelScratch::new(arena, totals.segments, totals.channels))?;
+        let balances = Vec::from_iter(self.rules.iter().enumerate().map(|(frame, rule)| rule.balance(size(frame))));
+        let own_balances = stream.bus().own_values(&balances, scratch.balance)?;
+        let kernel = Fit::new(totals, balances[0], own_balances, scratch.quads, scratch.small);
+        Ok(Fitter { stream, kernel, _scratch: scratch })
     }
 
     /// Shifts the boundaries in an area that has these features, and adds the moves in the block's core to the totals.
@@ -115,11 +148,12 @@ impl<'a> Refiner<'a> {
         (Block { core, held }, labels): (Block, Buf<u32>),
         (moving, features): (Area, Features<f32>),
     ) -> Result<()> {
-        let (Context { stream, task, .. }, (worths, reward)) = (self.context, self.rule.rewards());
+        let Context { stream, task, .. } = self.context;
+        let rewards = self.rules[0].rewards();
         let patch = Patch { labels, held, shades: self.shades(features), moving, core };
         PHASES.iter().map(|&parities| Phase::of(moving, parities)).try_for_each(|phase| match task.geometry.is_flat() {
-            true => stream.run(Shift::<true> { patch, phase, models, totals, worths, reward }),
-            false => stream.run(Shift::<false> { patch, phase, models, totals, worths, reward }),
+            true => stream.run(Shift::<true>::new(patch, phase, models, totals, rewards)),
+            false => stream.run(Shift::<false>::new(patch, phase, models, totals, rewards)),
         })
     }
 
@@ -139,32 +173,50 @@ impl<'a> Refiner<'a> {
             stream.fill(faces.counts.low, 0)?;
             add(&faces)?;
             if !faces.set.is_full(stream)? {
-                return EdgeList::of_faces(runtime, faces.set, faces.counts, self.rule.face_worths());
+                return EdgeList::of_faces(runtime, faces.set, faces.counts, self.rules[0].face_worths());
             }
             size = size.grown(1)?;
         }
     }
 
-    /// Each segment's centroid and mean colour.
-    pub fn centres(&self, totals: Totals) -> Result<Centres> {
-        let (Context { runtime, stream, task, .. }, segments) = (self.context, totals.segments);
-        let (axes, words) = (task.geometry.spatial.len(), Totals::row_words(totals.channels));
-        runtime.pool.make_room(stream, (8 * segments * (axes + totals.channels)) as u64);
-        let (mut positions, mut colours) =
-            (Array2::zeros((segments, axes)), Array2::zeros((segments, totals.channels)));
-        let mut segment = 0;
-        for piece in totals.words.pieces(words << 12) {
-            for row in stream.bus().read(piece)?.chunks(words) {
+    /// The merging of each frame's `segments` down to its count.
+    pub fn coarsener(&self, totals: Totals, edges: Edges, segments: &[u32]) -> Result<Coarsener<'a>> {
+        let goals = Vec::from_iter(self.rules.iter().zip(segments).map(|(rule, &segments)| rule.goal(segments)));
+        Coarsener::new(self.context.runtime, totals, edges, &goals)
+    }
+
+    /// The centroids and mean colours of each frame's `segments`.
+    pub fn centres(&self, totals: Totals, segments: &[u32]) -> Result<Vec<Centres>> {
+        let Context { runtime, stream, task, .. } = self.context;
+        let axes = task.geometry.spatial.len();
+        let words = Totals::row_words(totals.channels);
+        runtime.pool.make_room(stream, (8 * totals.segments * (axes + totals.channels)) as u64);
+        let empty = |&rows: &u32| [axes, totals.channels].map(|columns| Array2::zeros((rows as usize, columns)));
+        let mut tables = Vec::from_iter(segments.iter().map(empty));
+
+        let mut places = (0..segments.len()).flat_map(|frame| (0..totals.segments).map(move |row| (frame, row)));
+        let mut read = Vec::new();
+        for piece in totals.words.with_frames(stream.frames()).pieces(words * READ_ROWS) {
+            read.resize(piece.len(), 0);
+            stream.bus().read_into(piece, &mut read)?;
+            for (row, (frame, segment)) in read.chunks(words).zip(&mut places) {
+                if segment >= segments[frame] as usize {
+                    continue;
+                }
+                let [positions, colours] = &mut tables[frame];
                 let mean = |word: usize| row[word] as f64 / row[0] as f64;
                 for (axis, spatial) in (0..3).filter_map(|axis| Some((axis, task.geometry.spatial_axis(axis)?))) {
                     positions[[segment, spatial]] = mean(Totals::POSITION + axis);
                 }
                 for (channel, colour) in colours.row_mut(segment).iter_mut().enumerate() {
-                    *colour = self.rule.colour(mean(Totals::SHADES + 2 * channel));
+                    *colour = self.rules[frame].colour(mean(Totals::SHADES + 2 * channel));
                 }
-                segment += 1;
             }
         }
-        Ok(Centres { colours: Some(colours), ..Centres::from_positions(positions) })
+        let centres = |[positions, colours]: [Array2<f64>; 2]| Centres {
+            colours: Some(colours),
+            ..Centres::from_positions(positions)
+        };
+        Ok(tables.into_iter().map(centres).collect())
     }
 }

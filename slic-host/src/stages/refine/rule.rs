@@ -1,9 +1,10 @@
 //! The weights of refinement. They are one setting for all data, chosen on photographs, nuclei and a noisy scan.
 
-use slic_kernels::refine::coarsen::{Cost, FULL_CONTACT};
+use slic_kernels::refine::cost::{Cost, FULL_CONTACT};
 use slic_kernels::refine::shift::{AROUND, COUNTED};
 use slic_kernels::refine::{Balance, Shades};
 
+use super::coarsen::Goal;
 use crate::plan::{Refinement, Task};
 use crate::stages::centres::ColourScale;
 use crate::stages::facts::Facts;
@@ -34,8 +35,8 @@ pub(crate) enum Size {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Rule {
-    pub refinement: Refinement,
+pub(super) struct Rule {
+    refinement: Refinement,
     pub dropped_bits: u32,
     colour_scale: ColourScale,
     compactness: f64,
@@ -53,11 +54,11 @@ impl Rule {
     }
 
     /// A shade as the caller sees colours.
-    pub(super) fn colour(&self, shade: f64) -> f64 {
+    pub fn colour(&self, shade: f64) -> f64 {
         self.colour_scale.offset + self.colour_scale.gain * shade
     }
 
-    pub(super) fn balance(&self, size: Size) -> Balance {
+    pub fn balance(&self, size: Size) -> Balance {
         let Refinement { wanted, voxels, spacing, steps, .. } = self.refinement;
         let (segments, step) = match size {
             Size::First(segments) => (segments.into(), steps[0]),
@@ -69,7 +70,7 @@ impl Rule {
             inverse_floor: (ratio * ratio / VARIANCE_FLOOR).clamp(1e-30, 1.0),
             colour: (FULL_CHANNELS / self.channels as f64).sqrt().min(1.0),
             lengths: spacing.map(|spacing| (spacing / step).max(1e-12)),
-            least_size: voxels / segments.saturating_mul(SPECK),
+            least_size: voxels / segments.saturating_mul(SPECK).max(1),
         }
     }
 
@@ -82,7 +83,7 @@ impl Rule {
     }
 
     /// Each neighbour's worth, and the reward for a unit of that.
-    pub(super) fn rewards(&self) -> ([u32; COUNTED], f32) {
+    pub fn rewards(&self) -> ([u32; COUNTED], f32) {
         (std::array::from_fn(|near| self.worth(AROUND[near])), NEIGHBOUR_REWARD / FULL_CONTACT as f32)
     }
 
@@ -91,13 +92,13 @@ impl Rule {
         [[1, 0, 0], [0, 1, 0], [0, 0, 1]].map(|offset| self.worth(offset))
     }
 
-    pub fn merge_cost(&self) -> Cost {
+    /// What is to become of so many segments.
+    pub fn goal(&self, segments: u32) -> Goal {
         let reward = FACE_REWARDS[usize::from(!self.is_flat)] / f64::from(FULL_CONTACT);
-        let (balance, weight) =
-            (self.balance(Size::Final), SCATTER_WEIGHT * (EVEN_STEP / self.refinement.steps[1]).max(1.0));
-        Cost::Model {
-            balance: Balance { lengths: balance.lengths.map(|length| length * weight.sqrt()), ..balance },
-            reward,
-        }
+        let weight = SCATTER_WEIGHT * (EVEN_STEP / self.refinement.steps[1]).max(1.0);
+        let mut balance = self.balance(Size::Final);
+        balance.lengths = balance.lengths.map(|length| length * weight.sqrt());
+        let least = self.refinement.wanted.min(segments.into()) as u32;
+        Goal { segments, least, cost: Cost::Model { balance, reward } }
     }
 }

@@ -75,9 +75,9 @@ impl Set {
         stream.fill(self.keys.full, 0)
     }
 
-    /// Whether a key was turned away.
+    /// Whether a key was turned away, in any frame.
     pub fn is_full(self, stream: &Stream) -> Result<bool> {
-        Ok(stream.bus().read(self.keys.full)?[0] != 0)
+        Ok(stream.bus().read(self.keys.full)?.iter().any(|&full| full != 0))
     }
 
     pub fn count(self, stream: &Stream) -> Result<usize> {

@@ -4,13 +4,13 @@
 //! that keeps the sum of all below 2⁶³. The sums of an image of integers are whole already, and lose nothing.
 
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
-use slic_kernels::refine::coarsen::Cost;
+use slic_kernels::refine::cost::Cost;
 use slic_kernels::regions::contact::pair_of;
 use slic_kernels::regions::fixed_point::scale_for;
 
 use crate::runtime::{Arena, Runtime};
 use crate::stages::refine::TotalScratch;
-use crate::stages::refine::coarsen::{CoarsenScratch, Coarsener, EdgeList, Numbers};
+use crate::stages::refine::coarsen::{CoarsenScratch, Coarsener, EdgeList, Goal, Numbers};
 use crate::values::regions::Until;
 use crate::{Error, Result};
 
@@ -108,12 +108,13 @@ impl Frame<'_> {
         stream.bus().write_all(pairs, edges.0.pairs)?;
         stream.fill(edges.0.contacts, 0)?;
 
-        let mut coarsener = Coarsener::new(runtime, totals.0, edges.0)?;
-        while coarsener.round(cost, least)? {}
+        let goal = Goal { segments: regions as u32, least: least.min(regions) as u32, cost };
+        let mut coarsener = Coarsener::new(runtime, totals.0, edges.0, &[goal])?;
+        while coarsener.round()? {}
         let numbers = runtime.lease(|arena| Numbers::new(arena, regions))?;
         coarsener.number(&numbers, None)?;
         stream.bus().read_into(numbers.0, new_ids)?;
         new_ids.iter_mut().for_each(|id| *id += 1);
-        Ok(coarsener.count as u32)
+        Ok(coarsener.counts()[0])
     }
 }
