@@ -83,3 +83,28 @@ impl Map for Gather {
         }
     }
 }
+
+/// Copies the labels of the frames that are chosen.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CopyFrames {
+    pub source: Buf<u32>,
+    pub target: Buf<u32>,
+    /// Its one value is 0 for a frame that stays as it is.
+    pub is_chosen: Buf<u8>,
+}
+
+impl Map for CopyFrames {
+    const PER_THREAD: usize = 4;
+
+    fn items(&self) -> usize {
+        self.source.len()
+    }
+
+    #[inline(always)]
+    fn map(&self, voxels: impl Iterator<Item = usize>) {
+        if self.is_chosen.get(0) != 0 {
+            voxels.for_each(|voxel| self.target.set(voxel, self.source.get(voxel)));
+        }
+    }
+}

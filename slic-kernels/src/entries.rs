@@ -23,11 +23,13 @@ pub struct Entry {
     pub name: &'static str,
     /// The most registers that a thread may have. Rust cannot state that, so the host adds it to the PTX.
     pub registers: Option<u32>,
+    /// Whether one launch can serve [many frames](crate::frames).
+    pub takes_frames: bool,
 }
 
 impl Entry {
-    const fn new(name: &'static str, registers: &[u32]) -> Self {
-        Self { name, registers: registers.first().copied() }
+    pub(crate) const fn new(name: &'static str, registers: &[u32], takes_frames: bool) -> Self {
+        Self { name, registers: registers.first().copied(), takes_frames }
     }
 
     /// The most threads that a block can have on any GPU, whatever registers its compiler chooses.
@@ -36,6 +38,15 @@ impl Entry {
         const IN_A_THREAD: u32 = 256;
         IN_A_BLOCK / self.registers.unwrap_or(IN_A_THREAD)
     }
+}
+
+macro_rules! is_marked {
+    () => {
+        false
+    };
+    ($mark:ident) => {
+        true
+    };
 }
 
 /// A kernel that is marked with `frames` can take [many frames](crate::frames) in one launch.
@@ -48,7 +59,7 @@ macro_rules! entries {
         #[inline]
         pub fn entry<K: Kernel>() -> Option<Entry> {
             $(if TypeId::of::<K>() == TypeId::of::<$kernel>() {
-                return Some(Entry::new(stringify!($name), &[$($registers)?]));
+                return Some(Entry::new(stringify!($name), &[$($registers)?], is_marked!($($frames)?)));
             })*
             None
         }
@@ -63,7 +74,7 @@ macro_rules! entries {
             None
         }
 
-        pub const ENTRIES: &[Entry] = &[$(Entry::new(stringify!($name), &[$($registers)?])),*];
+        pub const ENTRIES: &[Entry] = &[$(Entry::new(stringify!($name), &[$($registers)?], is_marked!($($frames)?))),*];
 
         $(
             #[cfg(target_arch = "nvptx64")]
@@ -79,16 +90,18 @@ macro_rules! entries {
 entries! {
     self_test: probe::SelfTest,
     copy_part: copy::CopyPart,
+    copy_frames: copy::CopyFrames | frames,
     gather: copy::Gather,
     profiles: motion::Profiles,
-    mask_no_data: range::MaskNoData,
+    mask_no_data: range::MaskNoData | frames,
     find_no_data: range::FindNoData | frames,
     extremes: range::Extremes | frames,
     first_non_finite: range::FirstNonFinite,
-    digits: range::Digits,
+    digits: range::Digits | frames,
     channel_extremes: InChannel<range::Extremes> | frames,
-    channel_digits: InChannel<range::Digits>,
-    elect: poll::Elect,
+    channel_digits: InChannel<range::Digits> | frames,
+    narrow: range::Narrow | frames,
+    elect: poll::Elect | frames,
     record: poll::Record | frames,
     select: poll::Select | frames => 128,
 
@@ -108,7 +121,8 @@ entries! {
     seed_exact32: seed::Seed<Exact<f32>> | frames,
     seed_exact64: seed::Seed<Exact<f64>> | frames,
     census: seed::Census,
-    gaps: seed::Gaps,
+    census_of_frames: seed::CensusOfFrames | frames,
+    gaps: seed::Gaps | frames,
 
     assign_fast: Assign<Fast, 0> | frames,
     assign_fast_1: Assign<Fast, 1> | frames => 64,
@@ -153,12 +167,12 @@ entries! {
     frontier: components::Frontier,
     split: split::Split | frames => 128,
     count_kept: Rank<adopt::Adoption, false> | frames,
-    rank_kept: Rank<adopt::Adoption, true>,
-    close: adopt::Close,
+    rank_kept: Rank<adopt::Adoption, true> | frames,
+    close: adopt::Close | frames,
     adopt: adopt::Adopt | frames,
     adopt_listed: adopt::AdoptListed | frames => 128,
-    count_orphans: Rank<number::Orphans, false>,
-    rank_orphans: Rank<number::Orphans, true>,
+    count_orphans: Rank<number::Orphans, false> | frames,
+    rank_orphans: Rank<number::Orphans, true> | frames,
     number: Rank<number::Number, true> | frames,
     paint: number::Paint | frames,
     count_pieces: Rank<list::ListPieces, false>,
@@ -173,14 +187,14 @@ entries! {
     save_plane: similar::SavePlane,
     carry_plane: similar::CarryPlane,
 
-    mark_used: finish::MarkUsed,
-    count_used: Rank<finish::Compact, false>,
-    rank_used: Rank<finish::Compact, true>,
-    touch: finish::Touch,
-    gather_weak: finish::Weak,
-    count_islands: Rank<finish::Islands, false>,
-    rank_islands: Rank<finish::Islands, true>,
-    finish: finish::Finish,
+    mark_used: finish::MarkUsed | frames,
+    count_used: Rank<finish::Compact, false> | frames,
+    rank_used: Rank<finish::Compact, true> | frames,
+    touch: finish::Touch | frames,
+    gather_weak: finish::Weak | frames,
+    count_islands: Rank<finish::Islands, false> | frames,
+    rank_islands: Rank<finish::Islands, true> | frames,
+    finish: finish::Finish | frames,
 
     add_totals: ReduceByRow<Shades> | frames,
     fit: model::Fit | frames,

@@ -2,28 +2,31 @@
 //!
 //! The grid's second index is the frame. A kernel's arguments describe the first frame, and each [`Buf`] among them knows
 //! how far apart its frames lie. An entry point moves them to its own frame before the body runs, so no body knows of
-//! frames. The list below names the buffers that move. The others, and all that is not a buffer, are shared.
+//! frames. The list below names the buffers that move. The others, and all that is not a buffer, are shared,
+//! but for a value that the list takes from a buffer which has one for each frame. See also [`layouts`](crate::layouts).
 
 use crate::assign::{Assign, Assignment};
 use crate::centres::Centres;
 use crate::channels::{ConvertChannels, InChannel};
-use crate::connect::adopt::{Adopt, AdoptListed, Adoption};
+use crate::connect::adopt::{Adopt, AdoptListed, Adoption, Close};
 use crate::connect::components::CountSizes;
+use crate::connect::finish::{Compact, Finish, Islands, MarkUsed, Touch, Weak};
 use crate::connect::flood::Waiting;
-use crate::connect::number::{Number, Paint};
+use crate::connect::number::{Number, Orphans, Paint};
 use crate::connect::similar::{Choose, Fragments, Mark, Nominate, Point, Visit};
 use crate::connect::split::Split;
 use crate::connect::tiles::{Tiled, UniteSeams, UniteTiles};
 use crate::connect::{List, Owned, Pieces};
+use crate::copy::CopyFrames;
 use crate::denoise::Denoise;
 use crate::features::{Convert, Features, Scaling};
 use crate::lattice::LatticeSums;
 use crate::metric::Metric;
 use crate::ordered::{BoundingBoxes, OrderedUpdate, RunningSums};
-use crate::poll::{Poll, Record, Select};
+use crate::poll::{Elect, Poll, Record, Select};
 use crate::probe::Contrast;
 use crate::pruned::AssignPruned;
-use crate::range::{Extremes, FindNoData, Population};
+use crate::range::{Digits, Extremes, FindNoData, MaskNoData, Narrow, Population};
 use crate::rank::{Rank, Scan};
 use crate::real::Real;
 use crate::refine::coarsen::{Absorb, Contract, Edges, Follow, Graph, ListEdges, Plant, Price, Survivors};
@@ -36,8 +39,8 @@ use crate::regions::by_key::SumByKey;
 use crate::regions::by_row::ReduceByRow;
 use crate::regions::contact::{FaceCounts, Faces};
 use crate::regions::key_set::KeySet;
-use crate::samples::Samples;
-use crate::seed::Seed;
+use crate::samples::{Mask, Samples};
+use crate::seed::{Gaps, Seed};
 use crate::smooth::Smooth;
 use crate::update::{Link, MeanColours, Spread, Sums, Update};
 
@@ -47,11 +50,12 @@ pub trait PerFrame: Copy {
 }
 
 macro_rules! per_frame {
-    ($([$($generics:tt)*] $type:ty { $($field:tt),* })*) => {$(
+    ($([$($generics:tt)*] $type:ty { $($field:tt),* $(; $value:ident from $values:ident)? })*) => {$(
         impl<$($generics)*> PerFrame for $type {
             #[inline(always)]
             fn of_frame(mut self, frame: u32) -> Self {
                 $(self.$field = self.$field.of_frame(frame);)*
+                $(self.$value = self.$values.value_of(frame).unwrap_or(self.$value);)?
                 self
             }
         }
@@ -60,22 +64,27 @@ macro_rules! per_frame {
 
 per_frame! {
     [] Samples { bytes }
-    [] Population { samples }
+    [] Mask { 0 }
+    [] Population { samples, mask }
+    [] CopyFrames { source, target, is_chosen }
+    [] MaskNoData { samples, given, mask }
+    [] Narrow { counts, selection }
     [] Extremes { of, found }
     [] FindNoData { of, found }
-    [K: PerFrame] InChannel<K> { kernel, of }
-    [] Poll { keys }
+    [K: PerFrame] InChannel<K> { kernel, of, inside }
+    [] Poll { winners, keys }
+    [] Elect { poll, of }
     [] Record { poll, of }
     [] Select { poll, found }
     [T: Real] Features<T> { values }
     [const LAB: bool] ConvertChannels<LAB> { samples, channels, features }
-    [] Denoise { source, target, weights }
-    [T: Real] Smooth<T> { source, target }
+    [] Denoise { source, mask, target, weights }
+    [T: Real] Smooth<T> { source, mask, target }
 
     [T: Real] Centres<T> { records, colours, heads }
     [] Sums { values }
     [M: Metric] Seed<M> { records }
-    [M: Metric] Assignment<M> { centres, features, labels, sums }
+    [M: Metric] Assignment<M> { centres, features, mask, labels, sums }
     [M: Metric, const C: usize] Assign<M, C> { job }
     [M: Metric, const C: usize, const FLAT: bool] AssignPruned<M, C, FLAT> { job, pruning }
     [] LatticeSums { features, sums }
@@ -85,7 +94,8 @@ per_frame! {
     [] BoundingBoxes { labels, boxes }
     [T: Real] OrderedUpdate<T> { clusters, features, centres, running }
     [T: Real] RunningSums<T> { sums, counts }
-    [T: Real] Contrast<T> { centres, features, tally }
+    [T: Real] Contrast<T> { centres, features, mask, tally; threshold from thresholds }
+    [] Gaps { centres, sums }
 
     [] Pieces { labels, ids }
     [] List { entries, length }
@@ -93,9 +103,11 @@ per_frame! {
     [] Tiled { pieces }
     [] UniteTiles { 0 }
     [] UniteSeams { 0 }
-    [] CountSizes { pieces, oversize }
-    [] Split { pieces, oversize }
-    [] Adoption { pieces }
+    [] CountSizes { pieces, oversize; max_size from max_sizes }
+    [] Split { pieces, oversize; max_size from max_sizes }
+    [] Adoption { pieces, ranks; min_size from min_sizes }
+    [] Close { adoption, changed }
+    [] Orphans { adoption }
     [] Adopt { adoption, medium, large }
     [] AdoptListed { adoption, waiting }
     [] Owned { pieces }
@@ -109,6 +121,12 @@ per_frame! {
     [] Scan { counts, total }
     [] Number { adoption, label_count }
     [] Paint { pieces }
+    [] MarkUsed { labels, flags }
+    [] Compact { 0 }
+    [] Weak { parents, joins }
+    [] Touch { labels, weak }
+    [] Islands { weak; first from firsts }
+    [] Finish { labels, ranks, weak }
 
     [] Rows { of_voxel }
     [] Shades { features }
@@ -132,6 +150,18 @@ per_frame! {
     [] Contract { graph, slots }
     [] Survivors { graph, numbers, kept }
     [] Follow { 0 }
+}
+
+impl PerFrame for Digits {
+    #[inline(always)]
+    fn of_frame(mut self, frame: u32) -> Self {
+        self.of = self.of.of_frame(frame);
+        self.counts = self.counts.of_frame(frame);
+        if !self.selection.is_empty() {
+            self.prefixes = self.selection.of_frame(frame).get_array(0);
+        }
+        self
+    }
 }
 
 impl PerFrame for Price {

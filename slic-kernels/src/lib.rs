@@ -24,6 +24,7 @@ pub mod geometry;
 mod kernel;
 pub mod lab;
 pub mod lattice;
+pub mod layouts;
 pub mod metric;
 pub mod motion;
 pub mod ordered;

@@ -4,6 +4,7 @@ use core::ops::{Add, Div, Mul};
 
 use crate::centres::Centre;
 use crate::geometry::{Extent, each_axis};
+use crate::layouts::TakesLayout;
 use crate::real::Real;
 
 /// A number, or a vector of them.
@@ -13,7 +14,7 @@ impl<T, V: Copy + Add<Output = V> + Mul<T, Output = V> + Div<T, Output = V>> Lan
 
 /// A distance is `total(spatial(terms), colour)`. Every step rounds monotonically, so a lower bound on each term
 /// gives a lower bound on the result, and pruning by it changes no label.
-pub trait Metric: Copy + Send + Sync + 'static {
+pub trait Metric: TakesLayout + Send + Sync + 'static {
     type T: Real;
     /// Whether this is scikit-image's arithmetic.
     const EXACT: bool;

@@ -206,6 +206,8 @@ pub struct Digits {
     pub of: Population,
     /// A key counts for the first prefix that it has.
     pub prefixes: [u64; RANKS],
+    /// Each frame's [`Narrow::selection`], whose prefixes take the place of those, or empty.
+    pub selection: Buf<u64>,
     /// The position of the digit's lowest bit.
     pub shift: u32,
     pub digit_bits: u32,
@@ -240,6 +242,49 @@ impl Map for Digits {
         }
         if repeats > 0 {
             self.counts.fetch_add(bin, repeats);
+        }
+    }
+}
+
+/// Appends to each prefix the digit of the sample of its rank, and makes the rank one among those with that digit.
+/// `count` takes a place in [`Digits::counts`].
+#[inline(always)]
+pub fn narrow(count: impl Fn(usize) -> u64, digit_bits: u32, prefixes: &mut [u64; RANKS], ranks: &mut [u64; RANKS]) {
+    let asked = *prefixes;
+    for place in 0..RANKS {
+        let histogram = (0..RANKS).find(|&other| asked[other] == asked[place]).unwrap_or(place) << digit_bits;
+        let mut digit = 0;
+        while digit + 1 < 1 << digit_bits && count(histogram + digit) <= ranks[place] {
+            ranks[place] -= count(histogram + digit);
+            digit += 1;
+        }
+        prefixes[place] = asked[place] << digit_bits | digit as u64;
+    }
+}
+
+/// Does what [`narrow`] does where the counts are, for frames that share their launches.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Narrow {
+    pub counts: Buf<u64>,
+    pub digit_bits: u32,
+    /// The prefixes, and then the ranks.
+    pub selection: Buf<u64>,
+}
+
+impl Map for Narrow {
+    fn items(&self) -> usize {
+        1
+    }
+
+    #[inline(always)]
+    fn map(&self, items: impl Iterator<Item = usize>) {
+        for _ in items {
+            let mut prefixes = self.selection.get_array(0);
+            let mut ranks = self.selection.get_array(RANKS);
+            narrow(|bin| self.counts.get(bin), self.digit_bits, &mut prefixes, &mut ranks);
+            self.selection.set_array(0, prefixes);
+            self.selection.set_array(RANKS, ranks);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Placing the first centres.
 
 use crate::centres::{Centre, Centres};
+use crate::frames::PerFrame;
 use crate::geometry::{Area, Dims, Extent, each_axis};
 use crate::metric::{Fast, Metric};
 use crate::real::Real;
@@ -123,6 +124,42 @@ impl Map for Census {
             }
             self.found.set(index, found.0);
         }
+    }
+}
+
+/// Takes the census of whole frames, each in boxes of its own shape.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CensusOfFrames {
+    /// Its `found` has the boxes of all frames, with no gaps.
+    pub census: Census,
+    /// The shape of a frame's boxes, and then the place of its first in `found`.
+    pub boxes: Buf<u32>,
+    /// The boxes of the frame that has most.
+    pub most: usize,
+}
+
+impl PerFrame for CensusOfFrames {
+    #[inline(always)]
+    fn of_frame(mut self, frame: u32) -> Self {
+        let [size @ .., first] = self.boxes.of_frame(frame).get_array::<4>(0);
+        let census = &mut self.census;
+        census.mask = census.mask.of_frame(frame);
+        census.size = Dims(size);
+        census.boxes.dims = Dims(each_axis(|axis| census.image.0[axis].div_ceil(size[axis].max(1))));
+        census.found = census.found.part(first as usize, census.boxes.voxels());
+        self
+    }
+}
+
+impl Map for CensusOfFrames {
+    fn items(&self) -> usize {
+        self.most
+    }
+
+    #[inline(always)]
+    fn map(&self, boxes: impl Iterator<Item = usize>) {
+        self.census.map(boxes.filter(|&index| index < self.census.found.len()));
     }
 }
 

@@ -31,11 +31,9 @@ fn frames_get_the_labels_of_their_own_jobs(rig: Rig) {
     let mut alone = Rig::Cpu.engine();
     for seed in rig.seeds(150) {
         let (rng, case) = (&mut Rng::with_seed(seed), Case::random(seed));
-        // Half the cases keep to the options with which frames share their launches.
-        let case = if seed % 2 == 0 { Case { mask: None, connect: true, ..case } } else { case };
         let options = match rng.u8(..4) {
             0 if case.merge == Merge::Skimage => case.options().mode(Mode::Exact),
-            1 if seed % 2 == 1 && case.mask.is_none() => case.options().range(IntensityRange::Unscaled),
+            1 if case.mask.is_none() => case.options().range(IntensityRange::Unscaled),
             2 => case.options().range_per_channel(true),
             _ => case.options(),
         };

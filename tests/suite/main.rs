@@ -57,6 +57,7 @@ mod refine;
 mod regions;
 mod regions_described;
 mod regions_in_parts;
+mod shared_launches;
 mod skimage;
 mod slabs;
 mod support;

@@ -19,6 +19,11 @@ pub fn allocations(engine: &Engine) -> u64 {
     engine.runtime().pool.allocations()
 }
 
+/// Whether an engine with no memory limit has given any frame a job of its own.
+pub fn has_workers(engine: &Engine) -> bool {
+    engine.runtime().has_workers()
+}
+
 /// Seeds that have colours, a row for each.
 pub fn coloured_seeds(positions: Array2<f64>, colours: Array2<f64>) -> Centres {
     Centres { colours: Some(colours), ..Centres::from_positions(positions) }

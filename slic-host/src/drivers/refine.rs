@@ -58,7 +58,8 @@ fn shift(refiner: &Refiner<'_>, passes: &mut dyn Passes, totals: Totals, size: &
     let fitter = refiner.fitter(totals, size)?;
     for _ in 0..SHIFTS {
         let models = fitter.fit()?;
-        passes.with_features(true, &mut |block, labels, part| refiner.shift((models, totals), (block, labels), part))?;
+        passes
+            .with_features(true, &mut |block, labels, part| refiner.shift((models, totals), (block, labels), part))?;
     }
     Ok(())
 }

@@ -26,9 +26,21 @@ pub(super) fn conclude(context: Context<'_>, summary: Summary, centres: Option<C
 
 /// The summary of a job in memory, without centres, memory or times.
 pub(super) fn outline(context: Context<'_>, facts: &Facts, outcome: Outcome) -> Summary {
+    let mut summary = before_outcome(context, facts);
+    add_outcome(&mut summary, context, facts, outcome);
+    summary
+}
+
+pub(super) fn add_outcome(summary: &mut Summary, context: Context<'_>, facts: &Facts, outcome: Outcome) {
+    summary.count = outcome.count;
+    summary.warnings.extend(warnings(context, facts, outcome));
+}
+
+/// The part of an [`outline`] that does not wait for the labels.
+pub(super) fn before_outcome(context: Context<'_>, facts: &Facts) -> Summary {
     let Context { stream, task, layout, .. } = context;
     Summary {
-        count: outcome.count,
+        count: 0,
         seeded: layout.centres as u32,
         outside_label: task.masked.then_some(task.options.start_label.wrapping_sub(1)),
         channel_axis: task.geometry.channel_axis,
@@ -44,7 +56,7 @@ pub(super) fn outline(context: Context<'_>, facts: &Facts, outcome: Outcome) -> 
         slabs: 1,
         passes: 1,
         peak_memory: 0,
-        warnings: nodata_warning(context, facts).into_iter().chain(warnings(context, facts, outcome)).collect(),
+        warnings: nodata_warning(context, facts).into_iter().collect(),
         notes: masking_note(context, facts).into_iter().collect(),
         labelling: Labelling { frame_axis: None, start_label: task.options.start_label },
         centres: None,

@@ -88,6 +88,19 @@ impl Layout {
         Ok(Self { seeding, centres, scale: Scale { step, ..scale }, cells, spacing, min_size, max_size, refinement })
     }
 
+    /// The layout that scratch is sized by to serve this one and all of those. What only speed depends on is this one's.
+    pub fn with_room_for(&self, others: &[Self]) -> Self {
+        let mut all = self.clone();
+        for other in others {
+            all.centres = all.centres.max(other.centres);
+            all.scale.window = each_axis(|axis| all.scale.window[axis].max(other.scale.window[axis]));
+            all.cells = std::cmp::max_by_key(all.cells, other.cells, |cells| cells.dims.voxels());
+            all.min_size = all.min_size.max(other.min_size);
+            all.max_size = all.max_size.min(other.max_size);
+        }
+        all
+    }
+
     /// How far a centre's window reaches on each side. No cluster spans more than twice this, and one voxel.
     pub fn reach(&self) -> [u32; 3] {
         self.scale.window.map(|window| 2 * window)

@@ -16,6 +16,8 @@ pub(crate) struct Task<'a> {
     pub options: &'a Options,
     pub seeds: Option<&'a Centres>,
     pub keep_centres: bool,
+    /// Whether the image is one of the frames that share their launches.
+    pub is_in_group: bool,
     pub dtype: DType,
     /// That of the mask that was given.
     pub mask_dtype: Option<DType>,
@@ -60,6 +62,7 @@ impl<'a> Task<'a> {
             options,
             seeds: None,
             keep_centres: false,
+            is_in_group: false,
             dtype,
             mask_dtype: mask.map(|(_, dtype)| dtype),
             absence,

@@ -150,9 +150,12 @@ impl Bus<'_> {
         self.write(values, target.with_frames(self.0.frames))
     }
 
-    /// The array from which kernels take each frame's own value. One frame needs none, since its value is an argument.
+    /// The array from which kernels take each frame's own value. It is empty if all have the first one's.
     pub fn own_values<T: Plain>(self, values: &[T], target: Buf<T>) -> Result<Buf<T>> {
-        if self.0.frames == 1 { Ok(Buf::EMPTY) } else { self.write_frames(values, target).map(|()| target) }
+        if values.windows(2).all(|pair| bytes_of(&pair[..1]) == bytes_of(&pair[1..])) {
+            return Ok(Buf::EMPTY);
+        }
+        self.write_frames(values, target).map(|()| target)
     }
 
     /// Does what [`Bus::write`] does, without holding all the values at once.
@@ -163,7 +166,11 @@ impl Bus<'_> {
 
     /// A copy of a buffer, once pending kernels are done. It has the part of each of the stream's frames in turn.
     pub fn read<T: Plain>(self, source: Buf<T>) -> Result<Vec<T>> {
-        let source = source.with_frames(self.0.frames);
+        self.read_piece(source.with_frames(self.0.frames))
+    }
+
+    /// A copy of just these values, once pending kernels are done.
+    pub fn read_piece<T: Plain>(self, source: Buf<T>) -> Result<Vec<T>> {
         // SAFETY: any bytes make a plain value.
         let mut values = vec![unsafe { std::mem::zeroed() }; source.len()];
         self.read_into(source, &mut values).map(|()| values)

@@ -33,6 +33,12 @@ impl Crew {
 }
 
 impl Runtime {
+    /// Whether it has had jobs run beside it since it last released its memory.
+    #[cfg(feature = "internals")]
+    pub fn has_workers(&self) -> bool {
+        !self.crew.idle().is_empty()
+    }
+
     /// How many of `jobs` jobs of this size are best run at once.
     pub fn workers(&self, jobs: usize, voxels: u64) -> usize {
         let threads = self.stream.cpu.threads();

@@ -40,6 +40,9 @@ pub(crate) use stream::{Launch, MOST_FRAMES, Stream, Tuning};
 pub(crate) use strided::Strided;
 pub(crate) use strides::Strides;
 
+use slic_kernels::Buf;
+use slic_kernels::layouts::OwnLayout;
+
 use crate::Result;
 
 /// All that one job at a time needs of a processor.
@@ -59,6 +62,13 @@ impl Runtime {
     pub fn for_frames(&self, frames: u32) -> Self {
         let stream = Stream { gpu: self.stream.gpu.clone(), frames, ..self.stream.cpu_sibling() };
         Self { pool: self.pool.clone(), ..Self::new(stream) }
+    }
+
+    /// The same again, where kernels take each frame's layout from these unless they are empty.
+    pub fn with_layouts(&self, layouts: Buf<OwnLayout>) -> Self {
+        let mut runtime = self.for_frames(self.stream.frames);
+        runtime.stream.layouts = layouts;
+        runtime
     }
 
     /// The bytes of scratch that it has on its device.

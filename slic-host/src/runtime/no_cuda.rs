@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use slic_kernels::{Buf, Kernel};
+use slic_kernels::Buf;
 
 use super::{Cpu, Launch, Tuning};
 use crate::runtime::Strided;
@@ -49,7 +49,7 @@ impl Stream {
         free_memory() -> Result<u64>;
         allocate(usize) -> Result<Memory>;
         allocate_pinned(usize) -> Result<Memory>;
-        launch(Launch, &impl Kernel) -> Result<()>;
+        launch(Launch, &impl Copy) -> Result<()>;
         fill(Buf<u8>, u8) -> Result<()>;
         copy(Buf<u8>, Buf<u8>) -> Result<()>;
         upload(&Cpu, &Strided, usize, Buf<u8>) -> Result<()>;

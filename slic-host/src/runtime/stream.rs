@@ -4,7 +4,8 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use slic_kernels::device::warp::LANES;
-use slic_kernels::{Buf, Grid, Kernel, Map, Plain};
+use slic_kernels::layouts::{self, OwnLayout, WithLayouts};
+use slic_kernels::{Buf, Entry, Grid, Kernel, Map, Plain};
 
 use super::{Bus, Cpu, OnCpu, cuda};
 use crate::{Device, Error, ErrorKind, Result};
@@ -38,10 +39,9 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    fn of<K: Kernel>(kernel: &K, &Stream { tuning, frames, .. }: &Stream) -> Result<Self> {
+    fn of<K: Kernel>(kernel: &K, entry: Option<Entry>, &Stream { tuning, frames, .. }: &Stream) -> Result<Self> {
         let missing = || Error::new(ErrorKind::Device, format!("no GPU kernel is {}", std::any::type_name::<K>()));
-        let takes_frames = |_: &_| frames == 1 || slic_kernels::of_frame(*kernel, 0).is_some();
-        let entry = slic_kernels::entry::<K>().filter(takes_frames).ok_or_else(missing)?;
+        let entry = entry.filter(|entry| frames == 1 || entry.takes_frames).ok_or_else(missing)?;
         let name = entry.name;
         let checked = |threads: u32| {
             assert!(threads <= entry.most_threads(), "{name} needs a limit on its registers for {threads} threads");
@@ -68,16 +68,18 @@ pub(crate) struct Stream {
     pub tuning: Tuning,
     /// The [frames](slic_kernels::frames) that each launch, fill, read and lease is for.
     pub(super) frames: u32,
+    /// Their [own layouts](slic_kernels::layouts), or empty.
+    pub(super) layouts: Buf<OwnLayout>,
 }
 
 impl Stream {
     pub fn on_cpu(threads: Option<usize>, tuning: Tuning) -> Result<Self> {
-        Ok(Self { gpu: None, cpu: Cpu::new(threads, tuning.vector_level)?, tuning, frames: 1 })
+        Ok(Self { gpu: None, cpu: Cpu::new(threads, tuning.vector_level)?, tuning, frames: 1, layouts: Buf::EMPTY })
     }
 
     /// A new stream on the CPU, with this one's threads.
     pub fn cpu_sibling(&self) -> Self {
-        Self { gpu: None, cpu: self.cpu.sibling(), tuning: self.tuning, frames: 1 }
+        Self { gpu: None, cpu: self.cpu.sibling(), tuning: self.tuning, frames: 1, layouts: Buf::EMPTY }
     }
 
     /// A new stream on a GPU, with this one's threads.
@@ -87,6 +89,10 @@ impl Stream {
 
     pub fn frames(&self) -> u32 {
         self.frames
+    }
+
+    pub fn layouts(&self) -> Buf<OwnLayout> {
+        self.layouts
     }
 
     pub fn device(&self) -> Device {
@@ -132,12 +138,17 @@ impl Stream {
             twin(&self.cpu);
             return Ok(());
         }
-        match (Launch::of(&kernel, self)?, &self.gpu) {
+        let with_layouts = layouts::entry::<K>().filter(|_| !self.layouts.is_empty());
+        match (Launch::of(&kernel, with_layouts.or(slic_kernels::entry::<K>()), self)?, &self.gpu) {
             (Launch { blocks: 0, .. }, _) => (),
+            (launch, Some(gpu)) if with_layouts.is_some() => {
+                gpu.launch(launch, &WithLayouts { kernel, layouts: self.layouts })?
+            }
             (launch, Some(gpu)) => gpu.launch(launch, &kernel)?,
             #[cfg(feature = "internals")]
             (launch, None) => (0..launch.frames).rev().for_each(|frame| {
                 let kernel = slic_kernels::of_frame(kernel, frame).unwrap_or(kernel);
+                let kernel = self.layouts.value_of(frame).map_or(kernel, |own| layouts::with_layout(kernel, &own));
                 super::pretend::run(launch, &|thread| kernel.run(thread));
             }),
             #[cfg(not(feature = "internals"))]

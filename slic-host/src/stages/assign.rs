@@ -85,7 +85,9 @@ impl<M: Metric<T: Vectors>> Clusters<'_, M> {
 
     fn pruning(&self, area: Area, colour_weight: f32) -> Option<(Tiling, Pruning)> {
         let (plan, stream) = (self.context.plan(), self.context.stream);
-        let mut tiling = tiling(plan)?;
+        // Only the commonest of its kernels take a layout for each frame.
+        let has_kernel = self.context.own_layouts.is_empty() || matches!(plan.task.channels(), 1 | 3);
+        let mut tiling = tiling(plan).filter(|_| has_kernel)?;
         tiling.few_patches = stream.tuning.few_patches.unwrap_or(tiling.few_patches / stream.frames() as usize);
         // The search looks as far beyond a window as rounding can take one, and a window may fall as far short.
         let covered = each_axis(|axis| 2 * i64::from(plan.layout.reach()[axis]) - i64::from(self.search.far[axis]));
@@ -145,6 +147,10 @@ impl<M: Metric<T: Vectors>> Clusters<'_, M> {
             (Assignment { metric, search, centres, area, features, mask, labels, sums }, self.context.stream);
         // Single precision is rare in exact mode, and not worth the time that its own copies take to compile.
         if const { M::EXACT && <M::T as Real>::SINGLE } {
+            return stream.run(Assign::<M, 0>::new(job));
+        }
+        // Nor are frames with masks of their own, whose seeding takes longer than their assignments.
+        if M::EXACT && !self.context.own_layouts.is_empty() {
             return stream.run(Assign::<M, 0>::new(job));
         }
         match (features.channels, self.pruning(area, listed.colour_weight)) {

@@ -9,11 +9,11 @@ use slic_kernels::update::{Spread, Sums};
 use slic_kernels::{Buf, NONE};
 
 use super::assign::Listed;
-use super::centres::{Clusters, ColourScale};
+use super::centres::{Clusters, ColourScale, Lengths, Units};
 use super::facts::Facts;
 use super::features::{FeatureMaker, Prepared};
 use super::{Context, exact_seeds};
-use crate::plan::{Clustering, Plan, Seeding};
+use crate::plan::{Clustering, Layout, Plan, Seeding, Task};
 use crate::runtime::{Arena, Lease, Stream};
 use crate::twins::Vectors;
 use crate::{Result, Stage};
@@ -69,6 +69,11 @@ impl<T: Real> BoxScratch<T> {
     }
 }
 
+fn lengths(_: &Task<'_>, layout: &Layout, step: f64) -> Lengths {
+    let step_term = 1.0 / f64::from((step as f32).squared());
+    Lengths { spacing: layout.spacing, step_term, unit_offset: layout.spacing.map(|spacing| step / spacing) }
+}
+
 pub(crate) struct ExactKMeans<'a, T: Real> {
     pub clusters: Clusters<'a, Exact<T>>,
     image: Prepared<T>,
@@ -83,20 +88,26 @@ impl<'a, T: Vectors> ExactKMeans<'a, T> {
             Seeding::Mask => {
                 // The lists of voxels take no more than the labels and pieces that the plan has room for later.
                 runtime.pool.make_room(stream, 12 * task.geometry.voxels());
-                Some(exact_seeds::spread(context, &stream.bus().read(image.mask.0)?)?)
+                Some(exact_seeds::of_frames(context, image.mask)?)
             }
             _ => None,
         };
-        let step = seeds.as_ref().map_or(layout.scale.step, |seeds| seeds.step);
-        let spatial_weight = T::of(1.0 / f64::from((step as f32).squared()));
-        let (spacing, reach) = (layout.spacing.map(T::of), layout.reach().map(|reach| T::of_int(reach as i32)));
-        let metric = Exact { spacing, reach, spatial_weight, use_colour: true, slic_zero: task.options.slic_zero };
-        let (unit_offset, gain) = (layout.spacing.map(|spacing| step / spacing), task.compactness);
-        let mut clusters = Clusters::new(context, metric, unit_offset, ColourScale { offset: 0.0, gain })?;
-        clusters.scale.step = step;
+        let seeds_of = |frame: usize| seeds.as_ref().map(|seeds| &seeds[frame % seeds.len()]);
+        let units = |frame: usize| Units {
+            colour_scale: ColourScale { offset: 0.0, gain: task.compactness },
+            step: seeds_of(frame).map_or(context.layout_of(frame).scale.step, |seeds| seeds.step),
+        };
+        let metric = Exact {
+            spacing: [T::ONE; 3],
+            reach: [T::ZERO; 3],
+            spatial_weight: T::ONE,
+            use_colour: true,
+            slic_zero: task.options.slic_zero,
+        };
+        let clusters = Clusters::new(context, metric, lengths, (0..stream.frames() as usize).map(units).collect())?;
         match (layout.seeding, &seeds) {
             (Seeding::Lattice(lattice), _) => clusters.seed_lattice(lattice)?,
-            (_, Some(seeds)) => clusters.seed_at(seeds.positions.iter().copied())?,
+            (_, Some(seeds)) => clusters.seed_at(|frame| seeds[frame % seeds.len()].positions.iter().copied())?,
             _ => drop(clusters.seed_given()?),
         }
         clusters.link(Stage::Seed)?;

@@ -5,9 +5,11 @@
 
 use rayon::prelude::*;
 use slic_kernels::geometry::{Dims, each_axis};
+use slic_kernels::samples::Mask;
 
 use super::Context;
-use crate::plan::largest;
+use crate::plan::{Layout, Task, largest};
+use crate::runtime::Cpu;
 use crate::{Result, Stage};
 
 type Point = [f64; 3];
@@ -17,8 +19,30 @@ pub(crate) struct Seeds {
     pub step: f64,
 }
 
-pub(crate) fn spread(context: Context<'_>, mask: &[u8]) -> Result<Seeds> {
-    let Context { stream, task, layout, monitor, .. } = context;
+/// The voxels of frames that are seeded side by side, after which the job can be cancelled.
+const VOXELS_AT_ONCE: usize = 1 << 18;
+
+/// The seeds of each of the stream's frames. If those have one layout they have one mask, and the first stands for all.
+pub(crate) fn of_frames(context: Context<'_>, Mask(mask): Mask) -> Result<Vec<Seeds>> {
+    let Context { stream, task, layout, own_layouts, monitor, .. } = context;
+    let cpu = &stream.cpu;
+    if own_layouts.is_empty() {
+        let seeds = spread(cpu, task, layout, &stream.bus().read_piece(mask)?, &|| monitor.advance(Stage::Seed, 0))?;
+        return Ok(vec![seeds]);
+    }
+    let masks = stream.bus().read(mask)?;
+    let frames = Vec::from_iter(own_layouts.iter().zip(masks.chunks(mask.len())));
+    let mut seeds = Vec::new();
+    for frames in frames.chunks((VOXELS_AT_ONCE / mask.len()).max(cpu.threads())) {
+        let each = frames.par_iter().map(|(layout, mask)| spread(cpu, task, layout, mask, &|| Ok(())));
+        seeds.extend(cpu.install(|| each.collect::<Result<Vec<_>>>())?);
+        monitor.advance(Stage::Seed, 0)?;
+    }
+    Ok(seeds)
+}
+
+/// It calls `report` after each iteration.
+fn spread(cpu: &Cpu, task: &Task<'_>, layout: &Layout, mask: &[u8], report: &dyn Fn() -> Result<()>) -> Result<Seeds> {
     let inside: Vec<u32> = (0..).zip(mask).filter(|&(_, &value)| value != 0).map(|(voxel, _)| voxel).collect();
     let point = |voxel: u32| Dims(task.geometry.shape).point(voxel).map(f64::from);
     let mut random = Twister::new(123);
@@ -30,7 +54,7 @@ pub(crate) fn spread(context: Context<'_>, mask: &[u8]) -> Result<Seeds> {
     for _ in 0..5 {
         let tree = Tree::new(&centres);
         let nearest = |&voxel: &u32| tree.nearest(point(voxel), None, |squared| squared);
-        let owners: Vec<u32> = stream.cpu.install(|| samples.par_iter().map(nearest).collect());
+        let owners: Vec<u32> = cpu.install(|| samples.par_iter().map(nearest).collect());
         let mut sums = vec![([0.0; 3], 0.0); centres.len()];
         for (&voxel, owner) in samples.iter().zip(owners) {
             let ((sum, count), point) = (sums[owner as usize], point(voxel));
@@ -39,7 +63,7 @@ pub(crate) fn spread(context: Context<'_>, mask: &[u8]) -> Result<Seeds> {
         for (centre, (sum, count)) in centres.iter_mut().zip(sums).filter(|(_, (_, count))| *count > 0.0) {
             *centre = sum.map(|sum| sum / count);
         }
-        monitor.advance(Stage::Seed, 0)?;
+        report()?;
     }
 
     let tree = Tree::new(&centres);

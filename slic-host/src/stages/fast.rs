@@ -19,7 +19,7 @@ use slic_kernels::update::{InCells, MeanColours, Spread, Sums, Update};
 
 use super::Context;
 use super::assign::Listed;
-use super::centres::{Clusters, ColourScale};
+use super::centres::{Clusters, ColourScale, Lengths, Units};
 use super::facts::Facts;
 use super::features::Prepared;
 use crate::plan::{Clustering, Connection, Layout, Plan, Seeding, Task, largest};
@@ -111,37 +111,51 @@ pub(crate) fn step_of_gaps(layout: &Layout, sums: &[u64]) -> f64 {
     if gap > 0.0 { gap } else { layout.scale.step }
 }
 
+/// A layout's spacing, with 0 along an axis of one voxel, and its unit in the metric: a power of two, so that it rounds
+/// nothing.
+fn spacing_and_unit(task: &Task<'_>, layout: &Layout) -> ([f64; 3], f64) {
+    let spacing = each_axis(|axis| if task.geometry.shape[axis] > 1 { layout.spacing[axis] } else { 0.0 });
+    (spacing, power_of_two_near(largest(spacing).max(1e-12)))
+}
+
+fn lengths(task: &Task<'_>, layout: &Layout, step: f64) -> Lengths {
+    let (spacing, unit) = spacing_and_unit(task, layout);
+    let spacing = spacing.map(|spacing| (spacing / unit).max(1e-15));
+    Lengths { spacing, step_term: (step / unit).powi(2).clamp(1e-20, 1e30), unit_offset: spacing.map(f64::recip) }
+}
+
 pub(crate) struct KMeans<'a> {
     clusters: Clusters<'a, Fast>,
     scratch: Lease<SumScratch>,
     /// The cells of even and of odd generations, counted from the last time that all centres had one.
     heads: [Buf<u32>; 2],
-    /// The spacing's unit in the metric: a power of two, so that it rounds nothing.
-    unit: f64,
-    compactness: f64,
+    /// Each frame's, unless colour never counts in it.
+    compactness: Vec<Option<f64>>,
     /// Whether generation 0 is the seeds, and they were weighed without colour.
     colourless: Cell<bool>,
-    /// Whether colour never counts. It is set before the seeds are placed.
-    pub ignores_colour: bool,
 }
 
 impl<'a> KMeans<'a> {
-    pub fn new(context: Context<'a>, facts: &Facts, overlapping: bool) -> Result<Self> {
-        let Context { runtime, stream, task, layout, .. } = context;
-        let colour_scale = colour_scale(task, facts);
-        let spacing = each_axis(|axis| if task.geometry.shape[axis] > 1 { layout.spacing[axis] } else { 0.0 });
-        let unit = power_of_two_near(largest(spacing).max(1e-12));
-        let spacing = spacing.map(|spacing| (spacing / unit).max(1e-15));
-        let reach = layout.reach().map(|reach| reach as i32);
-        let metric =
-            Fast { spacing: spacing.map(|spacing| spacing as f32), reach, colour_weight: 0.0, step_squared: 1.0 };
-        let clusters = Clusters::new(context, metric, spacing.map(f64::recip), colour_scale)?;
+    /// For the facts of each of the stream's frames.
+    pub fn new(context: Context<'a>, frames: &[&Facts], overlapping: bool) -> Result<Self> {
+        let Context { runtime, stream, task, .. } = context;
+        let units = |(frame, facts): (usize, &&Facts)| Units {
+            colour_scale: colour_scale(task, facts),
+            step: context.layout_of(frame).scale.step,
+        };
+        let metric = Fast { spacing: [1.0; 3], reach: [0; 3], colour_weight: 0.0, step_squared: 1.0 };
+        let clusters = Clusters::new(context, metric, lengths, frames.iter().enumerate().map(units).collect())?;
         let scratch = runtime.lease(|arena| SumScratch::new(arena, context.plan(), overlapping))?;
         stream.fill(scratch.sums.values, 0)?;
         stream.fill(scratch.other_heads, 0xff)?;
         let heads = [clusters.centres.heads, scratch.other_heads];
-        let compactness = facts.compactness;
-        Ok(Self { heads, clusters, scratch, unit, compactness, colourless: Cell::new(false), ignores_colour: false })
+        let compactness = frames.iter().map(|facts| Some(facts.compactness)).collect();
+        Ok(Self { heads, clusters, scratch, compactness, colourless: Cell::new(false) })
+    }
+
+    /// Has a frame cluster by position alone. This comes before the seeds are placed.
+    pub fn ignore_colour(&mut self, frame: usize) {
+        self.compactness[frame] = None;
     }
 
     /// See [`Clusters::keep_boxes`].
@@ -149,65 +163,62 @@ impl<'a> KMeans<'a> {
         self.clusters.keep_boxes()
     }
 
-    /// Places the centres. Those of a mask are at `mask_seeds`, and [`Clustering::ByPosition`] and
-    /// [`KMeans::settle_mask_seeds`] must follow.
-    pub fn seed(&mut self, mask_seeds: &[[u32; 3]]) -> Result<()> {
+    /// Places the centres. Those of a mask are at the `mask_seeds` of their frame, or at the only ones, and
+    /// [`Clustering::ByPosition`] and [`KMeans::settle_mask_seeds`] must follow.
+    pub fn seed(&mut self, mask_seeds: &[Vec<[u32; 3]>]) -> Result<()> {
         let seeding = self.clusters.context.layout.seeding;
+        let of_mask = |frame: usize| mask_seeds[frame % mask_seeds.len()].iter().map(|seed| seed.map(f64::from));
         match seeding {
             Seeding::Lattice(lattice) => self.clusters.seed_lattice(lattice)?,
-            Seeding::Given if self.clusters.seed_given()? => self.weigh_colour(),
+            Seeding::Given if self.clusters.seed_given()? => self.weigh_colour()?,
             Seeding::Given => (),
-            Seeding::Mask => self.clusters.seed_at(mask_seeds.iter().map(|seed| seed.map(f64::from)))?,
+            Seeding::Mask => self.clusters.seed_at(of_mask)?,
         }
         // Centres with no colour yet are all equally far from a voxel's, so the first assignment goes by position.
         self.clusters.link(Stage::Seed)?;
         self.colourless.set(self.clusters.metric.colour_weight == 0.0);
-        if !matches!(seeding, Seeding::Mask) {
-            self.weigh_colour();
-        }
-        Ok(())
+        if matches!(seeding, Seeding::Mask) { Ok(()) } else { self.weigh_colour() }
     }
 
     /// Takes scikit-image's step under a mask: the largest mean offset, along any axis, from a centre to the nearest
     /// other. Colour counts from here on.
     pub fn settle_mask_seeds(&mut self) -> Result<()> {
-        let (Context { stream, layout, .. }, sums) = (self.clusters.context, self.scratch.gaps);
+        let context @ Context { stream, layout, .. } = self.clusters.context;
         if layout.scale.size.is_none() {
-            stream.fill(sums, 0)?;
-            stream.map(self.gaps())?;
-            self.clusters.scale.step = step_of_gaps(layout, &stream.bus().read(sums)?);
+            let gaps = self.gaps();
+            stream.fill(gaps.sums, 0)?;
+            stream.map(gaps)?;
+            for (frame, sums) in stream.bus().read(gaps.sums)?.chunks(gaps.sums.len()).enumerate() {
+                self.clusters.units[frame].step = step_of_gaps(context.layout_of(frame), sums);
+            }
+            self.clusters.take_steps()?;
         }
-        self.weigh_colour();
+        self.weigh_colour()?;
         self.colourless.set(false);
         self.clusters.link(Stage::Seed)
     }
 
     fn gaps(&self) -> Gaps {
-        let Clusters { context, centres, search, .. } = &self.clusters;
-        let margins = [context.layout.scale.gap.map(|gap| (1.25 * gap).ceil() as i32), search.far];
-        Gaps { centres: *centres, margins, sums: self.scratch.gaps }
+        let Clusters { centres, common, .. } = &self.clusters;
+        Gaps { centres: *centres, margins: [common.gap_margin, common.search.far], sums: self.scratch.gaps }
     }
 
-    /// What the metric multiplies squared differences of levels by, for a compactness.
-    fn colour_weight(&self, compactness: f64) -> f32 {
-        let step = self.clusters.scale.step / self.unit;
+    /// What a frame's metric multiplies squared differences of levels by.
+    fn colour_weight(&self, frame: usize) -> f32 {
+        let Some(compactness) = self.compactness[frame] else { return 0.0 };
+        let context = self.clusters.context;
+        let Units { colour_scale, step } = self.clusters.units[frame];
+        let (_, unit) = spacing_and_unit(context.task, context.layout_of(frame));
         // The bounds keep distances finite and normal. Past them one of the two terms has no effect anyway.
-        let weight = (self.clusters.colour_scale.gain * step / compactness).powi(2).min(1e18);
-        if weight < 1e-30 || self.ignores_colour { 0.0 } else { weight as f32 }
+        let weight = (colour_scale.gain * (step / unit) / compactness).powi(2).min(1e18);
+        if weight < 1e-30 { 0.0 } else { weight as f32 }
     }
 
     /// Brings colour into the metric, from the next link or move on.
-    fn weigh_colour(&mut self) {
-        let step = self.clusters.scale.step / self.unit;
-        self.clusters.metric.colour_weight = self.colour_weight(self.compactness);
-        self.clusters.metric.step_squared = step.powi(2).clamp(1e-20, 1e30) as f32;
-    }
-
-    /// Gives each of the stream's frames the compactness of its own facts, from the next move on.
-    pub fn weigh_frames(&mut self, frames: &[&Facts]) -> Result<()> {
-        let weights = Vec::from_iter(frames.iter().map(|facts| self.colour_weight(facts.compactness)));
-        self.clusters.context.stream.bus().write_frames(&weights, self.scratch.colour_weight)?;
-        self.clusters.colour_weights = self.scratch.colour_weight;
+    fn weigh_colour(&mut self) -> Result<()> {
+        let weights = Vec::from_iter((0..self.compactness.len()).map(|frame| self.colour_weight(frame)));
+        let bus = self.clusters.context.stream.bus();
+        self.clusters.colour_weights = bus.own_values(&weights, self.scratch.colour_weight)?;
         // The frame in which colour counts most decides which kernel is fastest.
         self.clusters.metric.colour_weight = weights.into_iter().fold(0.0, f32::max);
         Ok(())
@@ -313,8 +324,8 @@ impl<'a> KMeans<'a> {
     }
 
     /// See [`Clusters::gave_only_the_grid`].
-    pub fn gave_only_the_grid(&self) -> Result<bool> {
-        Ok(self.clusters.gave_only_the_grid()?[0])
+    pub fn gave_only_the_grid(&self) -> Result<Vec<bool>> {
+        self.clusters.gave_only_the_grid()
     }
 
     /// Gives up the sums, after one more move if the caller wants the centres.

@@ -3,6 +3,8 @@
 //! A *strong* label stands for a segment. A *weak* one stands for a piece that has none yet: weak labels that touch form
 //! a group, which joins the lowest strong label that it touches, or else is an island with a label of its own.
 
+pub(crate) mod in_frames;
+
 use slic_kernels::Buf;
 use slic_kernels::connect::ROOT;
 use slic_kernels::connect::finish::{Compact, Finish, Islands, MarkUsed, Touch, Weak};
@@ -75,6 +77,11 @@ impl WeakScratch {
         let len = weak as usize;
         Self { tables: Weak { parents: arena.buffer(len), joins: arena.buffer(len) }, ranker: Ranker::new(arena, len) }
     }
+
+    fn clear(&self, stream: &Stream) -> Result<()> {
+        stream.bus().write_all(std::iter::repeat(ROOT), self.tables.parents.with_frames(stream.frames()))?;
+        stream.fill(self.tables.joins, 0xff)
+    }
 }
 
 pub(crate) struct Finisher<'a> {
@@ -89,9 +96,8 @@ impl<'a> Finisher<'a> {
         let Context { runtime, stream, .. } = context;
         let lease = || runtime.lease(|arena| WeakScratch::new(arena, provisional.weak));
         let weak = (provisional.weak > 0).then(lease).transpose()?;
-        if let Some(WeakScratch { tables, .. }) = weak.as_deref() {
-            stream.bus().write_all(std::iter::repeat(ROOT), tables.parents)?;
-            stream.fill(tables.joins, 0xff)?;
+        if let Some(weak) = &weak {
+            weak.clear(stream)?;
         }
         Ok(Self { context, provisional, weak, ids: None })
     }
@@ -115,7 +121,7 @@ impl<'a> Finisher<'a> {
         let (stream, mut count) = (self.context.stream, self.provisional.strong);
         if let Some(WeakScratch { tables, ranker }) = self.weak.as_deref() {
             stream.map(*tables)?;
-            count += ranker.enumerate(stream, Islands { weak: *tables, first: count })?;
+            count += ranker.enumerate(stream, Islands { weak: *tables, first: count, firsts: Buf::EMPTY })?;
         }
         self.ids = self.context.ids.map(|ids| ids.table(self.context, count)).transpose()?;
         Ok(count)

@@ -4,6 +4,7 @@
 //! it has passed one segment's worth of voxels.
 
 pub(crate) mod in_blocks;
+pub(crate) mod in_frames;
 
 use slic_kernels::Buf;
 use slic_kernels::geometry::{Area, Dims, each_axis};

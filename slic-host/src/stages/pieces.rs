@@ -67,6 +67,10 @@ pub(crate) struct PieceScratch {
     answer: Buf<u32>,
     /// Components above this size are cut.
     max_size: u32,
+    /// The least and the greatest size of a piece in each frame, if those have layouts of their own.
+    own_sizes: [Buf<u32>; 2],
+    /// Room for them.
+    size_room: [Buf<u32>; 2],
     /// Whether a piece may join a later one, which is left for another window.
     points_ahead: bool,
 }
@@ -99,8 +103,22 @@ impl PieceScratch {
             counters: arena.buffer(Counter::OrphanLabels as usize + 1),
             answer: arena.buffer(1),
             max_size,
+            own_sizes: [Buf::EMPTY; 2],
+            size_room: [(); 2].map(|()| arena.buffer_if(adopts && task.is_in_group, 1)),
             points_ahead: !adopts,
         }
+    }
+
+    /// Gives each of the stream's frames the sizes of its own layout.
+    pub fn take_own_sizes(&mut self, Context { stream, own_layouts, .. }: Context<'_>) -> Result<()> {
+        let [min_room, max_room] = self.size_room;
+        if !min_room.is_empty() {
+            let min_sizes = Vec::from_iter(own_layouts.iter().map(|layout| layout.min_size));
+            let max_sizes = Vec::from_iter(own_layouts.iter().map(|layout| layout.max_size));
+            self.own_sizes =
+                [stream.bus().own_values(&min_sizes, min_room)?, stream.bus().own_values(&max_sizes, max_room)?];
+        }
+        Ok(())
     }
 
     fn counter(&self, counter: Counter) -> Buf<u32> {
@@ -118,7 +136,7 @@ impl PieceScratch {
         stream.run(UniteTiles(Tiled::new(pieces)))?;
         stream.run(UniteSeams(Tiled::new(pieces)))?;
         let oversize = self.list(self.oversize, Counter::Oversize);
-        stream.run(CountSizes { pieces, max_size: self.max_size, oversize })?;
+        stream.run(CountSizes { pieces, max_size: self.max_size, max_sizes: self.own_sizes[1], oversize })?;
         Ok(pieces)
     }
 
@@ -136,15 +154,15 @@ impl PieceScratch {
         let waiting = |list, taken, threads| Waiting { list, queues: self.queues, taken: self.counter(taken), threads };
         let threads = if self.max_size > MEDIUM { 512 } else { 64 };
         let oversize = waiting(self.list(self.oversize, Counter::Oversize), Counter::SplitQueues, threads);
-        stream.run(Split { pieces, oversize, max_size: self.max_size })?;
+        stream.run(Split { pieces, oversize, max_size: self.max_size, max_sizes: self.own_sizes[1] })?;
 
-        let adoption = Adoption { pieces, min_size: layout.min_size, ranks: self.ranks };
+        let adoption = Adoption { pieces, min_size: layout.min_size, min_sizes: self.own_sizes[0], ranks: self.ranks };
         if !self.ranks.is_empty() {
-            self.ranker.enumerate(stream, adoption)?;
+            self.ranker.hand_out(stream, adoption)?;
             loop {
                 stream.fill(self.answer, 0)?;
                 stream.map(Close { adoption, changed: self.answer })?;
-                if stream.bus().read(self.answer)?[0] == 0 {
+                if stream.bus().read(self.answer)?.iter().all(|&changed| changed == 0) {
                     break;
                 }
             }
@@ -160,6 +178,11 @@ impl PieceScratch {
     pub fn weaken(&self, stream: &Stream, adoption: Adoption, numbering: &mut Numbering) -> Result<()> {
         let orphans = self.ranker.enumerate(stream, Orphans { adoption, first: numbering.weak })?;
         more_labels(numbering.weak, orphans).map(|weak| numbering.weak = weak)
+    }
+
+    /// Does the same in each of the stream's frames, and returns the number of its weak labels.
+    pub fn weaken_frames(&self, stream: &Stream, adoption: Adoption) -> Result<Vec<u32>> {
+        self.ranker.enumerate_frames(stream, Orphans { adoption, first: 0 })
     }
 
     /// Numbers the kept pieces after those of earlier slabs, and paints every piece with its label plus `offset`.

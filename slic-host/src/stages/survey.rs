@@ -6,12 +6,13 @@
 //! Where each channel has a range of its own it has a survey of its own, and they all share their passes.
 
 mod in_blocks;
+mod in_frames;
 
 use serde::{Deserialize, Serialize};
 use slic_kernels::Buf;
 use slic_kernels::channels::InChannel;
 use slic_kernels::geometry::Area;
-use slic_kernels::range::{Absence, Digits, Extremes, FirstNonFinite, Population, RANKS};
+use slic_kernels::range::{Absence, Digits, Extremes, FirstNonFinite, Population, RANKS, narrow};
 use slic_kernels::samples::{Mask, Samples};
 
 use super::Context;
@@ -36,6 +37,8 @@ pub(crate) struct SurveyScratch {
     channel: Option<u32>,
     found: Buf<u64>,
     digits: Buf<u64>,
+    /// How far the percentiles of a frame in a group have been narrowed down.
+    selection: Buf<u64>,
 }
 
 impl SurveyScratch {
@@ -45,7 +48,13 @@ impl SurveyScratch {
         let bins = usize::from(percentiles) * (RANKS << digit_bits(task));
         arena.count_host((bins * size_of::<u64>()) as u64);
         let channels = (0..task.ranges() as u32).map(|channel| (task.ranges() > 1).then_some(channel));
-        channels.map(|channel| Self { channel, found: arena.buffer(3), digits: arena.buffer(bins) }).collect()
+        let scratch = |channel| Self {
+            channel,
+            found: arena.buffer(3),
+            digits: arena.buffer(bins),
+            selection: arena.buffer_if(percentiles && task.is_in_group, 2 * RANKS),
+        };
+        channels.map(scratch).collect()
     }
 
     /// Whether it is the one that reports progress.
@@ -53,10 +62,29 @@ impl SurveyScratch {
         self.channel.is_none_or(|channel| channel == 0)
     }
 
-    /// What [`Pass::Extremes`] found in each of the stream's frames, but for those with a sample that is not finite.
-    pub fn surveys(&self, Context { stream, task, .. }: Context<'_>) -> Result<Vec<Option<Survey>>> {
-        stream.bus().read(self.found)?.chunks(self.found.len()).map(|found| Survey::of(task, found)).collect()
+    /// Counts the digit at `shift` of the keys that have these prefixes, or those of each frame's `selection`.
+    fn count_digits(
+        &self,
+        Context { stream, task, .. }: Context<'_>,
+        of: Population,
+        shift: u32,
+        prefixes: [u64; RANKS],
+        selection: Buf<u64>,
+    ) -> Result<()> {
+        let digits = Digits { of, prefixes, selection, shift, digit_bits: digit_bits(task), counts: self.digits };
+        match self.channel {
+            _ if self.digits.is_empty() => Ok(()),
+            Some(channel) => {
+                stream.map(InChannel { kernel: Digits { of: flat(of), ..digits }, of, channel, inside: Buf::EMPTY })
+            }
+            None => stream.map(digits),
+        }
     }
+}
+
+/// What a kernel in one channel is given.
+fn flat(of: Population) -> Population {
+    Population { samples: Samples { channels: 1, ..of.samples }, mask: Mask::ALL, ..of }
 }
 
 /// What a pass looks for.
@@ -79,9 +107,9 @@ pub(crate) enum Next {
     Done(Survey),
 }
 
-/// The bits that a pass settles. The histograms of many channels would take too much memory with more than 8.
+/// The bits that a pass settles. The histograms of many channels or frames would take too much memory with more than 8.
 fn digit_bits(task: &Task<'_>) -> u32 {
-    task.dtype.kind().bits().min(if task.ranges() > 4 { 8 } else { 16 })
+    task.dtype.kind().bits().min(if task.ranges() > 4 || task.is_in_group { 8 } else { 16 })
 }
 
 /// The range that spans two others.
@@ -100,23 +128,12 @@ impl Pass {
     }
 
     pub fn add(self, context: Context<'_>, scratch: &SurveyScratch, area: Area, of: Population) -> Result<()> {
-        let (Context { stream, task, monitor, .. }, &SurveyScratch { channel, found, digits: counts }) =
-            (context, scratch);
-        // What a kernel in one channel is given.
-        let flat = Population { samples: Samples { channels: 1, ..of.samples }, mask: Mask::ALL, ..of };
-        let count_digits = |prefixes, shift| {
-            let digits = Digits { of, prefixes, shift, digit_bits: digit_bits(task), counts };
-            match channel {
-                _ if counts.is_empty() => Ok(()),
-                Some(channel) => {
-                    stream.map(InChannel { kernel: Digits { of: flat, ..digits }, of, channel, inside: Buf::EMPTY })
-                }
-                None => stream.map(digits),
-            }
-        };
+        let Context { stream, task, monitor, .. } = context;
+        let SurveyScratch { channel, found, .. } = *scratch;
+        let count_digits = |prefixes, shift| scratch.count_digits(context, of, shift, prefixes, Buf::EMPTY);
         match self {
             Self::Extremes => {
-                let (kernel, inside) = (Extremes { of: flat, found }, found.part(2, usize::from(task.masked)));
+                let (kernel, inside) = (Extremes { of: flat(of), found }, found.part(2, usize::from(task.masked)));
                 match channel {
                     Some(channel) => stream.map(InChannel { kernel, of, channel, inside })?,
                     None => stream.run(Extremes { of, found })?,
@@ -134,18 +151,17 @@ impl Pass {
         let Context { stream, task, monitor, .. } = context;
         match self {
             Self::Extremes => {
-                let Some(survey) = scratch.surveys(context)?[0] else {
+                let Some(survey) = Survey::of(task, &stream.bus().read(scratch.found)?)? else {
                     return Ok(Next::Pass(Self::NonFinite));
                 };
-                let Some(places) = survey.percentile_places(task) else { return Ok(Next::Done(survey)) };
-                let last = survey.samples(task) - 1;
-                let ranks = std::array::from_fn(|i| (places[i / 2] as u64 + i as u64 % 2).min(last));
+                let Some(ranks) = survey.ranks(task) else { return Ok(Next::Done(survey)) };
                 monitor.expect(usize::from(scratch.is_first()) * (first_shift(task) / digit_bits(task)) as usize);
                 Self::Digit { survey, shift: first_shift(task), prefixes: [0; RANKS], ranks }.end(context, scratch)
             }
             Self::Digit { survey, shift, mut prefixes, mut ranks } => {
                 let digit_bits = digit_bits(task);
-                select_digits(&stream.bus().read(scratch.digits)?, digit_bits, &mut prefixes, &mut ranks);
+                let counts = stream.bus().read(scratch.digits)?;
+                narrow(|bin| counts[bin], digit_bits, &mut prefixes, &mut ranks);
                 match shift.checked_sub(digit_bits) {
                     Some(shift) => Ok(Next::Pass(Self::Digit { survey, shift, prefixes, ranks })),
                     None => survey.with_percentiles(task, prefixes, scratch.channel).map(Next::Done),
@@ -153,20 +169,6 @@ impl Pass {
             }
             Self::NonFinite => Err(Error::not_finite(task.geometry.position(stream.bus().read(scratch.found)?[0]))),
         }
-    }
-}
-
-/// Appends to each prefix the digit of the sample of its rank, and makes the rank one among those with that digit.
-fn select_digits(counts: &[u64], digit_bits: u32, prefixes: &mut [u64; RANKS], ranks: &mut [u64; RANKS]) {
-    let asked = *prefixes;
-    for (prefix, rank) in prefixes.iter_mut().zip(ranks) {
-        let histogram = asked.iter().take_while(|other| *other != prefix).count();
-        let before = counts[histogram << digit_bits..][..(1 << digit_bits) - 1].iter().take_while(|&&count| {
-            let passed = count <= *rank;
-            *rank -= if passed { count } else { 0 };
-            passed
-        });
-        *prefix = *prefix << digit_bits | before.count() as u64;
     }
 }
 
@@ -200,6 +202,13 @@ impl Survey {
     fn percentile_places(&self, task: &Task<'_>) -> Option<[f64; 2]> {
         let IntensityRange::Percentiles(low, high) = task.options.range_rule() else { return None };
         Some([low, high].map(|percent| percent / 100.0 * (self.samples(task) - 1) as f64))
+    }
+
+    /// The ranks of the samples on either side of each percentile, if they are wanted.
+    fn ranks(&self, task: &Task<'_>) -> Option<[u64; RANKS]> {
+        let places = self.percentile_places(task)?;
+        let last = self.samples(task) - 1;
+        Some(std::array::from_fn(|i| (places[i / 2] as u64 + i as u64 % 2).min(last)))
     }
 
     /// `keys` are those of the samples on either side of each percentile.

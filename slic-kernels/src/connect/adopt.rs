@@ -18,6 +18,8 @@ const OPEN: u32 = CLAIMED;
 pub struct Adoption {
     pub pieces: Pieces,
     pub min_size: u32,
+    /// Each frame's own, or empty.
+    pub min_sizes: Buf<u32>,
     /// At each piece's first voxel, how many kept pieces come before it. Only exact mode with a mask needs them:
     /// scikit-image cannot tell an orphan with the label that it is about to give from the piece that it searches.
     pub ranks: Buf<u32>,

@@ -30,6 +30,8 @@ impl<B: Copy + core::ops::BitAnd<Output = B> + core::ops::Not<Output = B>> Alike
 pub struct CountSizes {
     pub pieces: Pieces,
     pub max_size: u32,
+    /// Each frame's own, or empty.
+    pub max_sizes: Buf<u32>,
     pub oversize: List,
 }
 

@@ -117,6 +117,8 @@ impl Map for Weak {
 pub struct Islands {
     pub weak: Weak,
     pub first: u32,
+    /// Each frame's own, or empty.
+    pub firsts: Buf<u32>,
 }
 
 impl Choice for Islands {

@@ -114,7 +114,7 @@ impl Fragments {
 
     /// The pieces once [`Point`] has run. Cores count as kept, and fragments as small.
     pub fn adoption(&self) -> Adoption {
-        Adoption { pieces: self.owned.pieces, min_size: ALONE, ranks: Buf::EMPTY }
+        Adoption { pieces: self.owned.pieces, min_size: ALONE, min_sizes: Buf::EMPTY, ranks: Buf::EMPTY }
     }
 }
 

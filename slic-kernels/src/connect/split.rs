@@ -16,6 +16,8 @@ pub struct Split {
     pub pieces: Pieces,
     pub oversize: Waiting,
     pub max_size: u32,
+    /// Each frame's own, or empty.
+    pub max_sizes: Buf<u32>,
 }
 
 impl Split {

@@ -59,6 +59,11 @@ impl<T: Copy> Buf<T> {
         Self { start: self.start, len, stride: len * size_of::<T>() }
     }
 
+    /// The same array, for all frames.
+    pub fn shared(self) -> Self {
+        Self { stride: 0, ..self }
+    }
+
     /// The arrays of this frame and the following ones, which must have no gaps between them.
     pub fn with_frames(self, frames: u32) -> Self {
         assert!(frames == 1 || self.stride == self.len * size_of::<T>(), "the frames' arrays do not follow each other");

@@ -36,6 +36,7 @@ use crate::device::words::Words;
 use crate::features::LEVELS;
 use crate::frames::PerFrame;
 use crate::geometry::{Dims, each_axis};
+use crate::layouts::{OwnLayout, TakesLayout};
 use crate::metric::Metric;
 use crate::real::Real;
 use crate::{Buf, Grid, Kernel};
@@ -107,6 +108,15 @@ impl PerFrame for Pruning {
         }
         self.boxes = self.boxes.of_frame(frame);
         self
+    }
+}
+
+/// Only for fast mode, where a window covers all that it reaches.
+impl TakesLayout for Pruning {
+    #[inline(always)]
+    fn with_layout(self, layout: &OwnLayout) -> Self {
+        let axis_weights = each_axis(|axis| (layout.spacing[axis] as f32).squared());
+        Self { axis_weights, covered: layout.reach, ..self }
     }
 }
 

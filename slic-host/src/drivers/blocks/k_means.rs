@@ -110,8 +110,10 @@ impl Centres {
         let gaps = centres.gaps.map(|gaps| stage.work.one::<Table>(gaps)).transpose()?;
         let step = gaps.map_or(layout.scale.step, |gaps| step_of_gaps(layout, gaps.words()));
         let own = layout.of_block(task, stage.work.core(), &table);
-        let mut k_means = KMeans::new(Context::new(runtime, task, &own, monitor), stage.facts(), false)?;
-        k_means.ignores_colour = self.first.is_some();
+        let mut k_means = KMeans::new(Context::new(runtime, task, &own, monitor), &[stage.facts()], false)?;
+        if self.first.is_some() {
+            k_means.ignore_colour(0);
+        }
         k_means.resume(&table, centres.coloured.then_some(step))?;
         visit(&k_means, &table, &|| layout.labels_of_block(&own, &table))
     }

@@ -9,10 +9,10 @@ use super::{FrameMask, Frames, frame_options, together};
 use crate::drivers::slabs::feed::slabs;
 use crate::drivers::slabs::sizing::{Sizer, Sizes, Supplies};
 use crate::drivers::{Request, Resources, slabs};
-use crate::plan::Stack;
+use crate::plan::{Stack, Task};
 use crate::runtime::{Arena, Budget, DeviceSpan, Footprint, MOST_FRAMES, Runtime, Stream};
 use crate::transfer::{Delivery, Holding, Reader, Supply, Target, Writer};
-use crate::{DType, Input, Options, Output, Result, Stage};
+use crate::{DType, ErrorKind, Input, Options, Output, Result, Stage, Summary};
 
 /// A group of about this many voxels fills a GPU, and leaves copies enough to overlap with.
 const GPU_GROUP: u64 = 1 << 23;
@@ -24,9 +24,9 @@ struct GroupLabels(Buf<u32>);
 
 /// What all frames have in common once they are on the device, where their channels are last.
 #[derive(Clone)]
-pub(super) struct FrameShape {
-    pub options: Options,
-    pub image: (Vec<usize>, DType),
+struct FrameShape {
+    options: Options,
+    image: (Vec<usize>, DType),
     mask: Option<DType>,
     labels: Vec<usize>,
 }
@@ -37,7 +37,8 @@ pub(super) struct Group {
     pub frames: u32,
     pub image: Samples,
     /// Each frame's part, or the one that they share.
-    mask: Option<Samples>,
+    pub mask: Option<Samples>,
+    pub shares_mask: bool,
     pub labels: Buf<u32>,
 }
 
@@ -47,6 +48,13 @@ impl FrameShape {
         let image = labels.iter().copied().chain(geometry.channel_axis.map(|_| geometry.channels as usize)).collect();
         let options = frame_options(options, geometry.channel_axis.map(|_| labels.len()));
         Self { options, image: (image, dtype), mask, labels }
+    }
+
+    /// The task of a frame that shares its launches.
+    fn task<'a>(&'a self, frames: &Frames<'a>) -> Result<Task<'a>> {
+        let mask = self.mask.map(|dtype| (&self.labels[..], dtype));
+        let task = Task::new(&self.options, (&self.image.0, self.image.1), mask)?;
+        Ok(Task { seeds: frames.seeds, keep_centres: frames.keep_centres, is_in_group: true, ..task })
     }
 
     /// The job of one frame of a group.
@@ -97,16 +105,18 @@ impl Grouping {
         let (geometry, voxels) = (&stack.geometry, stack.geometry.voxels());
         let shape = FrameShape::new(stack, options, image.dtype, mask.map(|mask| mask.input.dtype));
         let nothing = Samples { bytes: Buf::EMPTY, kind: image.dtype.kind(), channels: 0 };
-        let (request, labels) =
-            shape.job(stream, Group { frames: 1, image: nothing, mask: Some(nothing), labels: Buf::EMPTY }, 0);
+        let empty = Group { frames: 1, image: nothing, mask: Some(nothing), shares_mask: false, labels: Buf::EMPTY };
+        let (request, labels) = shape.job(stream, empty, 0);
         let request = Request { seeds, keep_centres: keep_centres || options.track, ..request };
         let task = request.task()?;
         let together = together::shares_launches(stream, &task);
+        let task = Task { is_in_group: together, ..task };
         let (layout, supplies) =
             (task.layout(None)?, Supplies::new(stream, &task, &request, Delivery::new(stream, &labels, geometry)?));
         // A mask may leave a layout that needs more, and a frame in a group needs its range.
         let job_bytes = Sizer::new(stream, &task, &layout, supplies).whole_bytes();
         let job_bytes = job_bytes.saturating_add(if task.masked { job_bytes / 4 } else { 0 }).saturating_add(256);
+        let job_bytes = job_bytes.saturating_add(if together { together::footprint(&task).device } else { 0 });
 
         let mask = mask.map(|FrameMask { input, is_stack }| match is_stack {
             true => (Supply::along(stream, input, stack.label_axis(), None), None),
@@ -205,6 +215,7 @@ impl Grouping {
                     .as_mut()
                     .map(|(mask, shared)| bring(mask, shared.clone().unwrap_or(range.clone())))
                     .transpose()?,
+                shares_mask: self.mask.is_some_and(|(_, shared)| shared.is_some()),
                 labels: writer.in_place.map_or_else(|| own.0.part(0, len), |all| all.part(first, len)),
             };
             monitor.spent(Stage::Upload)?;
@@ -224,6 +235,28 @@ impl Grouping {
         Ok(())
     }
 
+    /// Gives jobs of their own to the frames that shared launches have left without a result.
+    fn run_left(
+        &self,
+        runtime: &Runtime,
+        left: Vec<usize>,
+        alone: &(dyn Fn(&Runtime, usize) -> Result<Summary> + Sync),
+    ) -> Result<Vec<Result<Summary>>> {
+        if left.is_empty() {
+            return Ok(Vec::new());
+        }
+        // The workers have streams and pools of their own.
+        runtime.stream.sync()?;
+        if self.share.memory_limit.is_none() {
+            return Ok(runtime.share(runtime.workers(left.len(), self.voxels as u64), left.into_iter(), alone));
+        }
+        // Under a limit, the share is that of one job.
+        runtime.release();
+        let results = runtime.share(1, left.into_iter(), alone);
+        runtime.release();
+        Ok(results)
+    }
+
     fn segment(&self, frames: &mut Frames<'_>, group: Group) -> Result<()> {
         let &mut Frames { runtime, seeds, keep_centres, monitor, .. } = frames;
         let (stream, all, time_stages) = (&runtime.stream, 0..group.frames as usize, monitor.is_timed());
@@ -233,13 +266,13 @@ impl Grouping {
             slabs::segment(worker, &self.share, &mut request, &mut output, false)
         };
         let Some(workers) = self.workers else {
-            let summaries = together::segment(runtime, monitor, &self.shape, group)?;
+            let summaries = match together::segment(runtime, monitor, &self.shape.task(frames)?, group) {
+                // Masks and refinement can need more than a plan foresees. A job of its own can turn to slabs.
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => vec![None; all.len()],
+                summaries => summaries?,
+            };
             let left = Vec::from_iter(all.filter(|&frame| summaries[frame].is_none()));
-            // Under a limit, the share is that of one job.
-            let is_limited = self.share.memory_limit.is_some();
-            let workers = if is_limited { 1 } else { runtime.workers(left.len(), self.voxels as u64) };
-            let mut left =
-                if left.is_empty() { Vec::new() } else { runtime.share(workers, left.into_iter(), alone) }.into_iter();
+            let mut left = self.run_left(runtime, left, &alone)?.into_iter();
             return summaries.into_iter().try_for_each(|summary| {
                 frames.push(summary.map_or_else(|| left.next().expect("each frame that was left has a result"), Ok))
             });

@@ -1,11 +1,12 @@
 //! A stack of frames, each of which gets the labels of a job on that frame alone.
 //!
-//! Frames come to the device in *groups*, through the readers and the writer that slabs use, with a frame for a plane. A
-//! group's frames then share each launch if their options allow it, or else run as jobs of their own, side by side. Frames
-//! that are too large for that run one by one, by slabs.
+//! Frames come to the device in *groups*, through the readers and the writer that slabs use, with a frame for a plane. On
+//! a GPU a group's frames then share each launch, unless they are tracked. On the CPU they run as jobs of their own, side by
+//! side. Frames that are too large for that run one by one, by slabs.
 
 mod groups;
 mod interleave;
+mod surveyed;
 mod together;
 mod tracker;
 

@@ -1,105 +1,167 @@
-//! Segments a group of frames with one launch of each kernel. The stages are those of a job in memory.
+//! Segments a group of frames with one launch of each kernel. This file looks at their samples, and
+//! [`surveyed`](super::surveyed) does the rest.
+//!
+//! Every launch takes all the group's frames. One that has no use for it, because it is bad or belongs to another task,
+//! goes along with another frame's facts, and nobody reads its labels.
 
+use rayon::prelude::*;
 use slic_kernels::Buf;
-use slic_kernels::connect::Owned;
-use slic_kernels::metric::Metric;
+use slic_kernels::copy::CopyFrames;
+use slic_kernels::layouts::OwnLayout;
 use slic_kernels::range::Population;
-use slic_kernels::samples::{Mask, Samples};
-use slic_kernels::update::Sums;
+use slic_kernels::samples::Samples;
 
-use super::groups::{FrameShape, Group};
+use super::groups::Group;
+use super::surveyed::Surveyed;
 use crate::drivers::slabs::survey::LookScratch;
-use crate::drivers::summary::{Outcome, outline};
-use crate::plan::{Block, Clustering, Connection, Ending, Look, Recipe, Seeds, Task};
-use crate::runtime::{Runtime, Stream};
-use crate::stages::centres::Clusters;
-use crate::stages::exact::{self, ExactKMeans};
+use crate::plan::{Layout, Task};
+use crate::runtime::{Arena, Footprint, Lease, Runtime, Stream};
 use crate::stages::facts::Facts;
-use crate::stages::fast::{KMeans, Step};
-use crate::stages::features::FeatureMaker;
-use crate::stages::mask::Sighting;
-use crate::stages::pieces::PieceScratch;
+use crate::stages::mask::{MaskScratch, Sighting};
 use crate::stages::poll::Statistics;
-use crate::stages::similar::{Counts, Similar};
 use crate::stages::{Context, Monitor};
-use crate::twins::Vectors;
-use crate::{IntensityRange, Result, Stage, Summary};
+use crate::{Result, Summary};
 
-/// Whether frames that each have this task can share launches. They can if the host decides nothing from a frame's
-/// samples but its scaling, its blur and its compactness.
+/// Whether frames that each have this task can share launches. A tracked one must wait for the one before.
 pub(crate) fn shares_launches(stream: &Stream, task: &Task<'_>) -> bool {
-    let as_given = task.as_given();
-    let task = as_given.as_ref().unwrap_or(task);
-    let Recipe { looks, seeds, clustering, connection, ending, reads_centres } = task.recipe();
-    let shares_looks = looks.iter().all(|look| match look {
-        Look::Extremes | Look::NoData | Look::Poll => true,
-        Look::Mask | Look::Percentiles => false,
-    });
-    let shares_seeds = match seeds {
-        Seeds::Lattice => true,
-        Seeds::Mask | Seeds::Given => false,
-    };
-    let shares_clustering = clustering.iter().all(|clustering| match clustering {
-        Clustering::ByColour => true,
-        Clustering::ByPosition => false,
-    });
-    let shares_connection = match connection {
-        Connection::Skimage | Connection::Similar => true,
-        Connection::None => false,
-    };
-    let shares_ending = match ending {
-        Ending::Deliver => !reads_centres,
-        Ending::Settle | Ending::Refine => false,
-    };
-    // Unscaled frames would each need a unit of colour of their own.
-    let is_scaled = task.options.range_rule() != IntensityRange::Unscaled;
-    stream.has_grid()
-        && is_scaled
-        && shares_looks
-        && shares_seeds
-        && shares_clustering
-        && shares_connection
-        && shares_ending
+    stream.has_grid() && !task.options.track
 }
 
-/// Each frame's summary, or `None` for one that needs a job of its own, as it has a sample that is missing or not finite.
+/// What a frame needs beside the scratch of a job of its own.
+pub(super) fn footprint(task: &Task<'_>) -> Footprint {
+    Footprint::of(|arena| task.as_given().map(|_| SpareLabels::new(arena, task)))
+        + Footprint::of(|arena| LayoutScratch::new(arena, task.masked))
+}
+
+/// The labels of the frames that have missing samples, in a group where others have none.
+struct SpareLabels {
+    labels: Buf<u32>,
+    is_chosen: Buf<u8>,
+}
+
+impl SpareLabels {
+    fn new(arena: &mut Arena, task: &Task<'_>) -> Self {
+        Self { labels: arena.buffer(task.geometry.voxels() as usize), is_chosen: arena.buffer(1) }
+    }
+}
+
+struct LayoutScratch(Buf<OwnLayout>);
+
+impl LayoutScratch {
+    fn new(arena: &mut Arena, is_needed: bool) -> Self {
+        Self(arena.buffer_if(is_needed, 1))
+    }
+}
+
+/// Each frame's summary, or `None` for one whose own job ends in an error.
 pub(super) fn segment(
     runtime: &Runtime,
     monitor: &Monitor<'_>,
-    shape: &FrameShape,
+    described: &Task<'_>,
     group: Group,
 ) -> Result<Vec<Option<Summary>>> {
-    let runtime = runtime.for_frames(group.frames);
-    let described = Task::new(&shape.options, (&shape.image.0, shape.image.1), None)?;
-    let task = described.as_given().unwrap_or(described);
-    let layout = task.layout(None)?;
-    let context = Context::new(&runtime, &task, &layout, monitor);
-    let samples = Samples { bytes: group.image.bytes.first_of(group.frames), ..group.image };
-    let voxels = Population { samples, mask: Mask::ALL, voxels: task.geometry.voxels() as usize };
-
-    let facts = survey(context, voxels)?;
-    // Any frame's facts stand in for those of a frame that has none, whose labels nobody reads.
-    let Some(any) = facts.iter().flatten().next() else { return Ok(vec![None; facts.len()]) };
-    let frames = Vec::from_iter(facts.iter().map(|facts| facts.as_ref().unwrap_or(any)));
-    let group = Surveyed { context, voxels, labels: group.labels.first_of(group.frames), frames };
-    let outcomes = match (task.is_exact(), task.dtype.is_single()) {
-        (false, _) => group.run_fast()?,
-        (true, true) => group.run_exact::<f32>()?,
-        (true, false) => group.run_exact::<f64>()?,
+    let runtime = &runtime.for_frames(group.frames);
+    let labels = group.labels.first_of(group.frames);
+    let Some(as_given) = &described.as_given() else {
+        return Attempt::survey(runtime, monitor, described, group)?.run(labels);
     };
-    let summaries = facts.iter().zip(outcomes).map(|(facts, outcome)| Some(outline(context, facts.as_ref()?, outcome)));
-    Ok(summaries.collect())
+
+    // As in a job of its own, a frame is masked only if it has a sample that its description calls missing.
+    let mut first = Attempt::survey(runtime, monitor, as_given, group)?;
+    if described.options.missing.described.is_some() {
+        for facts in &mut first.facts {
+            facts.take_if(|facts| facts.sighting == Some(Sighting::Present));
+        }
+    }
+    let mut summaries = first.run(labels)?;
+    if summaries.iter().all(Option::is_some) {
+        return Ok(summaries);
+    }
+
+    let mut second = Attempt::survey(runtime, monitor, described, group)?;
+    if summaries.iter().all(Option::is_none) {
+        return second.run(labels);
+    }
+    for (facts, summary) in second.facts.iter_mut().zip(&summaries) {
+        facts.take_if(|_| summary.is_some());
+    }
+    let spare = runtime.lease(|arena| SpareLabels::new(arena, described))?;
+    let masked = second.run(spare.labels)?;
+    let chosen = Vec::from_iter(masked.iter().map(|summary| u8::from(summary.is_some())));
+    runtime.stream.bus().write_frames(&chosen, spare.is_chosen)?;
+    runtime.stream.map(CopyFrames { source: spare.labels, target: labels, is_chosen: spare.is_chosen })?;
+    for (summary, masked) in summaries.iter_mut().zip(masked).filter(|(_, masked)| masked.is_some()) {
+        *summary = masked;
+    }
+    Ok(summaries)
 }
 
-/// The facts of each frame that needs no job of its own.
-fn survey(context: Context<'_>, voxels: Population) -> Result<Vec<Option<Facts>>> {
+/// A group under one task.
+struct Attempt<'a> {
+    runtime: &'a Runtime,
+    monitor: &'a Monitor<'a>,
+    task: &'a Task<'a>,
+    /// The first frame's.
+    voxels: Population,
+    has_own_masks: bool,
+    /// Those of each frame that is to be segmented.
+    facts: Vec<Option<Facts>>,
+    _mask: Lease<MaskScratch>,
+}
+
+impl<'a> Attempt<'a> {
+    fn survey(runtime: &'a Runtime, monitor: &'a Monitor<'a>, task: &'a Task<'a>, group: Group) -> Result<Self> {
+        let voxels = task.geometry.voxels() as usize;
+        let first_frame = |all: Samples| Samples { bytes: all.bytes.first_of(group.frames), ..all };
+        let samples = first_frame(group.image);
+        let given = match group.mask {
+            Some(mask) if group.shares_mask => Some(Samples { bytes: mask.bytes.shared(), ..mask }),
+            mask => mask.map(first_frame),
+        };
+        let scratch = runtime.lease(|arena| MaskScratch::new(arena, task, voxels))?;
+        let mask = scratch.merge(&runtime.stream, task, (samples, given), voxels)?;
+        let voxels = Population { samples, mask, voxels };
+        let has_own_masks = group.frames > 1 && (task.absence.is_some() || given.is_some() && !group.shares_mask);
+        let facts = facts(Context::new(runtime, task, &task.layout(None)?, monitor), voxels)?;
+        Ok(Self { runtime, monitor, task, voxels, has_own_masks, facts, _mask: scratch })
+    }
+
+    /// The layout that has room for all frames, and each frame's own if they differ. A frame that can have none loses
+    /// its facts, and there is no result if no frame is left.
+    fn lay_out(&mut self) -> Option<(Layout, Vec<Layout>)> {
+        let task = self.task;
+        let layout = |facts: &Option<Facts>| task.layout(Some(facts.as_ref()?.inside)).ok();
+        if !self.has_own_masks {
+            return Some((layout(self.facts.iter().find(|facts| facts.is_some())?)?, Vec::new()));
+        }
+        let layouts: Vec<_> = self.runtime.stream.cpu.install(|| self.facts.par_iter().map(layout).collect());
+        for (facts, layout) in self.facts.iter_mut().zip(&layouts) {
+            facts.take_if(|_| layout.is_none());
+        }
+        let inside = |&frame: &usize| self.facts[frame].as_ref().map(|facts| facts.inside);
+        let fullest = layouts[(0..layouts.len()).max_by_key(inside)?].clone()?;
+        let own = Vec::from_iter(layouts.into_iter().map(|layout| layout.unwrap_or_else(|| fullest.clone())));
+        Some((fullest.with_room_for(&own), own))
+    }
+
+    fn run(mut self, labels: Buf<u32>) -> Result<Vec<Option<Summary>>> {
+        let Some((layout, own_layouts)) = self.lay_out() else { return Ok(vec![None; self.facts.len()]) };
+        let scratch = self.runtime.lease(|arena| LayoutScratch::new(arena, self.has_own_masks))?;
+        let runtime = self.runtime.with_layouts(scratch.0);
+        let context = Context { own_layouts: &own_layouts, ..Context::new(&runtime, self.task, &layout, self.monitor) };
+        Surveyed::new(context, self.voxels, labels, &self.facts).run()
+    }
+}
+
+/// The facts of each frame that has any.
+fn facts(context: Context<'_>, voxels: Population) -> Result<Vec<Option<Facts>>> {
     let Context { runtime, stream, task, .. } = context;
     let scratch = runtime.lease(|arena| LookScratch::new(arena, task))?;
     scratch.begin(context)?;
     scratch.add(context, task.geometry.slab(task.geometry.planes()), voxels)?;
     let polled = scratch.poll.as_ref().map_or(Ok(Vec::new()), |poll| poll.select(context))?;
     let sightings = scratch.sighting.as_ref().map_or(Ok(Vec::new()), |sighting| sighting.end(context))?;
-    let ranges = scratch.ranges.iter().map(|range| range.surveys(context)).collect::<Result<Vec<_>>>()?;
+    let ranges = scratch.ranges.iter().map(|range| range.finish_frames(context, voxels)).collect::<Result<Vec<_>>>()?;
 
     let mut statistics = Statistics::of_frames(task, &polled);
     let mut surveys = Vec::new();
@@ -108,78 +170,7 @@ fn survey(context: Context<'_>, voxels: Population) -> Result<Vec<Option<Facts>>
         let sighting = sightings.get(frame).copied();
         surveys.clear();
         surveys.extend(ranges.iter().map_while(|range| range[frame]));
-        let is_plain = surveys.len() == ranges.len() && sighting != Some(Sighting::Present);
-        is_plain.then(|| Facts { sighting, ..Facts::new(task, &surveys, statistics) })
+        (surveys.len() == ranges.len()).then(|| Facts { sighting, ..Facts::new(task, &surveys, statistics) })
     });
     Ok(facts.collect())
-}
-
-/// A group whose samples have been looked at. Its buffers are those of the first frame.
-struct Surveyed<'a> {
-    context: Context<'a>,
-    voxels: Population,
-    labels: Buf<u32>,
-    frames: Vec<&'a Facts>,
-}
-
-impl Surveyed<'_> {
-    fn block(&self) -> Block {
-        let geometry = &self.context.task.geometry;
-        let area = geometry.slab(geometry.planes());
-        Block { core: area, held: area }
-    }
-
-    fn run_fast(&self) -> Result<Vec<Outcome>> {
-        let maker = FeatureMaker::fast(self.context, &self.frames, self.voxels.voxels, true)?;
-        let image = maker.make(self.block(), self.voxels)?;
-        let mut k_means = KMeans::new(self.context, self.frames[0], false)?;
-        k_means.keep_boxes()?;
-        k_means.seed(&[])?;
-        if self.context.task.follows_noise() {
-            k_means.weigh_frames(&self.frames)?;
-        }
-        for step in Step::of(Clustering::ByColour, self.context.task) {
-            k_means.visit((step, 0), image, self.labels, true)?;
-            if step != Step::Label {
-                k_means.conclude(step)?;
-            }
-        }
-        let counts = self.connect(k_means.last_sums())?;
-        outcomes(counts, &k_means.finish()?)
-    }
-
-    fn run_exact<T: Vectors>(&self) -> Result<Vec<Outcome>> {
-        let maker = exact::feature_maker::<T>(self.context, &self.frames)?;
-        let mut k_means = ExactKMeans::new(self.context, maker.make(self.block(), self.voxels)?)?;
-        k_means.clusters.keep_boxes()?;
-        k_means.iterate(Clustering::ByColour, self.labels)?;
-        k_means.label(self.labels)?;
-        outcomes(self.connect(Sums::NONE)?, &k_means.clusters)
-    }
-
-    /// Makes the labels final, and returns each frame's count.
-    fn connect(&self, sums: Sums) -> Result<Vec<u32>> {
-        let context = self.context;
-        let Context { runtime, stream, task, monitor, .. } = context;
-        let image = task.geometry.dims();
-        let scratch = runtime.lease(|arena| PieceScratch::new(arena, context.plan(), self.labels.len()))?;
-        let pieces = scratch.find(stream, self.labels, image)?;
-        let adoption = match task.recipe().connection {
-            Connection::Skimage => scratch.adopt(context, pieces)?,
-            Connection::Similar => {
-                let area = self.block().core;
-                let similar = Similar::new(context, Counts::of(context.plan(), true), sums)?;
-                similar.choose(Owned { pieces, begin: 0, area, core: area, image })?
-            }
-            Connection::None => unreachable!("frames without connectivity share no launches"),
-        };
-        let totals = scratch.paint_frames(stream, adoption, task.options.start_label, 0)?;
-        monitor.spent(Stage::Connect)?;
-        Ok(totals.into_iter().map(|[kept, shared]| kept.max(shared)).collect())
-    }
-}
-
-fn outcomes<M: Metric<T: Vectors>>(counts: Vec<u32>, clusters: &Clusters<'_, M>) -> Result<Vec<Outcome>> {
-    let frames = counts.into_iter().zip(clusters.gave_only_the_grid()?);
-    Ok(frames.map(|(count, only_grid)| Outcome { count, only_grid }).collect())
 }

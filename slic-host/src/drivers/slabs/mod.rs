@@ -187,13 +187,14 @@ impl<'a> Surveyed<'a> {
         ignores_colour: bool,
     ) -> Result<(Wavefront<'a, 'f>, Provisional)> {
         let Self { context, facts, sizes, .. } = self;
-        let mut k_means = KMeans::new(context, facts, sizes.steps > 1)?;
-        k_means.ignores_colour = ignores_colour;
+        let mut k_means = KMeans::new(context, &[facts], sizes.steps > 1)?;
+        if ignores_colour {
+            k_means.ignore_colour(0);
+        }
         if sizes.boxes {
             k_means.keep_boxes()?;
         }
-        k_means.seed(&mask_seeds)?;
-        drop(mask_seeds);
+        k_means.seed(&[mask_seeds])?;
 
         let mut wavefront = Wavefront::new(context, features, k_means)?;
         for &clustering in context.task.recipe().clustering {
@@ -226,7 +227,7 @@ impl<'a> Surveyed<'a> {
         } else {
             drop(spare_seeds);
         }
-        let only_grid = wavefront.k_means.gave_only_the_grid()?;
+        let only_grid = wavefront.k_means.gave_only_the_grid()?[0];
         let (mut features, _) = wavefront.into_parts();
         let refiner = Refiner::new(context, &[facts]);
         let (count, centres) =

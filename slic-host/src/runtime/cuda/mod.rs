@@ -14,8 +14,8 @@ use std::sync::{Arc, Mutex};
 use cust::memory::{DeviceBuffer, DevicePointer};
 use cust::stream::StreamFlags;
 use cust::sys;
+use slic_kernels::Buf;
 use slic_kernels::rank::Scan;
-use slic_kernels::{Buf, Kernel};
 
 pub(crate) use context::gpus;
 use context::{Card, InContext};
@@ -123,8 +123,8 @@ impl Stream {
         Ok(memory)
     }
 
-    pub fn launch(&self, launch: Launch, kernel: &impl Kernel) -> Result<()> {
-        self.launch_raw(launch, ptr::from_ref(kernel).cast())
+    pub fn launch(&self, launch: Launch, parameter: &impl Copy) -> Result<()> {
+        self.launch_raw(launch, ptr::from_ref(parameter).cast())
     }
 
     fn launch_raw(

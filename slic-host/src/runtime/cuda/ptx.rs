@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use slic_kernels::ENTRIES;
+use slic_kernels::{ENTRIES, Entry, layouts};
 
 const SM_70: &str = include_str!(concat!(env!("OUT_DIR"), "/sm_70.ptx"));
 const SM_80: &str = include_str!(concat!(env!("OUT_DIR"), "/sm_80.ptx"));
@@ -20,10 +20,14 @@ fn parts(ptx: &'static str) -> Parts {
     header.into_iter().chain(parts.filter_map(|part| part.split_once(END))).collect()
 }
 
+fn entries() -> impl Iterator<Item = &'static Entry> {
+    ENTRIES.iter().chain(layouts::ENTRIES)
+}
+
 /// The PTX with no entry point but this one.
 pub(super) fn of_kernel(kernel: &str, oldest: bool) -> String {
     static PARTS: [LazyLock<Parts>; 2] = [LazyLock::new(|| parts(SM_80)), LazyLock::new(|| parts(SM_70))];
-    let registers = ENTRIES.iter().find(|entry| entry.name == kernel).and_then(|entry| entry.registers);
+    let registers = entries().find(|entry| entry.name == kernel).and_then(|entry| entry.registers);
     let mut kept = String::new();
     for &(entry, shared) in PARTS[usize::from(oldest)].iter() {
         if entry.strip_prefix(kernel).is_some_and(|rest| rest.starts_with('(')) {
@@ -49,7 +53,7 @@ mod tests {
     fn every_kernel_assembles_when_it_is_cut_out() {
         let stem = std::env::temp_dir().join(format!("slic-kernel-{}", std::process::id()));
         let (source, object) = (stem.with_extension("ptx"), stem.with_extension("cubin"));
-        for (entry, oldest) in ENTRIES.iter().flat_map(|entry| [(entry, false), (entry, true)]) {
+        for (entry, oldest) in entries().flat_map(|entry| [(entry, false), (entry, true)]) {
             let kernel = entry.name;
             let ptx = of_kernel(kernel, oldest);
             assert_eq!(ptx.matches(".entry ").count(), 1, "{kernel}");

@@ -55,8 +55,9 @@ impl KMeans<'_> {
         let spreads = centres.rows().map(|(_, words)| words[words.len() - 1]).chain([0]);
         self.clusters.context.stream.bus().write_all(spreads, self.clusters.spreads)?;
         if let Some(step) = step {
-            self.clusters.scale.step = step;
-            self.weigh_colour();
+            self.clusters.units[0].step = step;
+            self.clusters.take_steps()?;
+            self.weigh_colour()?;
         }
         self.conclude(Step::Move)
     }

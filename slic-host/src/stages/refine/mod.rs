@@ -195,11 +195,8 @@ impl<'a> Refiner<'a> {
         let mut tables = Vec::from_iter(segments.iter().map(empty));
 
         let mut places = (0..segments.len()).flat_map(|frame| (0..totals.segments).map(move |row| (frame, row)));
-        let mut read = Vec::new();
         for piece in totals.words.with_frames(stream.frames()).pieces(words * READ_ROWS) {
-            read.resize(piece.len(), 0);
-            stream.bus().read_into(piece, &mut read)?;
-            for (row, (frame, segment)) in read.chunks(words).zip(&mut places) {
+            for (row, (frame, segment)) in stream.bus().read_piece(piece)?.chunks(words).zip(&mut places) {
                 if segment >= segments[frame] as usize {
                     continue;
                 }
