@@ -20,6 +20,8 @@ const DIGIT_BITS: u32 = 8;
 const BINS: u32 = 1 << DIGIT_BITS;
 /// Where the histogram begins in shared memory, beyond the words that [`block_scan`] uses.
 const FIRST_BIN: u32 = 2 * LANES;
+/// The [`Kernel::SHARED_WORDS`](crate::Kernel::SHARED_WORDS) that are enough for a [`WholeBlock`] of only one warp.
+pub const SHARED_WORDS: u32 = (FIRST_BIN + BINS) / 2;
 /// Keys that a thread loads before it needs any of them.
 const AHEAD: usize = 8;
 

@@ -45,6 +45,7 @@ impl Launch {
         let name = entry.name;
         let checked = |threads: u32| {
             assert!(threads <= entry.most_threads(), "{name} needs a limit on its registers for {threads} threads");
+            assert!(threads / LANES * K::SHARED_WORDS <= MOST_SHARED_WORDS, "{name} has too much shared memory");
             threads
         };
         let size = |fastest| tuning.warps_per_block.map_or(checked(fastest), |warps| warps * LANES);
@@ -59,6 +60,8 @@ impl Launch {
     }
 }
 
+/// The shared memory that a block can have on any GPU, in 8-byte words.
+const MOST_SHARED_WORDS: u32 = (48 << 10) / 8;
 /// The limit of a grid's second index.
 pub(crate) const MOST_FRAMES: u32 = 65_535;
 

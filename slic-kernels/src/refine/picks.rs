@@ -16,7 +16,7 @@ use super::coarsen::{Graph, MIX, NO_EDGE, mix};
 use crate::connect::unite;
 use crate::device::Gpu;
 use crate::device::warp::LANES;
-use crate::select::{Selector, WholeBlock, threads_for};
+use crate::select::{self, Selector, WholeBlock, threads_for};
 use crate::{Buf, Grid, Kernel, Map, NONE, Plain};
 
 /// Set in a pick that is not mutual.
@@ -219,6 +219,8 @@ impl Decide {
 }
 
 impl Kernel for Decide {
+    const SHARED_WORDS: u32 = select::SHARED_WORDS;
+
     fn grid(&self) -> Grid {
         Grid::Blocks { blocks: 1, threads: threads_for(self.picks.graph.totals.segments) }
     }
