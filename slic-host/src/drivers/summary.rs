@@ -21,6 +21,7 @@ pub(super) struct Outcome {
 /// Adds the centres, memory and times to an [`outline`], once all labels have been delivered.
 pub(super) fn conclude(context: Context<'_>, summary: Summary, centres: Option<Centres>) -> Result<Summary> {
     let peak_memory = context.runtime.pool.peak();
+    let centres = centres.map(Box::new);
     Ok(Summary { centres, peak_memory, stage_times: context.monitor.finish(Stage::Download)?, ..summary })
 }
 

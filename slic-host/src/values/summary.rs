@@ -158,7 +158,8 @@ pub struct Summary {
     pub(crate) notes: Vec<Message>,
     pub(crate) labelling: Labelling,
     pub(crate) stage_times: Vec<(Stage, Duration)>,
-    pub(crate) centres: Option<Centres>,
+    /// Boxed, since a stack has a summary for each frame and few have centres.
+    pub(crate) centres: Option<Box<Centres>>,
     pub(crate) frames: Vec<Summary>,
 }
 
@@ -270,7 +271,7 @@ impl Summary {
 
     /// The final centres, if [`Job::keep_centres`](crate::Job::keep_centres) asked for them.
     pub fn centres(&self) -> Option<&Centres> {
-        self.centres.as_ref()
+        self.centres.as_deref()
     }
 
     /// Each frame's own summary, if the job had [`frames`](crate::Options::frames). Those have the centres. This one then

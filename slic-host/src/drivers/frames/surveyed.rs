@@ -79,7 +79,7 @@ impl<'a> Surveyed<'a> {
             if let Some(summary) = summary {
                 let outcome = Outcome { count: counts[frame], only_grid: only_grid[frame] };
                 add_outcome(summary, self.of(frame), self.frames[frame], outcome);
-                summary.centres = centres;
+                summary.centres = centres.map(Box::new);
             }
         }
         Ok(summaries)
