@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 from skimage import data
 
-from harness import metrics, workloads
+from harness import metrics, stacks, workloads
 from harness.commands import exact
 
 
@@ -41,6 +41,19 @@ class Metrics(unittest.TestCase):
 class Inputs(unittest.TestCase):
     def test_blobs_are_scikit_images(self) -> None:
         np.testing.assert_array_equal(workloads.blobs(0.1), data.binary_blobs(50, n_dim=3, rng=2))
+
+    def test_frames_are_the_tiles_of_the_image(self) -> None:
+        image = stacks.picture("photo", 8, 3)
+        np.testing.assert_array_equal(stacks.cut(image, 8)[5], image[8:16, 16:24])
+
+
+class Stacks(unittest.TestCase):
+    def test_a_stack_may_take_twice_the_time_of_its_image(self) -> None:
+        reports = [{"resident_ms": time, "median_ms": 9} for time in (1, 2, 1, 2.1)]
+        slic = mock.Mock(**{"call.side_effect": reports})
+        with tempfile.TemporaryDirectory() as folder:
+            rows = stacks.sweep_stacks(slic, Path(folder), 64, "defaults", {"device": "cuda"})
+        self.assertEqual(["note" in row for row in rows], [False, True])
 
 
 class Exact(unittest.TestCase):

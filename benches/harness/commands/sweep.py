@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from harness import stacks
 from harness.binary import Options, Slic, SlicError
 from harness.cache import cached
 from harness.parallel import cores
@@ -16,7 +17,7 @@ from harness.phantom import write_scan
 from harness.report import Row, Table, mebibytes, save
 from harness.workloads import WORKLOADS, workload
 
-PARTS = ("cliffs", "sizes", "threads")
+PARTS = ("cliffs", "sizes", "frames", "threads")
 CLIFF = 10
 
 
@@ -145,10 +146,16 @@ def run(args: argparse.Namespace, slic: Slic) -> list[str]:
     if side < 16:
         raise ValueError("--scale must be at least 0.0625")
     points = [*cliff_points(side)] * ("cliffs" in args.parts) + [*size_points(side)] * ("sizes" in args.parts)
-    points = [point for point in points if (args.match or "") in point.name]
-    if not points and args.match:
-        raise ValueError(f"no point's name holds {args.match!r}")
+    match = args.match or ""
+    points = [point for point in points if match in point.name]
+    has_stacks = "frames" in args.parts and any(stacks.points(match))
+    if match and not points and not has_stacks:
+        raise ValueError(f"no point's name holds {match!r}")
     rows = [row for device in args.device if points for row in sweep_points(args, slic, points, device)]
-    threads = sweep_threads(args, slic) if "threads" in args.parts and not args.match else []
-    save(args.out / "sweep.json", points=rows, threads=threads)
-    return [f"{row['point']} on {row['device']}: {row['note']}" for row in rows if "note" in row]
+    frames = []
+    for device in args.device if has_stacks else []:
+        common = {"device": device, "repeat": args.repeat, "timeout": args.timeout}
+        frames += stacks.sweep_stacks(slic, args.cache, int(2048 * args.scale), match, common)
+    threads = sweep_threads(args, slic) if "threads" in args.parts and not match else []
+    save(args.out / "sweep.json", points=rows, frames=frames, threads=threads)
+    return [f"{row['point']} on {row['device']}: {row['note']}" for row in rows + frames if "note" in row]
