@@ -182,7 +182,7 @@ entries! {
 
     nominate: Visit<similar::Nominate> | frames,
     mark: Visit<similar::Mark> | frames,
-    choose: Visit<similar::Choose> | frames,
+    choose: similar::Choose | frames,
     point: Visit<similar::Point> | frames,
     save_plane: similar::SavePlane,
     carry_plane: similar::CarryPlane,

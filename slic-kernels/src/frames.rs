@@ -97,7 +97,7 @@ per_frame! {
     [T: Real] Contrast<T> { centres, features, mask, tally; threshold from thresholds }
     [] Gaps { centres, sums }
 
-    [] Pieces { labels, ids }
+    [] Pieces { labels, ids, firsts }
     [] List { entries, length }
     [] Waiting { list, queues, taken }
     [] Tiled { pieces }

@@ -25,6 +25,7 @@ mod kernel;
 pub mod lab;
 pub mod lattice;
 pub mod layouts;
+pub mod members;
 pub mod metric;
 pub mod motion;
 pub mod ordered;

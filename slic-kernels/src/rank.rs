@@ -3,13 +3,20 @@
 use crate::device::Gpu;
 use crate::device::shared::block_scan;
 use crate::device::warp::LANES;
+use crate::members::{Members, WARP_ITEMS};
 use crate::{Buf, Grid, Kernel};
 
-pub const CHUNK: usize = 1024;
+pub const CHUNK: usize = WARP_ITEMS;
 
 /// Chooses items, and takes their ranks.
 pub trait Choice: Copy + Send + Sync + 'static {
     fn items(&self) -> usize;
+
+    /// The only items that `take` can want, if those are known.
+    #[inline(always)]
+    fn candidates(&self) -> Option<Members> {
+        None
+    }
 
     /// Whether `take` wants the item, and whether it is chosen. Only a wanted item can be chosen.
     fn test(&self, item: usize) -> (bool, bool);
@@ -29,6 +36,35 @@ pub struct Rank<C, const TAKE: bool> {
 /// Items that a lane tests before it needs any of the answers.
 const AHEAD: usize = 8;
 
+impl<C: Choice, const TAKE: bool> Rank<C, TAKE> {
+    /// Takes one tested item of each lane. `rank` is that of the first lane's, and moves past the last's.
+    #[inline(always)]
+    fn step(&self, gpu: &impl Gpu, item: usize, (wanted, chosen): (bool, bool), rank: &mut u32) {
+        let all = gpu.ballot(chosen);
+        if TAKE && wanted {
+            self.choice.take(item, *rank + (all & ((1 << gpu.lane()) - 1)).count_ones(), chosen);
+        }
+        *rank += all.count_ones();
+    }
+
+    /// Tests every item of a chunk.
+    #[inline(always)]
+    fn sweep(&self, gpu: &impl Gpu, chunk: usize, rank: &mut u32) {
+        for group in 0..CHUNK / AHEAD / LANES as usize {
+            let item = |step: usize| chunk * CHUNK + (group * AHEAD + step) * LANES as usize + gpu.lane() as usize;
+            let mut tests = [(false, false); AHEAD];
+            for step in 0..AHEAD {
+                if item(step) < self.choice.items() {
+                    tests[step] = self.choice.test(item(step));
+                }
+            }
+            for step in 0..AHEAD {
+                self.step(gpu, item(step), tests[step], rank);
+            }
+        }
+    }
+}
+
 impl<C: Choice, const TAKE: bool> Kernel for Rank<C, TAKE> {
     fn grid(&self) -> Grid {
         Grid::Threads(self.counts.len() * LANES as usize)
@@ -36,28 +72,24 @@ impl<C: Choice, const TAKE: bool> Kernel for Rank<C, TAKE> {
 
     #[inline(always)]
     fn run(&self, gpu: &impl Gpu) {
-        let (chunk, lane, items) = (gpu.warp() as usize, gpu.lane(), self.choice.items());
+        let chunk = gpu.warp() as usize;
         if chunk >= self.counts.len() {
             return;
         }
         let mut rank = if TAKE { self.counts.get(chunk) } else { 0 };
-        for group in 0..CHUNK / AHEAD / LANES as usize {
-            let item = |step: usize| chunk * CHUNK + (group * AHEAD + step) * LANES as usize + lane as usize;
-            let mut tests = [(false, false); AHEAD];
-            for step in 0..AHEAD {
-                if item(step) < items {
-                    tests[step] = self.choice.test(item(step));
-                }
-            }
-            for step in 0..AHEAD {
-                let ((wanted, chosen), all) = (tests[step], gpu.ballot(tests[step].1));
-                if TAKE && wanted {
-                    self.choice.take(item(step), rank + (all & ((1 << lane) - 1)).count_ones(), chosen);
-                }
-                rank += all.count_ones();
-            }
+        match self.choice.candidates() {
+            Some(candidates) => candidates.deal(
+                gpu,
+                chunk,
+                #[inline(always)]
+                |item| {
+                    let test = item.map_or((false, false), |item| self.choice.test(item));
+                    self.step(gpu, item.unwrap_or(0), test, &mut rank);
+                },
+            ),
+            None => self.sweep(gpu, chunk, &mut rank),
         }
-        if !TAKE && lane == 0 {
+        if !TAKE && gpu.lane() == 0 {
             self.counts.set(chunk, rank);
         }
     }

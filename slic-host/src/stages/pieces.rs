@@ -13,6 +13,7 @@ use slic_kernels::connect::split::Split;
 use slic_kernels::connect::tiles::{Tiled, UniteSeams, UniteTiles};
 use slic_kernels::connect::{List, Pieces};
 use slic_kernels::geometry::Dims;
+use slic_kernels::members::WORD;
 
 use super::Context;
 use super::rank::Ranker;
@@ -57,6 +58,7 @@ enum Counter {
 pub(crate) struct PieceScratch {
     /// Also free for other uses between blocks.
     pub ids: Buf<u32>,
+    firsts: Buf<u32>,
     pub ranker: Ranker,
     oversize: Buf<u32>,
     medium: Buf<u32>,
@@ -96,6 +98,7 @@ impl PieceScratch {
             medium,
             large,
             ids: arena.buffer(voxels),
+            firsts: arena.buffer(voxels.div_ceil(WORD)),
             ranker: Ranker::new(arena, voxels),
             oversize: arena.buffer(voxels / (max_size as usize + 1)),
             queues: arena.buffer_if(adopts && grid, voxels),
@@ -131,7 +134,8 @@ impl PieceScratch {
 
     /// Finds the components of the labels that are not claimed.
     pub fn find(&self, stream: &Stream, labels: Buf<u32>, dims: Dims) -> Result<Pieces> {
-        let pieces = Pieces { labels, ids: self.ids.part(0, labels.len()), dims, end: labels.len() as u32 };
+        let ids = self.ids.part(0, labels.len());
+        let pieces = Pieces { labels, ids, firsts: self.firsts, dims, end: labels.len() as u32 };
         stream.fill(self.counters, 0)?;
         stream.run(UniteTiles(Tiled::new(pieces)))?;
         stream.run(UniteSeams(Tiled::new(pieces)))?;

@@ -80,7 +80,7 @@ impl<'a> Similar<'a> {
         let fragments = Fragments { owned, largest, sums: self.sums, colours, carried };
         stream.run(Visit(Nominate(fragments)))?;
         stream.run(Visit(Mark(fragments)))?;
-        stream.run(Visit(Choose(fragments)))?;
+        stream.run(Choose(fragments))?;
         if let Some(plane) = self.last_plane(owned) {
             stream.map(SavePlane(plane))?;
         }

@@ -5,13 +5,18 @@ use std::ops::Range;
 use fearless_simd::Simd;
 use fearless_simd::prelude::*;
 use slic_kernels::NONE;
+use slic_kernels::members::{Members, WORD};
 
 /// Items in a set of bits.
 pub const WIDTH: usize = 32;
 
 #[inline(always)]
 pub fn bits(test: impl Fn(usize) -> bool) -> u32 {
-    (0..WIDTH).fold(0, |bits, step| bits | u32::from(test(step)) << step)
+    let mut bits = 0;
+    for step in 0..WIDTH {
+        bits |= u32::from(test(step)) << step;
+    }
+    bits
 }
 
 /// The places of the bits that are set, the lowest first.
@@ -37,6 +42,16 @@ pub fn each_passing(items: Range<usize>, test: impl Fn(usize) -> bool, mut visit
         }
         for step in members(passed) {
             visit(first + step);
+        }
+    }
+}
+
+/// Visits the members of a set that some of its words hold, in order.
+#[inline(always)]
+pub fn each_member(set: Members, words: Range<usize>, mut visit: impl FnMut(usize)) {
+    for word in words {
+        for place in members(set.word(word)) {
+            visit(word * WORD + place);
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Connected components on the CPU, 32 voxels of a row at a time. Here a tile is one whole row.
 
 use std::hint::select_unpredictable;
-use std::ops::Range;
 
 use slic_kernels::connect::components::{Alike, CountSizes};
 use slic_kernels::connect::tiles::{UniteSeams, UniteTiles};
@@ -9,21 +8,8 @@ use slic_kernels::connect::{CLAIMED, Pieces, ROOT, root_of, unite};
 use slic_kernels::{Buf, NONE};
 
 use super::bits::{WIDTH, bits, members};
+use super::rows::{each_rows, stretch};
 use crate::runtime::{Cpu, OnCpu, vectorised};
-
-fn each_rows(cpu: &Cpu, pieces: &Pieces, work: impl Fn(Range<usize>) + Sync) {
-    let width = pieces.dims.0[2] as usize;
-    cpu.each_range(pieces.ids.len() / width, 4096_usize.div_ceil(width), work);
-}
-
-/// The labels from `first` on, with `NONE` past the end.
-#[inline(always)]
-fn stretch(labels: Buf<u32>, first: usize) -> [u32; WIDTH] {
-    if first + WIDTH <= labels.len() {
-        return labels.get_array(first);
-    }
-    std::array::from_fn(|step| if first + step < labels.len() { labels.get(first + step) } else { NONE })
-}
 
 impl OnCpu for UniteTiles {
     fn on_cpu(&self, cpu: &Cpu) {
@@ -102,20 +88,28 @@ impl OnCpu for UniteSeams {
     }
 }
 
-/// Takes `len` voxels of a row from `first` on. No branch depends on a run's length, which nothing could foresee.
+/// Takes the voxels of one word of [`Pieces::firsts`]. `rows` has a bit for each that begins a row. No branch depends on a
+/// run's length, which nothing could foresee.
 #[inline(always)]
-fn count_stretch(kernel: &CountSizes, first: usize, len: usize) {
-    let (ids, here) = (kernel.pieces.ids, stretch(kernel.pieces.labels, first));
-    let left = stretch(kernel.pieces.labels, first.saturating_sub(1));
+fn count_stretch(kernel: &CountSizes, first: usize, rows: u32) {
+    let Pieces { labels, ids, firsts, .. } = kernel.pieces;
+    let len = WIDTH.min(ids.len() - first);
+    let inside = u32::MAX >> (WIDTH - len);
+    let here = stretch(labels, first);
+    let left = stretch(labels, first.saturating_sub(1));
     let differs = if first > 0 { bits(|step| here[step] != left[step]) } else { u32::MAX };
-    let starts = u64::from(differs & u32::MAX >> (WIDTH - len)) | 1 | 1 << len;
-    let (open, mut roots) = (bits(|step| here[step] & CLAIMED == 0), [NONE; WIDTH]);
-    for step in members(starts as u32 & open & u32::MAX >> (WIDTH - len)) {
-        let (root, voxels) =
-            (root_of(ids, climb(ids, (first + step) as u32)), (starts >> step >> 1).trailing_zeros() + 1);
+    let starts = u64::from((differs | rows) & inside) | 1 | 1 << len;
+    let open = bits(|step| here[step] & CLAIMED == 0);
+    let mut roots = [NONE; WIDTH];
+    let mut own_roots = 0;
+    for step in members(starts as u32 & open & inside) {
+        let root = root_of(ids, climb(ids, (first + step) as u32));
+        let voxels = (starts >> step >> 1).trailing_zeros() + 1;
         roots[step] = root;
+        own_roots |= u32::from(root as usize == first + step) << step;
         kernel.check(root, kernel.count(root, voxels), voxels);
     }
+    firsts.set(first / WIDTH, own_roots);
     let mut root = NONE;
     for (step, &next) in roots[..len].iter().enumerate() {
         root = select_unpredictable(starts >> step & 1 != 0, next, root);
@@ -128,14 +122,18 @@ fn count_stretch(kernel: &CountSizes, first: usize, len: usize) {
 impl OnCpu for CountSizes {
     fn on_cpu(&self, cpu: &Cpu) {
         let width = self.pieces.dims.0[2] as usize;
-        each_rows(cpu, &self.pieces, |rows| {
+        cpu.each_range(self.pieces.ids.len(), 4096, |voxels| {
             let kernel = *self;
+            let mut next_row = voxels.start.next_multiple_of(width);
             vectorised!(
                 cpu,
-                for row in rows {
-                    for x in (0..width).step_by(WIDTH) {
-                        count_stretch(&kernel, row * width + x, WIDTH.min(width - x));
+                for first in voxels.step_by(WIDTH) {
+                    let mut rows = 0;
+                    while next_row < first + WIDTH {
+                        rows |= 1 << (next_row - first);
+                        next_row += width;
                     }
+                    count_stretch(&kernel, first, rows);
                 }
             );
         });

@@ -16,6 +16,7 @@ mod poll;
 mod range;
 mod rank;
 mod regions;
+mod rows;
 mod shift;
 mod similar;
 mod smooth;

@@ -1,8 +1,9 @@
 //! Ranking on the CPU.
 
+use slic_kernels::members::WORD;
 use slic_kernels::rank::{CHUNK, Choice, Rank, Scan};
 
-use super::bits::each_passing;
+use super::bits::{each_member, each_passing};
 use crate::runtime::{Cpu, OnCpu, vectorised};
 
 impl<C: Choice, const TAKE: bool> OnCpu for Rank<C, TAKE> {
@@ -12,21 +13,23 @@ impl<C: Choice, const TAKE: bool> OnCpu for Rank<C, TAKE> {
             vectorised!(
                 cpu,
                 for chunk in chunks {
-                    let items = chunk * CHUNK..choice.items().min((chunk + 1) * CHUNK);
-                    if !TAKE {
-                        counts.set(chunk, items.map(|item| u32::from(choice.test(item).1)).sum());
-                        continue;
-                    }
-                    let mut rank = counts.get(chunk);
-                    each_passing(
-                        items,
-                        |item| choice.test(item).0,
-                        |item| {
-                            let (_, chosen) = choice.test(item);
+                    let mut rank = if TAKE { counts.get(chunk) } else { 0 };
+                    let step = |item| {
+                        let (wanted, chosen) = choice.test(item);
+                        if TAKE && wanted {
                             choice.take(item, rank, chosen);
-                            rank += u32::from(chosen);
-                        },
-                    );
+                        }
+                        rank += u32::from(chosen);
+                    };
+                    let items = chunk * CHUNK..choice.items().min((chunk + 1) * CHUNK);
+                    match choice.candidates() {
+                        Some(candidates) => each_member(candidates, items.start / WORD..items.end.div_ceil(WORD), step),
+                        None if TAKE => each_passing(items, |item| choice.test(item).0, step),
+                        None => items.for_each(step),
+                    }
+                    if !TAKE {
+                        counts.set(chunk, rank);
+                    }
                 }
             );
         });

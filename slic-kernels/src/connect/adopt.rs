@@ -7,6 +7,7 @@ use super::flood::{Flood, Waiting};
 use super::{CLAIMED, List, Pieces};
 use crate::device::Gpu;
 use crate::device::shared::block_max;
+use crate::members::Members;
 use crate::rank::Choice;
 use crate::{Buf, Grid, Kernel, Map, NONE};
 
@@ -62,6 +63,11 @@ impl Adoption {
 impl Choice for Adoption {
     fn items(&self) -> usize {
         self.pieces.end as usize
+    }
+
+    #[inline(always)]
+    fn candidates(&self) -> Option<Members> {
+        Some(self.pieces.before(self.items()))
     }
 
     #[inline(always)]

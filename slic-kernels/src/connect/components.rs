@@ -24,7 +24,8 @@ impl<B: Copy + core::ops::BitAnd<Output = B> + core::ops::Not<Output = B>> Alike
     }
 }
 
-/// Points each voxel at its root, counts the components' sizes, and lists those of more than `max_size` voxels.
+/// Points each voxel at its root, notes the roots in [`Pieces::firsts`], counts the components' sizes, and lists those
+/// of more than `max_size` voxels.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct CountSizes {
@@ -84,6 +85,10 @@ impl Kernel for CountSizes {
             let root = if words[step] == NONE { NONE } else { roots[step] };
             if root < voxel(step) && root != words[step] {
                 ids.store(voxel(step) as usize, root);
+            }
+            let firsts = gpu.ballot(root == voxel(step));
+            if lane == 0 && (voxel(step) as usize) < ids.len() {
+                self.pieces.firsts.set((voxel(step) / LANES) as usize, firsts);
             }
             let starts = (gpu.shuffle(root, lane.saturating_sub(1)) != root) | (lane == 0);
             let later = gpu.ballot(starts) >> lane >> 1;

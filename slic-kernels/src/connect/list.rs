@@ -2,6 +2,7 @@
 
 use super::adopt::Adoption;
 use super::{Pieces, ROOT};
+use crate::members::Members;
 use crate::rank::Choice;
 use crate::{Buf, Map, NONE};
 
@@ -23,6 +24,11 @@ pub struct ListPieces {
 impl Choice for ListPieces {
     fn items(&self) -> usize {
         self.adoption.items()
+    }
+
+    #[inline(always)]
+    fn candidates(&self) -> Option<Members> {
+        self.adoption.candidates()
     }
 
     #[inline(always)]
@@ -51,6 +57,11 @@ pub struct ListKept {
 impl Choice for ListKept {
     fn items(&self) -> usize {
         self.adoption.items()
+    }
+
+    #[inline(always)]
+    fn candidates(&self) -> Option<Members> {
+        self.adoption.candidates()
     }
 
     #[inline(always)]

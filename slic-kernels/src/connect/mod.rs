@@ -1,6 +1,6 @@
 //! Making every label one connected piece.
 //!
-//! The stages share two arrays, described at [`Pieces`]. `docs/design.md` gives the algorithm.
+//! The stages share three arrays, described at [`Pieces`]. `docs/design.md` gives the algorithm.
 
 pub mod adopt;
 pub mod components;
@@ -15,6 +15,7 @@ pub mod tiles;
 
 pub use self::forest::{Forest, find, root_of, unite};
 use crate::geometry::{Area, Dims};
+use crate::members::Members;
 use crate::{Buf, NONE};
 
 /// In `labels`: the voxel has its final label in the low bits, or is outside the mask if all bits are set.
@@ -33,6 +34,8 @@ pub struct Pieces {
     /// The index of the first voxel of each voxel's piece, which is the piece's id. That voxel holds [`ROOT`] and the
     /// piece's size instead. A claimed voxel holds `NONE`.
     pub ids: Buf<u32>,
+    /// A bit for each voxel that is the first of its piece.
+    pub firsts: Buf<u32>,
     pub dims: Dims,
     /// Pieces from this id on may go on beyond the area, and are left for a later block.
     pub end: u32,
@@ -50,6 +53,12 @@ impl Pieces {
     pub fn id_while(&self, changing: bool, voxel: u32) -> u32 {
         let word = if changing { self.ids.load(voxel as usize) } else { self.ids.get(voxel as usize) };
         if is_root(word) { voxel } else { word }
+    }
+
+    /// The ids of the pieces that begin before a voxel.
+    #[inline(always)]
+    pub fn before(&self, end: usize) -> Members {
+        Members { words: self.firsts, end }
     }
 
     /// The size of the piece that begins at this voxel, if one does. No other thread may be changing it.

@@ -4,6 +4,7 @@ use super::adopt::Adoption;
 use super::{CLAIMED, Pieces, ROOT, WEAK, find};
 use crate::assign::unrolled;
 use crate::kernel::BATCH;
+use crate::members::Members;
 use crate::rank::Choice;
 use crate::{Buf, Map, NONE, Share};
 
@@ -18,6 +19,11 @@ pub struct Orphans {
 impl Choice for Orphans {
     fn items(&self) -> usize {
         self.adoption.items()
+    }
+
+    #[inline(always)]
+    fn candidates(&self) -> Option<Members> {
+        self.adoption.candidates()
     }
 
     #[inline(always)]
@@ -46,6 +52,11 @@ pub struct Number {
 impl Choice for Number {
     fn items(&self) -> usize {
         self.adoption.items()
+    }
+
+    #[inline(always)]
+    fn candidates(&self) -> Option<Members> {
+        self.adoption.candidates()
     }
 
     #[inline(always)]

@@ -16,6 +16,7 @@ use super::{CLAIMED, Owned, Pieces, ROOT, WEAK, is_root};
 use crate::assign::{COLUMN, unrolled};
 use crate::device::Gpu;
 use crate::device::warp::LANES;
+use crate::members::{Members, WARP_ITEMS, deal};
 use crate::real::Real;
 use crate::update::Sums;
 use crate::{Buf, Grid, Kernel, Map, NONE};
@@ -32,7 +33,7 @@ const UNDECIDED: u32 = CORE - 3;
 /// In [`Fragments::carried`]: the voxel lies in a core.
 const IN_CORE: u32 = CLAIMED;
 /// What a fragment's key for a neighbouring voxel is if it may not join that voxel's piece.
-const NO_OFFER: u64 = u64::MAX;
+pub const NO_OFFER: u64 = u64::MAX;
 
 /// The pieces of an area, and what is known of their clusters.
 #[repr(C)]
@@ -61,6 +62,11 @@ struct Touched {
 }
 
 impl Fragments {
+    #[inline(always)]
+    fn all_pieces(&self) -> Members {
+        self.owned.pieces.before(self.owned.pieces.ids.len())
+    }
+
     /// Orders a cluster's pieces by size, and then puts the earliest last.
     #[inline(always)]
     fn size_key(&self, id: u32, size: u32) -> u64 {
@@ -124,24 +130,11 @@ fn is_core(word: u32) -> bool {
     (word == ROOT | CORE) | (word == ROOT | CARRIED_CORE)
 }
 
-/// A step that has work at few of the voxels, and tells which from their words in `ids`.
+/// A step that has work for each piece.
 pub trait Visitor: Copy + Send + Sync + 'static {
-    /// The `ids` of the voxels that it looks at.
-    fn ids(&self) -> Buf<u32>;
+    fn pieces(&self) -> Members;
 
-    /// A voxel's word. Unless a visitor says otherwise, only a voxel's own visit changes that.
-    #[inline(always)]
-    fn word(&self, voxel: usize) -> u32 {
-        self.ids().get(voxel)
-    }
-
-    /// Whether it visits a voxel. Unless a visitor says otherwise, it visits the first of each piece.
-    #[inline(always)]
-    fn wants(&self, _voxel: u32, word: u32) -> bool {
-        is_root(word)
-    }
-
-    fn visit(&self, voxel: u32);
+    fn visit(&self, id: u32);
 }
 
 /// Runs a [`Visitor`].
@@ -149,34 +142,23 @@ pub trait Visitor: Copy + Send + Sync + 'static {
 #[derive(Clone, Copy)]
 pub struct Visit<V>(pub V);
 
-/// Voxels that each thread of [`Visit`] looks at.
-const SPAN: usize = 2 * COLUMN;
-
 impl<V: Visitor> Kernel for Visit<V> {
     fn grid(&self) -> Grid {
-        Grid::Threads(self.0.ids().len().div_ceil(SPAN * LANES as usize) * LANES as usize)
+        Grid::Threads(self.0.pieces().end.div_ceil(WARP_ITEMS) * LANES as usize)
     }
 
     #[inline(always)]
     fn run(&self, gpu: &impl Gpu) {
-        // A lane first finds all its voxels, so that its loads overlap and the lanes are busy together afterwards.
-        let voxel = |step: usize| (gpu.warp() * SPAN as u32 + step as u32) * LANES + gpu.lane();
-        let mut found = 0u32;
-        for first in (0..SPAN).step_by(COLUMN) {
-            let mut words = [NONE; COLUMN];
-            unrolled!(place => {
-                if (voxel(first + place) as usize) < self.0.ids().len() {
-                    words[place] = self.0.word(voxel(first + place) as usize);
+        self.0.pieces().deal(
+            gpu,
+            gpu.warp() as usize,
+            #[inline(always)]
+            |id| {
+                if let Some(id) = id {
+                    self.0.visit(id as u32);
                 }
-            });
-            unrolled!(place => {
-                found |= u32::from(self.0.wants(voxel(first + place), words[place])) << (first + place);
-            });
-        }
-        while found != 0 {
-            self.0.visit(voxel(found.trailing_zeros() as usize));
-            found &= found - 1;
-        }
+            },
+        );
     }
 }
 
@@ -187,8 +169,8 @@ pub struct Nominate(pub Fragments);
 
 impl Visitor for Nominate {
     #[inline(always)]
-    fn ids(&self) -> Buf<u32> {
-        self.0.owned.pieces.ids
+    fn pieces(&self) -> Members {
+        self.0.all_pieces()
     }
 
     #[inline(always)]
@@ -206,8 +188,8 @@ pub struct Mark(pub Fragments);
 
 impl Visitor for Mark {
     #[inline(always)]
-    fn ids(&self) -> Buf<u32> {
-        self.0.owned.pieces.ids
+    fn pieces(&self) -> Members {
+        self.0.all_pieces()
     }
 
     #[inline(always)]
@@ -237,23 +219,23 @@ impl Visitor for Mark {
 #[derive(Clone, Copy)]
 pub struct Choose(pub Fragments);
 
-impl Visitor for Choose {
-    #[inline(always)]
-    fn ids(&self) -> Buf<u32> {
-        self.0.owned.pieces.ids
-    }
-
+impl Choose {
     /// A fragment's word changes meanwhile, but always says that it is a fragment's first voxel.
     #[inline(always)]
-    fn word(&self, voxel: usize) -> u32 {
-        self.ids().peek(voxel)
+    pub fn word(&self, voxel: usize) -> u32 {
+        self.0.owned.pieces.ids.peek(voxel)
     }
 
     #[inline(always)]
-    fn wants(&self, voxel: u32, word: u32) -> bool {
-        let id = if is_root(word) { voxel } else { word };
+    pub fn is_open_fragment(&self, id: u32) -> bool {
         let is_open = self.0.owned.is_open(id);
         is_open & !is_core(self.word(if is_open { id as usize } else { 0 }))
+    }
+
+    /// The key of one voxel that touches fragment `id` of a cluster. The fragment chooses the least.
+    #[inline(always)]
+    pub fn key(&self, id: u32, cluster: u32, voxel: u32) -> u64 {
+        self.0.offer(id, cluster, self.0.look_at([voxel])[0])
     }
 
     #[inline(always)]
@@ -270,17 +252,69 @@ impl Visitor for Choose {
         best = best.min(self.0.offer(id, cluster, d));
         best = best.min(self.0.offer(id, cluster, e));
         best = best.min(self.0.offer(id, cluster, f));
+        self.put_forward(id, cluster, best);
+    }
+
+    /// Makes a key's voxel the fragment's choice, unless it has a better one.
+    #[inline(always)]
+    pub fn put_forward(&self, id: u32, cluster: u32, best: u64) {
         if best == NO_OFFER {
             return;
         }
         let mut held = self.word(id as usize);
-        while held == ROOT | UNDECIDED || best < self.0.offer(id, cluster, self.0.look_at([held & !ROOT])[0]) {
-            let found = pieces.ids.compare_swap(id as usize, held, ROOT | best as u32);
+        while held == ROOT | UNDECIDED || best < self.key(id, cluster, held & !ROOT) {
+            let found = self.0.owned.pieces.ids.compare_swap(id as usize, held, ROOT | best as u32);
             if found == held {
                 return;
             }
             held = found;
         }
+    }
+}
+
+/// Voxels that each thread of [`Choose`] looks at.
+const SPAN: usize = 2 * COLUMN;
+
+impl Kernel for Choose {
+    fn grid(&self) -> Grid {
+        Grid::Threads(self.0.owned.pieces.ids.len().div_ceil(SPAN * LANES as usize) * LANES as usize)
+    }
+
+    #[inline(always)]
+    fn run(&self, gpu: &impl Gpu) {
+        // The warp first finds all its voxels, so that its loads overlap and its lanes are busy together afterwards.
+        let start = gpu.warp() as usize * SPAN * LANES as usize;
+        let voxel = |step: usize| start + step * LANES as usize + gpu.lane() as usize;
+        let mut found = 0;
+        for first in (0..SPAN).step_by(COLUMN) {
+            let mut words = [NONE; COLUMN];
+            let mut wanted = [false; COLUMN];
+            unrolled!(place => {
+                if voxel(first + place) < self.0.owned.pieces.ids.len() {
+                    words[place] = self.word(voxel(first + place));
+                }
+            });
+            unrolled!(place => {
+                let id = if is_root(words[place]) { voxel(first + place) as u32 } else { words[place] };
+                wanted[place] = self.is_open_fragment(id);
+            });
+            unrolled!(place => {
+                let word = gpu.ballot(wanted[place]);
+                if gpu.lane() as usize == first + place {
+                    found = word;
+                }
+            });
+        }
+        deal(
+            gpu,
+            found,
+            #[inline(always)]
+            |place| {
+                if let Some(place) = place {
+                    self.visit((start + place) as u32);
+                }
+            },
+        );
     }
 }
 
@@ -295,14 +329,9 @@ pub struct Point {
 
 impl Visitor for Point {
     #[inline(always)]
-    fn ids(&self) -> Buf<u32> {
+    fn pieces(&self) -> Members {
         let pieces = &self.fragments.owned.pieces;
-        pieces.ids.part(0, pieces.end as usize)
-    }
-
-    #[inline(always)]
-    fn wants(&self, _: u32, word: u32) -> bool {
-        is_root(word) & (word != ROOT | CORE)
+        pieces.before(pieces.end as usize)
     }
 
     #[inline(always)]
@@ -310,6 +339,9 @@ impl Visitor for Point {
         let Fragments { owned, carried, .. } = self.fragments;
         let pieces = owned.pieces;
         let chosen = pieces.ids.get(id as usize) & !ROOT;
+        if chosen == CORE {
+            return;
+        }
         if id < owned.begin {
             pieces.labels.set(id as usize, CLAIMED | carried.get(id as usize));
         } else if chosen != UNDECIDED {

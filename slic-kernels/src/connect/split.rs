@@ -5,6 +5,7 @@ use super::{CLAIMED, Pieces, ROOT};
 use crate::device::Gpu;
 use crate::device::shared::{block_max, block_min};
 use crate::geometry::{Extent, each_axis};
+use crate::members::WORD;
 use crate::{Buf, Grid, Kernel, NONE};
 
 /// Voxels that a thread tests at once, in search of the next free one.
@@ -25,6 +26,9 @@ impl Split {
     #[inline(always)]
     pub fn enrol(&self, voxel: u32, start: u32, size: u32) {
         self.pieces.ids.store(voxel as usize, if voxel == start { ROOT | size } else { start });
+        if voxel == start {
+            self.pieces.firsts.fetch_or(voxel as usize / WORD, 1 << (voxel as usize % WORD));
+        }
     }
 
     /// Whether a voxel is in component `id` and in none of its pieces yet.

@@ -88,6 +88,7 @@ macro_rules! atomics {
             update!(fetch_add, $type, $atomic, $class, concat!("add.u", $bits), fetch_add);
             update!(fetch_min, $type, $atomic, $class, concat!("min.u", $bits), fetch_min);
             update!(fetch_max, $type, $atomic, $class, concat!("max.u", $bits), fetch_max);
+            update!(fetch_or, $type, $atomic, $class, concat!("or.b", $bits), fetch_or);
             update!(swap, $type, $atomic, $class, concat!("exch.b", $bits), swap);
 
             /// Writes `value` if `expected` is there, and returns what was there.

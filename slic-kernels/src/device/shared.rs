@@ -30,14 +30,21 @@ fn fold_warps<A>(gpu: &impl Gpu, value: u32, start: A, fold: impl Fn(A, u32, u32
     result
 }
 
-/// The sum of `value` over the earlier threads of the block, and over all of them.
+/// The sum of `value` over this lane and the earlier ones of its warp.
 #[inline(always)]
-pub fn block_scan(gpu: &impl Gpu, value: u32) -> (u32, u32) {
+pub fn warp_scan(gpu: &impl Gpu, value: u32) -> u32 {
     let mut through = value;
     for shift in 0..LANES.ilog2() {
         let earlier = gpu.shuffle(through, gpu.lane().saturating_sub(1 << shift));
         through += if gpu.lane() >= 1 << shift { earlier } else { 0 };
     }
+    through
+}
+
+/// The sum of `value` over the earlier threads of the block, and over all of them.
+#[inline(always)]
+pub fn block_scan(gpu: &impl Gpu, value: u32) -> (u32, u32) {
+    let through = warp_scan(gpu, value);
     let mine = gpu.thread() / LANES;
     fold_warps(gpu, gpu.shuffle(through, LANES - 1), (through - value, 0), |(before, all), warp, sum| {
         (before + if warp < mine { sum } else { 0 }, all + sum)

@@ -59,7 +59,10 @@ impl<'a> Stage<'a, '_> {
                 None => scratch.adopt(context, open)?,
             };
             let list = PieceList::new(context, scratch.ranker, Adoption { pieces, ..adoption })?;
-            Ok((list, Owned { pieces: Pieces { labels: Buf::EMPTY, ids: Buf::EMPTY, ..pieces }, ..all }))
+            Ok((
+                list,
+                Owned { pieces: Pieces { labels: Buf::EMPTY, ids: Buf::EMPTY, firsts: Buf::EMPTY, ..pieces }, ..all },
+            ))
         })
     }
 }
