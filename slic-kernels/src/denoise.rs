@@ -12,6 +12,8 @@ use crate::{Buf, Map};
 
 /// The planes in an item's column. Each plane is filtered once, for the three voxels that need it.
 pub const DEPTH: u32 = 8;
+/// The columns of a volume that a GPU thread takes side by side, along y.
+const ROWS: usize = 4;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -44,7 +46,7 @@ fn filter<const N: usize>(weight: f32, before: Run<N>, middle: Run<N>, after: Ru
     Run { values, inside: middle.inside }
 }
 
-/// What the columns at one place read of one channel.
+/// What some columns side by side read of one channel.
 struct Window<const N: usize, const MASKED: bool> {
     values: Buf<f32>,
     mask: Mask,
@@ -52,6 +54,8 @@ struct Window<const N: usize, const MASKED: bool> {
     /// The steps to the neighbours along each axis, which are 0 at the source's edges.
     back: [u32; 3],
     ahead: [u32; 3],
+    /// How many rows of the source follow the first column's.
+    rows_ahead: u32,
 }
 
 impl<const N: usize, const MASKED: bool> Window<N, MASKED> {
@@ -73,22 +77,37 @@ impl<const N: usize, const MASKED: bool> Window<N, MASKED> {
         filter(self.weights[2], self.load(voxel - self.back[2]), self.load(voxel), self.load(voxel + self.ahead[2]))
     }
 
-    /// The voxels, filtered along x and y.
+    /// The voxels of `R` rows, filtered along x and y. Each row is filtered once, for the three that need it.
     #[inline(always)]
-    fn plane(&self, voxel: u32) -> Run<N> {
-        if self.back[1] | self.ahead[1] == 0 {
-            return self.row(voxel);
+    fn plane<const R: usize>(&self, voxel: u32) -> [Run<N>; R] {
+        let mut middle = self.row(voxel);
+        let mut rows = [middle; R];
+        if R == 1 && self.back[1] | self.ahead[1] == 0 {
+            return rows;
         }
-        filter(self.weights[1], self.row(voxel - self.back[1]), self.row(voxel), self.row(voxel + self.ahead[1]))
+        let mut before = self.row(voxel - self.back[1]);
+        for row in 0..R {
+            let after = self.row(voxel + (row as u32 + 1).min(self.rows_ahead) * self.ahead[1]);
+            rows[row] = filter(self.weights[1], before, middle, after);
+            before = middle;
+            middle = after;
+        }
+        rows
     }
 }
 
 impl Denoise {
-    /// The columns along each axis.
+    /// The columns along each axis, in groups of so many rows.
     #[inline(always)]
-    pub fn columns(&self) -> Dims {
+    pub fn columns(&self, group: u32) -> Dims {
         let [planes, rows, width] = self.target_area.dims.0;
-        Dims([planes.div_ceil(DEPTH), rows, width])
+        Dims([planes.div_ceil(DEPTH), rows.div_ceil(group), width])
+    }
+
+    /// The rows that one GPU thread takes.
+    #[inline(always)]
+    fn group(&self) -> u32 {
+        if self.target_area.dims.0[1] > 1 { ROWS as u32 } else { 1 }
     }
 
     /// The places in a row of the target whose voxels have both their neighbours along it.
@@ -97,20 +116,25 @@ impl Denoise {
         u32::from(source.start == target.start)..target.len() as u32 - u32::from(source.end == target.end)
     }
 
-    /// Filters `N` columns from this one on. Unless `N` is 1, all must be [inner](Self::inner) ones.
+    /// Filters `N` columns from this one on, in each of `R` rows. Unless `N` is 1, all must be
+    /// [inner](Self::inner) ones.
     #[inline(always)]
-    pub fn filter_columns<const N: usize>(&self, column: [u32; 3]) {
+    pub fn filter_columns<const N: usize, const R: usize>(&self, column: [u32; 3]) {
         for channel in 0..self.source.channels as usize {
             if self.mask.is_all() {
-                self.filter_channel::<N, false>(column, channel);
+                self.filter_channel::<N, R, false>(column, channel);
             } else {
-                self.filter_channel::<N, true>(column, channel);
+                self.filter_channel::<N, R, true>(column, channel);
             }
         }
     }
 
     #[inline(always)]
-    fn filter_channel<const N: usize, const MASKED: bool>(&self, [layer, y, x]: [u32; 3], channel: usize) {
+    fn filter_channel<const N: usize, const R: usize, const MASKED: bool>(
+        &self,
+        [layer, y, x]: [u32; 3],
+        channel: usize,
+    ) {
         let source_dims = self.source_area.dims;
         let target_dims = self.target_area.dims;
         let start = [layer * DEPTH, y, x];
@@ -122,20 +146,25 @@ impl Denoise {
             weights: self.weights.get_array(0),
             back: each_axis(|axis| if at[axis] > 0 { strides[axis] } else { 0 }),
             ahead: each_axis(|axis| if at[axis] + 1 < source_dims.0[axis] { strides[axis] } else { 0 }),
+            rows_ahead: source_dims.0[1] - 1 - at[1],
         };
 
         let mut voxel = source_dims.index(at);
-        let mut before = window.plane(voxel - window.back[0]);
-        let mut middle = window.plane(voxel);
+        let mut before = window.plane::<R>(voxel - window.back[0]);
+        let mut middle = window.plane::<R>(voxel);
         let first = channel * self.target.voxels + target_dims.index(start) as usize;
         for step in 0..DEPTH.min(target_dims.0[0] - start[0]) {
             if at[0] + step + 1 < source_dims.0[0] {
                 voxel += strides[0];
             }
-            let after = window.plane(voxel);
-            let blurred = filter(window.weights[0], before, middle, after).values;
-            let place = first + (step * target_dims.plane()) as usize;
-            self.target.values.set_array::<N>(place, each(|i| nearest_level(blurred[i])));
+            let after = window.plane::<R>(voxel);
+            for row in 0..R {
+                if y + (row as u32) < target_dims.0[1] {
+                    let blurred = filter(window.weights[0], before[row], middle[row], after[row]).values;
+                    let place = first + target_dims.index([step, row as u32, 0]) as usize;
+                    self.target.values.set_array::<N>(place, each(|i| nearest_level(blurred[i])));
+                }
+            }
             before = middle;
             middle = after;
         }
@@ -144,13 +173,18 @@ impl Denoise {
 
 impl Map for Denoise {
     fn items(&self) -> usize {
-        self.columns().voxels()
+        self.columns(self.group()).voxels()
     }
 
     #[inline(always)]
     fn map(&self, columns: impl Iterator<Item = usize>) {
         for column in columns {
-            self.filter_columns::<1>(self.columns().point(column as u32));
+            let [layer, group, x] = self.columns(self.group()).point(column as u32);
+            if self.group() == 1 {
+                self.filter_columns::<1, 1>([layer, group, x]);
+            } else {
+                self.filter_columns::<1, ROWS>([layer, group * ROWS as u32, x]);
+            }
         }
     }
 }
