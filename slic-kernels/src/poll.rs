@@ -9,6 +9,7 @@ use crate::device::shared::block_scan;
 use crate::geometry::{Area, Dims};
 use crate::probe::scramble;
 use crate::range::Population;
+use crate::samples::Samples;
 use crate::{Buf, Grid, Kernel, Map};
 
 /// Stands for a key that a slot does not have.
@@ -102,27 +103,47 @@ pub struct Record {
     pub step: [u32; 3],
 }
 
+/// The voxel that a slot takes, and the one that it is compared with.
+#[derive(Clone, Copy, Default)]
+pub struct Entry {
+    slot: usize,
+    voxel: usize,
+    neighbour: Option<usize>,
+}
+
 impl Record {
+    /// A slot's entry, if its voxel lies in the core.
     #[inline(always)]
-    fn record(&self, slot: usize, point: [u32; 3]) {
-        let Population { samples, mask, .. } = self.of;
-        let voxel = self.held.voxel(point) as usize;
+    pub fn entry(&self, slot: usize) -> Option<Entry> {
+        let poll = &self.poll;
+        let winner = if self.of.mask.is_all() { poll.favourite(slot as u32).into() } else { poll.winners.get(slot) };
+        if winner == MISSING {
+            return None;
+        }
+        let point = poll.image.wide_point(u64::from(winner as u32) * u64::from(poll.slots) + slot as u64);
+        if !self.core.contains(point) {
+            return None;
+        }
         let next = [point[0] + self.step[0], point[1] + self.step[1], point[2] + self.step[2]];
         let neighbour = self.held.voxel(next) as usize;
-        let has_neighbour = self.held.contains(next) && mask.contains(neighbour);
+        let has_neighbour = self.held.contains(next) && self.of.mask.contains(neighbour);
+        Some(Entry { slot, voxel: self.held.voxel(point) as usize, neighbour: has_neighbour.then_some(neighbour) })
+    }
+
+    /// Writes an entry's keys for one channel of the block's samples.
+    #[inline(always)]
+    pub fn record(&self, samples: Samples, Entry { slot, voxel, neighbour }: Entry, channel: usize) {
         let channels = samples.channels as usize;
         let slots = self.poll.slots as usize;
-        for channel in 0..channels {
-            let bits = samples.bits(voxel * channels + channel);
-            self.poll.keys.set(channel * slots + slot, samples.kind.key(bits).min(MISSING - 1));
-            let mut difference = MISSING;
-            if has_neighbour {
-                // The difference of the halves cannot overflow.
-                let half = samples.kind.value(bits) * 0.5 - samples.value(neighbour * channels + channel) * 0.5;
-                difference = (half.to_bits() & u64::MAX >> 1) >> (u64::BITS - DIFFERENCE_BITS);
-            }
-            self.poll.keys.set((channels + channel) * slots + slot, difference);
+        let bits = samples.bits(voxel * channels + channel);
+        self.poll.keys.set(channel * slots + slot, samples.kind.key(bits).min(MISSING - 1));
+        let mut difference = MISSING;
+        if let Some(neighbour) = neighbour {
+            // The difference of the halves cannot overflow.
+            let half = samples.kind.value(bits) * 0.5 - samples.value(neighbour * channels + channel) * 0.5;
+            difference = (half.to_bits() & u64::MAX >> 1) >> (u64::BITS - DIFFERENCE_BITS);
         }
+        self.poll.keys.set((channels + channel) * slots + slot, difference);
     }
 }
 
@@ -133,14 +154,10 @@ impl Map for Record {
 
     #[inline(always)]
     fn map(&self, slots: impl Iterator<Item = usize>) {
-        let poll = &self.poll;
         for slot in slots {
-            let winner =
-                if self.of.mask.is_all() { poll.favourite(slot as u32).into() } else { poll.winners.get(slot) };
-            if winner != MISSING {
-                let point = poll.image.wide_point(u64::from(winner as u32) * u64::from(poll.slots) + slot as u64);
-                if self.core.contains(point) {
-                    self.record(slot, point);
+            if let Some(entry) = self.entry(slot) {
+                for channel in 0..self.of.samples.channels as usize {
+                    self.record(self.of.samples, entry, channel);
                 }
             }
         }

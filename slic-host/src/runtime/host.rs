@@ -147,3 +147,14 @@ pub(crate) fn prefetch_all<T>(first: *const T, len: usize) {
         prefetch(first.wrapping_byte_add(64 * line));
     }
 }
+
+/// The same for values that are needed later, and would crowd the nearest cache until then.
+#[inline(always)]
+pub(crate) fn prefetch_later<T>(_first: *const T, _len: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in 0..(_len * size_of::<T>()).div_ceil(64) {
+        let address = _first.wrapping_byte_add(64 * line).cast();
+        // SAFETY: as for `prefetch`.
+        unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address) };
+    }
+}

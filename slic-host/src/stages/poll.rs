@@ -87,7 +87,7 @@ impl PollScratch {
         if !of.mask.is_all() {
             stream.map(Elect { poll, of, held, core })?;
         }
-        stream.map(Record { poll, of, held, core, step: step(task) })
+        stream.run(Record { poll, of, held, core, step: step(task) })
     }
 
     /// Finds the [`Statistics`] of each of the stream's frames, once every block has been added.

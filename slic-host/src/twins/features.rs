@@ -5,9 +5,14 @@ use slic_kernels::real::Real;
 use slic_kernels::samples::{Kind, Samples};
 use slic_kernels::{Buf, Map, by_kind};
 
+use crate::runtime::host::prefetch_all;
 use crate::runtime::{Cpu, OnCpu, vectorised};
 
 const BATCH: usize = 64;
+/// The channels whose features for a batch stay in the nearest cache together.
+const BAND: usize = 16;
+
+type Room<T> = [[T; BATCH]; BAND];
 
 /// The units of `N` samples from `first` on.
 #[inline(always)]
@@ -47,13 +52,24 @@ fn looked_up<T: Real>(bytes: Buf<u8>, table: &[T; 256], first: usize) -> [[T; BA
     planes
 }
 
-/// Converts a batch without Lab. `mixed` has room for all its samples.
+/// The features of `N` samples from `first` on, without Lab.
 #[inline(always)]
-fn convert_batch<S: Scaling, const LAB: bool>(convert: Convert<S, LAB>, first: usize, mixed: &mut [[S::T; BATCH]]) {
-    let (Convert { samples, scaling, features, .. }, channels) = (convert, mixed.len());
+fn levels<S: Scaling, const N: usize>(samples: Samples, scaling: S, first: usize) -> [S::T; N] {
+    let mut values = units::<S, N>(samples, scaling, first);
+    for value in &mut values {
+        *value = scaling.feature(*value);
+    }
+    values
+}
+
+/// Converts a batch of fewer than [`BAND`] channels, without Lab.
+#[inline(always)]
+fn convert_batch<S: Scaling, const LAB: bool>(convert: Convert<S, LAB>, first: usize, room: &mut Room<S::T>) {
+    let Convert { samples, scaling, features, .. } = convert;
+    let channels = features.channels as usize;
+    let mixed = &mut room[..channels];
     for (part, values) in mixed.iter_mut().enumerate() {
-        *values = units(samples, scaling, first * channels + part * BATCH);
-        values.iter_mut().for_each(|value| *value = scaling.feature(*value));
+        *values = levels(samples, scaling, first * channels + part * BATCH);
     }
     for channel in 0..channels {
         let mut plane = mixed[0];
@@ -66,18 +82,46 @@ fn convert_batch<S: Scaling, const LAB: bool>(convert: Convert<S, LAB>, first: u
     }
 }
 
+/// Converts a batch of more channels, a band of them at a time. The last band may overlap the one before.
+#[inline(always)]
+fn convert_bands<S: Scaling, const LAB: bool>(convert: Convert<S, LAB>, first: usize, room: &mut Room<S::T>) {
+    let Convert { samples, scaling, features, .. } = convert;
+    let channels = features.channels as usize;
+    let (mixed, _) = room.as_flattened_mut().as_chunks_mut::<BAND>();
+    for band in (0..channels).step_by(BAND).map(|band| band.min(channels - BAND)) {
+        let place = |channel: usize| (band + channel) * features.voxels + first;
+        for channel in 0..BAND {
+            prefetch_all(features.values.as_ptr().wrapping_add(place(channel)), BATCH);
+        }
+        for (voxel, values) in mixed.iter_mut().enumerate() {
+            *values = levels::<S, BAND>(samples, scaling, (first + voxel) * channels + band);
+        }
+        for channel in 0..BAND {
+            let mut plane = [S::T::ZERO; BATCH];
+            for (value, voxel) in plane.iter_mut().zip(&*mixed) {
+                *value = voxel[channel];
+            }
+            features.values.set_array(place(channel), plane);
+        }
+    }
+}
+
 impl<S: Scaling, const LAB: bool> OnCpu for Convert<S, LAB> {
     fn on_cpu(&self, cpu: &Cpu) {
         let Self { samples, scaling, features, .. } = *self;
         let table = (LAB && samples.kind == Kind::U8)
             .then(|| std::array::from_fn(|byte| scaling.linear([scaling.unit(byte as f64)])[0]));
         cpu.each_range(self.items(), 4096, |voxels| {
-            let (batches, mut mixed) = (voxels.len() / BATCH, vec![[S::T::ZERO; BATCH]; features.channels as usize]);
+            let batches = voxels.len() / BATCH;
+            let mut room = [[S::T::ZERO; BATCH]; BAND];
             vectorised!(
                 cpu,
                 for first in (0..batches).map(|batch| voxels.start + batch * BATCH) {
                     if !LAB {
-                        convert_batch(*self, first, &mut mixed);
+                        match features.channels as usize {
+                            ..BAND => convert_batch(*self, first, &mut room),
+                            _ => convert_bands(*self, first, &mut room),
+                        }
                         continue;
                     }
                     let planes = match &table {

@@ -9,7 +9,7 @@ use slic_kernels::assign::Assignment;
 use slic_kernels::geometry::each_axis;
 use slic_kernels::metric::Metric;
 
-use super::brick::Brick;
+use super::brick::{ABREAST, Brick, Forerunner};
 use super::candidates::Candidates;
 use super::tally::Tally;
 use super::vectors::Vectors;
@@ -21,9 +21,9 @@ use crate::twins::bits::members;
 /// The most bricks in a batch.
 const BATCH: usize = 16;
 
-/// Bricks in a batch. Those of many channels go alone, as they are large and have work enough between their branches.
+/// Bricks in a batch. Those of many channels are large, and have work enough between their branches.
 pub fn batch_len(channels: usize) -> usize {
-    if channels <= 16 { BATCH } else { 1 }
+    if channels <= 16 { BATCH } else { ABREAST }
 }
 
 pub struct Batch<T, const C: usize, const WIDTH: usize> {
@@ -75,6 +75,14 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
                 self.active |= u32::from(brick.load(job, corner)) << place;
             }
         }
+        if C == 0 {
+            for (group, bricks) in self.bricks.as_chunks_mut().0.iter_mut().enumerate() {
+                let active = (self.active >> (group * ABREAST)) % (1 << ABREAST);
+                if active != 0 {
+                    Brick::load_channels(bricks, active, job);
+                }
+            }
+        }
         // After its last batch, a tile is followed by its neighbour along x.
         let end = first + self.bricks.len();
         let [z, y, x] = corner(end % BRICKS);
@@ -116,6 +124,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
             candidates.bound(simd, job.metric, self.first + brick, ranges, &mut self.bounds[brick * groups..]);
         }
         let (mut open, mut above, mut worst) = (self.active, T::of(-1.0), [T::GREATEST; BATCH]);
+        let mut forerunner = Forerunner::new(job, self.next);
         for (round, limit) in rounds.into_iter().enumerate() {
             for brick in members(open) {
                 let bounds = &self.bounds[brick * groups..][..candidates.layer(self.first + brick).len()];
@@ -131,7 +140,10 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
                     self.expect(job, brick);
                 }
                 let chosen = candidates.chosen(self.first + brick, &self.chosen[brick * words..]);
-                worst[brick] = self.bricks[brick].meet(simd, job, chosen);
+                worst[brick] = match C {
+                    0 => self.bricks[brick].meet_by_channels(simd, job, chosen, &mut forerunner),
+                    _ => self.bricks[brick].meet(simd, job.metric, chosen),
+                };
                 open ^= u32::from(worst[brick] <= limit) << brick;
             }
             above = limit;

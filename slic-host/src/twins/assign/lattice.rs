@@ -17,13 +17,14 @@ const AHEAD: usize = 3;
 fn add_piece(kernel: &LatticeSums, mut place: [u32; 3], start: [u32; 3], len: [u32; 3]) {
     let LatticeSums { lattice, area, features, sums, .. } = *kernel;
     let (first_place, end) = (lattice.place(2, start[2]), start[2] + len[2]);
+    let columns = &mut [0u32; WIDTH][..len[2] as usize];
     for channel in 0..features.channels as usize {
-        let mut columns = [0u32; WIDTH];
+        columns.fill(0);
         for (z, y) in (0..len[0]).flat_map(|z| (0..len[1]).map(move |y| (z, y))) {
             let first = channel * features.voxels + area.voxel([start[0] + z, start[1] + y, start[2]]) as usize;
             let row = features.values.part(first, len[2] as usize);
             prefetch_all(row.as_ptr().wrapping_add(AHEAD * area.dims.0[2] as usize), row.len());
-            for (x, sum) in columns[..row.len()].iter_mut().enumerate() {
+            for (x, sum) in columns.iter_mut().enumerate() {
                 *sum += level_bits(row.get(x));
             }
         }

@@ -54,6 +54,7 @@ const fn offset(width: usize, number: usize) -> [usize; 3] {
 struct Tables<T, const C: usize, const WIDTH: usize> {
     candidates: Candidates<T, C, WIDTH>,
     batch: Batch<T, C, WIDTH>,
+    tally: Tally,
 }
 
 #[inline(always)]
@@ -62,9 +63,8 @@ fn assign_tiles<S: Simd, M: Metric<T: Vectors>, const C: usize, const WIDTH: usi
     job: Assignment<M>,
     tiles: Dims,
     mine: Range<usize>,
-    Tables { candidates, batch }: &mut Tables<M::T, C, WIDTH>,
+    Tables { candidates, batch, tally }: &mut Tables<M::T, C, WIDTH>,
 ) {
-    let mut tally = Tally::new(job.sums);
     // The first two rounds of centres lie within once and twice the second ring's margin.
     let near = (0..3)
         .filter(|&axis| job.area.dims.0[axis] > 1)
@@ -91,7 +91,7 @@ fn assign_tiles<S: Simd, M: Metric<T: Vectors>, const C: usize, const WIDTH: usi
                 }
                 expected = with_leeway(found);
             }
-            batch.store(simd, &job, &mut tally);
+            batch.store(simd, &job, tally);
         }
         expected = with_leeway(worst);
     }
@@ -106,8 +106,12 @@ fn assign<M: Metric<T: Vectors>, const C: usize, const WIDTH: usize>(cpu: &Cpu, 
     let inner = Extent { low: far, high: each_axis(|axis| far[axis] + size[axis] as i32 - 1) };
     let near = job.centres.cells.near(inner, far).dims().voxels().min(job.centres.records.len());
     let bytes = Candidates::<M::T, C, WIDTH>::bytes(near) + Batch::<M::T, C, WIDTH>::bytes(near, channels);
-    let threads = cpu.threads_with(bytes + Tally::bytes(job.sums)).min(tiles.voxels().div_ceil(2).max(1));
-    let new = || Tables { candidates: Candidates::with_capacity(near), batch: Batch::with_capacity(near, channels) };
+    let threads = cpu.threads_with(bytes + Tally::bytes(job.sums, near)).min(tiles.voxels().div_ceil(2).max(1));
+    let new = || Tables {
+        candidates: Candidates::with_capacity(near),
+        batch: Batch::with_capacity(near, channels),
+        tally: Tally::new(job.sums, near),
+    };
     let tables = Mutex::new(Vec::from_iter((0..threads).map(|_| new())));
     let tables = || tables.lock().unwrap_or_else(PoisonError::into_inner);
     let grain = if threads < cpu.threads() { tiles.voxels().div_ceil(threads).max(1) } else { 2 };

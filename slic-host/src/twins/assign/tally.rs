@@ -3,32 +3,49 @@
 use slic_kernels::NONE;
 use slic_kernels::update::Sums;
 
-const SLOTS: usize = 256;
+use crate::runtime::host::prefetch;
+
+/// Beyond the fewest slots, the rows take at most this many bytes.
+const FEWEST_SLOTS: usize = 64;
+const MOST_BYTES: usize = 256 << 10;
 
 pub struct Tally {
     sums: Sums,
     width: usize,
-    labels: [u32; SLOTS],
+    labels: Vec<u32>,
     rows: Vec<u64>,
 }
 
 impl Tally {
-    pub fn new(sums: Sums) -> Self {
-        let width = Sums::COLOURS + sums.channels as usize;
-        Self { sums, width, labels: [NONE; SLOTS], rows: vec![0; SLOTS * width] }
+    /// A tally for tiles that each have so many centres near them.
+    pub fn new(sums: Sums, centres: usize) -> Self {
+        let slots = Self::slots(sums, centres);
+        let width = Self::width(sums);
+        Self { sums, width, labels: vec![NONE; slots], rows: vec![0; slots * width] }
     }
 
-    pub fn bytes(sums: Sums) -> usize {
-        SLOTS * (Sums::COLOURS + sums.channels as usize) * size_of::<u64>()
+    pub fn bytes(sums: Sums, centres: usize) -> usize {
+        Self::slots(sums, centres) * (Self::width(sums) + 1) * size_of::<u64>()
+    }
+
+    fn width(sums: Sums) -> usize {
+        Sums::COLOURS + sums.channels as usize
+    }
+
+    fn slots(sums: Sums, centres: usize) -> usize {
+        let most = MOST_BYTES / (Self::width(sums) * size_of::<u64>());
+        (2 * centres).min(most).max(FEWEST_SLOTS)
     }
 
     /// The row to add a label's voxels to.
     #[inline(always)]
     pub fn row(&mut self, label: u32) -> &mut [u64] {
-        let slot = (label.wrapping_mul(0x9e37_79b1) >> (32 - SLOTS.ilog2())) as usize;
+        let hash = label.wrapping_mul(0x9e37_79b9);
+        let slot = ((u64::from(hash) * self.labels.len() as u64) >> 32) as usize;
         if self.labels[slot] != label {
             self.evict(slot);
             self.labels[slot] = label;
+            prefetch(self.sums.row(label as usize).as_ptr());
         }
         &mut self.rows[slot * self.width..][..self.width]
     }
@@ -44,6 +61,6 @@ impl Tally {
     }
 
     pub fn flush(&mut self) {
-        (0..SLOTS).for_each(|slot| self.evict(slot));
+        (0..self.labels.len()).for_each(|slot| self.evict(slot));
     }
 }

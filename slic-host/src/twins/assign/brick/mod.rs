@@ -1,5 +1,7 @@
 //! One brick of voxels, in vectors of the CPU's own width.
 
+mod channels;
+
 use fearless_simd::Simd;
 use fearless_simd::prelude::*;
 use slic_kernels::NONE;
@@ -14,6 +16,7 @@ use super::vectors::{Vectors, starts, vector};
 use super::{LANES, PARTS, VOXELS, brick_size, offset};
 use crate::runtime::{AlignedVec, SelfAligned};
 use crate::twins::bits::least_from;
+pub use channels::{ABREAST, Forerunner};
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -39,11 +42,6 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
         Self { best: zeros, nearest: zeros, few_colours: [zeros; C], many_colours, corner: [0; 3] }
     }
 
-    #[inline(always)]
-    fn colours(&self) -> &[Voxels<T>] {
-        if C > 0 { &self.few_colours } else { &self.many_colours }
-    }
-
     /// The rows that lie in the area: each one's number, the index in the area and the position in the image of its first
     /// voxel, and its length.
     fn rows(&self, area: Area) -> impl Iterator<Item = (usize, usize, [i32; 3], usize)> + use<T, C, WIDTH> {
@@ -58,10 +56,12 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
     /// How far each row lies from the brick's first voxel, in the area.
     #[inline(always)]
     fn row(dims: Dims, row: usize) -> usize {
-        dims.index(offset(WIDTH, row * WIDTH).map(|along| along as u32)) as usize
+        let [z, y, _] = offset(WIDTH, row * WIDTH);
+        (z * dims.0[1] as usize + y) * dims.0[2] as usize
     }
 
-    /// Takes the voxels from `corner` on, and says whether any takes part.
+    /// Takes the voxels from `corner` on, and says whether any takes part. With any number of channels,
+    /// [`load_channels`](Self::load_channels) must follow.
     #[inline(always)]
     pub fn load<M: Metric<T = T>>(&mut self, job: &Assignment<M>, corner: [u32; 3]) -> bool {
         let (dims, features) = (job.area.dims, job.features);
@@ -70,8 +70,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
             return self.load_part(job);
         }
         let first = dims.index(corner) as usize;
-        let colours = if C > 0 { &mut self.few_colours[..] } else { &mut self.many_colours };
-        for (channel, colours) in colours.iter_mut().enumerate() {
+        for (channel, colours) in self.few_colours.iter_mut().enumerate() {
             for (row, colours) in colours.0.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
                 *colours = features.values.get_array(channel * features.voxels + first + Self::row(dims, row));
             }
@@ -95,6 +94,16 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
             for (x, best) in self.best.0[row * WIDTH..][..len].iter_mut().enumerate() {
                 *best = if job.mask.contains(first + x) { T::GREATEST } else { T::ZERO };
             }
+        }
+        if C > 0 {
+            self.load_colours_in_area(job);
+        }
+        self.best.0.contains(&T::GREATEST)
+    }
+
+    #[inline(never)]
+    fn load_colours_in_area<M: Metric<T = T>>(&mut self, job: &Assignment<M>) {
+        for (row, first, _, len) in self.rows(job.area) {
             for (channel, colours) in self.few_colours.iter_mut().chain(&mut self.many_colours).enumerate() {
                 let values = job.features.values.part(channel * job.features.voxels + first, len);
                 for (x, colour) in colours.0[row * WIDTH..][..len].iter_mut().enumerate() {
@@ -102,7 +111,6 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
                 }
             }
         }
-        self.best.0.contains(&T::GREATEST)
     }
 
     /// The least and greatest of each channel's values that are not NaN, or a wider range, in every lane.
@@ -140,15 +148,18 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
         )
     }
 
+    /// Gives a centre the voxels to which it is nearer than their nearest so far. A lower index also wins a tie.
+    #[inline(always)]
+    fn keep_nearer<S: Simd, M: Metric>(best: &mut T::V<S>, nearest: &mut T::V<S>, distance: T::V<S>, tag: T::V<S>) {
+        let wins = distance.simd_lt(T::step_up::<S>(*best, tag.simd_lt(*nearest)));
+        *best = if M::EXACT { wins.select(distance, *best) } else { distance.min(*best) };
+        *nearest = wins.select(tag, *nearest);
+    }
+
     /// Tries some centres for every voxel, and returns the worst distance.
     #[inline(always)]
-    pub fn meet<S: Simd, M: Metric<T = T>>(
-        &mut self,
-        simd: S,
-        job: &Assignment<M>,
-        chosen: Chosen<'_, T, C, WIDTH>,
-    ) -> T {
-        let (metric, len, channels) = (job.metric, T::V::<S>::LEN, self.colours().len());
+    pub fn meet<S: Simd, M: Metric<T = T>>(&mut self, simd: S, metric: M, chosen: Chosen<'_, T, C, WIDTH>) -> T {
+        let len = T::V::<S>::LEN;
         let zero = T::V::<S>::splat(simd, T::ZERO);
         let mut worst = zero;
         // One vector of each part at a time, which is what fits in the registers.
@@ -160,15 +171,12 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
             }
             for candidate in chosen {
                 let (tag, mut colours) = (T::V::<S>::splat(simd, candidate.tag), [zero; PARTS]);
-                for (channel, values) in self.colours().iter().enumerate() {
-                    let mean = match C {
-                        0 => job.centres.colours.get(candidate.tag.index() as usize * channels + channel),
-                        _ => candidate.means[channel],
-                    };
+                for (channel, values) in self.few_colours.iter().enumerate() {
+                    let mean = candidate.means[channel];
                     for (part, colour) in colours.iter_mut().enumerate() {
                         let difference = vector::<S, T::V<S>>(simd, &values.0, part * LANES + lane) - mean;
                         let square = difference * difference;
-                        *colour = if C > 0 && channel == 0 { square } else { *colour + square };
+                        *colour = if channel == 0 { square } else { *colour + square };
                     }
                 }
                 let (y, x) =
@@ -176,10 +184,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
                 for part in 0..PARTS {
                     let z = Self::spread(simd, candidate.terms, 0, part * LANES + lane);
                     let distance = metric.total(metric.spatial([z, y, x]), colours[part], candidate.weight);
-                    // A lower index also wins a tie.
-                    let wins = distance.simd_lt(T::step_up::<S>(best[part], tag.simd_lt(nearest[part])));
-                    best[part] = if M::EXACT { wins.select(distance, best[part]) } else { distance.min(best[part]) };
-                    nearest[part] = wins.select(tag, nearest[part]);
+                    Self::keep_nearer::<S, M>(&mut best[part], &mut nearest[part], distance, tag);
                 }
             }
             for part in 0..PARTS {
@@ -266,7 +271,10 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
         for axis in 0..3 {
             places[1 + axis] += offsets[axis] + count * u64::from(area.origin[axis] + self.corner[axis]);
         }
-        for (sum, colours) in levels[..self.colours().len()].iter_mut().zip(self.colours()) {
+        if C == 0 {
+            self.add_channels(simd, index, levels);
+        }
+        for (sum, colours) in levels[..C].iter_mut().zip(&self.few_colours) {
             *sum += u64::from(self.sum_of(simd, index, |voxel| level_bits(colours.0[voxel].single())));
         }
     }
