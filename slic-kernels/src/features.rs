@@ -29,11 +29,17 @@ pub fn level_bits(level: f32) -> u32 {
 #[derive(Clone, Copy)]
 pub struct Features<T> {
     pub values: Buf<T>,
+    /// The distance from one channel to the next. An assignment may be given a [part](Self::from_voxel) of fewer voxels.
     pub voxels: usize,
     pub channels: u32,
 }
 
 impl<T: Real> Features<T> {
+    /// The features from a voxel on, where they are.
+    pub fn from_voxel(self, first: usize) -> Self {
+        Self { values: self.values.part(first, self.values.len() - first), ..self }
+    }
+
     #[inline(always)]
     pub fn get(self, channel: usize, voxel: usize) -> T {
         self.values.get(channel * self.voxels + voxel)

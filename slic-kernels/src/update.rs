@@ -173,7 +173,7 @@ impl<T: Real> Map for Spread<T> {
     const PER_THREAD: usize = 4;
 
     fn items(&self) -> usize {
-        self.features.voxels
+        self.labels.len()
     }
 
     #[inline(always)]

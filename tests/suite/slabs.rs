@@ -4,6 +4,7 @@ use std::io;
 use std::ops::{ControlFlow, Range};
 
 use fastrand::Rng;
+use slic_host::internals::Tune;
 use slic_host::ndarray::{ArrayD, Axis};
 use slic_host::{
     DType, Engine, EngineBuilder, ErrorKind, Input, IntensityRange, LabelSink, Merge, Mode, Options, Output, SlabSource,
@@ -12,6 +13,7 @@ use slic_host::{
 use crate::support::{Case, Rig};
 
 on_every_device!(any_limit_gives_the_same_labels, failures_leave_the_engine_usable, iterations_share_passes,);
+on_gpus!(labels_that_leave_beside_the_kernels_are_the_same);
 
 pub struct Source {
     array: ArrayD<u8>,
@@ -91,6 +93,32 @@ fn long_case(seed: u64) -> Case {
         2 => Case::of_shape(rng, &[1, 200, 11], 20),
         _ => Case::of_shape(rng, &[70 + seed as usize % 50, 4 + seed as usize % 5, 9], 40),
     }
+}
+
+fn labels_that_leave_beside_the_kernels_are_the_same(rig: Rig) {
+    let mut whole = Rig::Cpu.engine();
+    let mut streamed = 0;
+    let seeds = rig.seeds(60);
+    for seed in seeds.clone() {
+        let rng = &mut Rng::with_seed(seed);
+        let shape = if seed % 2 == 0 { vec![rng.usize(400..700), 40] } else { vec![rng.usize(200..300), 7, 15] };
+        let mut case = Case::of_shape(rng, &shape, 90);
+        case.mask = None;
+        case.connect = true;
+        case.iterations += 2;
+        case.spacing.fill(1.0);
+        let builder = rig.builder().short_launches();
+        let mut engine = if seed % 3 == 0 { builder } else { builder.whole_patches() }.build().unwrap();
+        let mut sink = Sink::roomy();
+        let summary = engine.job(&case.image, &case.options()).run_into(Output::from_sink(&mut sink)).unwrap();
+        assert!(sink.labels.iter().eq(case.run(&mut whole).labels()), "seed {seed}");
+        assert_eq!((summary.slabs(), summary.passes()), (1, 1));
+
+        // Such a job holds only a window of labels.
+        let plain = rig.engine().job(&case.image, &case.options()).run_into(Output::from_sink(&mut Sink::roomy()));
+        streamed += u64::from(summary.peak_memory() < plain.unwrap().peak_memory());
+    }
+    assert!(2 * streamed > seeds.end, "only {streamed} jobs sent their labels in windows");
 }
 
 fn any_limit_gives_the_same_labels(rig: Rig) {

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use ndarray::{ArrayD, ArrayView, ArrayViewD, ArrayViewMutD, Dimension};
+use ndarray::{ArrayD, ArrayView, ArrayViewD, ArrayViewMut, ArrayViewMutD, Dimension};
 
 use crate::runtime::Strided;
 use crate::runtime::{Allocation, DeviceSpan, host};
@@ -107,19 +107,55 @@ impl Engine {
 
     /// Copies an array of any layout to the device.
     pub fn upload<A: Element, D: Dimension>(&self, array: ArrayView<'_, A, D>) -> Result<DeviceArray<A>> {
-        let (stream, copy) = (self.stream(), self.device_array(array.shape())?);
-        let target = copy.span().buffer(stream, array.len() * size_of::<A>())?;
-        stream.bus().upload(&Strided::of(array).in_order(None, None), 0, target)?;
+        let mut copy = self.device_array(array.shape())?;
+        self.upload_into(array, &mut copy)?;
         Ok(copy)
+    }
+
+    /// Does what [`upload`](Self::upload) does, into an array that exists.
+    ///
+    /// # Errors
+    /// If the shapes differ.
+    pub fn upload_into<A: Element, D: Dimension>(
+        &self,
+        array: ArrayView<'_, A, D>,
+        target: &mut DeviceArray<A>,
+    ) -> Result<()> {
+        check_shapes(array.shape(), target.shape())?;
+        let stream = self.stream();
+        let target = target.span().buffer(stream, array.len() * size_of::<A>())?;
+        stream.bus().upload(&Strided::of(array).in_order(None, None), 0, target)
     }
 
     /// Copies an array from the device.
     pub fn download<A: Element>(&self, array: &DeviceArray<A>) -> Result<ArrayD<A>> {
-        let (stream, mut copy) = (self.stream(), host::zeroed_array::<A>(&self.stream().cpu, &array.shape)?);
-        let bytes = copy.len() * size_of::<A>();
-        // SAFETY: `copy` is contiguous and borrowed alone, and the bytes that arrive are those of valid `A`s.
-        let target = unsafe { std::slice::from_raw_parts_mut(copy.as_mut_ptr().cast::<u8>(), bytes) };
-        stream.bus().read_into(array.span().buffer(stream, bytes)?, target)?;
+        let mut copy = host::zeroed_array::<A>(&self.stream().cpu, &array.shape)?;
+        self.download_into(array, copy.view_mut())?;
         Ok(copy)
     }
+
+    /// Does what [`download`](Self::download) does, into an array that exists.
+    ///
+    /// # Errors
+    /// If the shapes differ, or the target is not contiguous and in C order.
+    pub fn download_into<A: Element, D: Dimension>(
+        &self,
+        array: &DeviceArray<A>,
+        target: ArrayViewMut<'_, A, D>,
+    ) -> Result<()> {
+        check_shapes(array.shape(), target.shape())?;
+        let values = target.into_slice().ok_or_else(|| Error::input("the target must be contiguous and in C order"))?;
+        let bytes = size_of_val(values);
+        // SAFETY: the slice is borrowed alone, and the bytes that arrive are those of valid `A`s.
+        let target = unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast::<u8>(), bytes) };
+        let stream = self.stream();
+        stream.bus().read_into(array.span().buffer(stream, bytes)?, target)
+    }
+}
+
+fn check_shapes(source: &[usize], target: &[usize]) -> Result<()> {
+    if source != target {
+        return Err(Error::input(format!("an array of shape {source:?} cannot be copied into one of {target:?}")));
+    }
+    Ok(())
 }

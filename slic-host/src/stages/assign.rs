@@ -1,9 +1,10 @@
 //! Chooses the kernel that gives each voxel its nearest centre. All give the same labels.
 
+use std::ops::Range;
+
 use slic_kernels::Buf;
 use slic_kernels::assign::{Assign, Assignment};
 use slic_kernels::centres::Centres;
-use slic_kernels::features::Features;
 use slic_kernels::geometry::{Area, each_axis};
 use slic_kernels::metric::Metric;
 use slic_kernels::pruned::{AssignPruned, MAX_CHANNELS, Pruning, Tiling};
@@ -49,10 +50,27 @@ impl KeptBoxes {
     }
 }
 
-/// The kept boxes, and the area and the weight of colour that they were cut for.
 pub(super) struct BoxCache {
     room: Lease<KeptBoxes>,
-    holds: Option<(Area, f32)>,
+    /// The boxes of the planes before this one are there.
+    end: u32,
+    /// The weight of colour that they were cut for.
+    colour_weight: f32,
+}
+
+impl BoxCache {
+    /// Notes that some planes are assigned, and says whether their boxes were there before.
+    fn visit(&mut self, planes: Range<u32>, colour_weight: f32) -> bool {
+        if colour_weight != self.colour_weight {
+            self.colour_weight = colour_weight;
+            self.end = 0;
+        }
+        let were_there = planes.end <= self.end;
+        if planes.start <= self.end {
+            self.end = self.end.max(planes.end);
+        }
+        were_there
+    }
 }
 
 /// The centres that an assignment chooses from.
@@ -64,10 +82,10 @@ pub(super) struct Listed {
 }
 
 impl<M: Metric<T: Vectors>> Clusters<'_, M> {
-    /// Keeps boxes from step to step. Each step must then visit the whole image, and list all centres.
+    /// Keeps boxes from step to step. Each step must then visit whole planes of the image, in order.
     pub fn keep_boxes(&mut self) -> Result<()> {
         let room = self.context.runtime.lease(|arena| KeptBoxes::new(arena, self.context.plan()))?;
-        self.boxes.replace(Some(BoxCache { room, holds: None }));
+        self.boxes.replace(Some(BoxCache { room, end: 0, colour_weight: 0.0 }));
         Ok(())
     }
 
@@ -99,11 +117,31 @@ impl<M: Metric<T: Vectors>> Clusters<'_, M> {
         if !self.takes_shortcut(tiling.pays(area.dims, gap) && (M::EXACT || pruning.resolves(gap))) {
             return None;
         }
-        if let Some(BoxCache { room, holds }) =
-            self.boxes.borrow_mut().as_mut().filter(|cache| !cache.room.0.is_empty())
-        {
-            let cut_for = (area, colour_weight);
-            (pruning.boxes, pruning.reuse) = (room.0, holds.replace(cut_for) == Some(cut_for));
+        Some(self.with_kept_boxes(area, colour_weight, tiling, pruning).unwrap_or((tiling, pruning)))
+    }
+
+    fn with_kept_boxes(
+        &self,
+        area: Area,
+        colour_weight: f32,
+        tiling: Tiling,
+        mut pruning: Pruning,
+    ) -> Option<(Tiling, Pruning)> {
+        let Context { task, layout, .. } = self.context;
+        let mut cache = self.boxes.borrow_mut();
+        let cache = cache.as_mut().filter(|cache| !cache.room.0.is_empty())?;
+        let image = task.geometry.dims();
+        let planes = area.along(0);
+        // A first step without colour runs just ahead of the others, whose boxes are cut for another weight.
+        if area.dims.0 != image.0 && colour_weight == 0.0 {
+            return None;
+        }
+        let (tiling, first) = tiling.of_planes(image, planes.clone(), task.channels())?;
+        pruning.boxes = cache.room.0.part(first, cache.room.0.len() - first);
+        pruning.reuse = cache.visit(planes.clone(), colour_weight);
+        if planes.start > 0 {
+            // A reference of the first planes may lie where this step has concluded, and so have moved once too often.
+            pruning.referring_from = layout.reach()[0] + layout.cells.edge(0);
         }
         Some((tiling, pruning))
     }
@@ -111,7 +149,7 @@ impl<M: Metric<T: Vectors>> Clusters<'_, M> {
     /// Gives each voxel the nearest of the listed centres.
     pub(super) fn assign(&self, listed: Listed, prepared: Prepared<M::T>, labels: Buf<u32>, sums: Sums) -> Result<()> {
         let Context { stream, monitor, .. } = self.context;
-        let Prepared { area, features, mask } = prepared;
+        let Prepared { area, features, .. } = prepared;
         if stream.has_grid() {
             return self.launch(listed, prepared, labels, sums);
         }
@@ -124,18 +162,10 @@ impl<M: Metric<T: Vectors>> Clusters<'_, M> {
             if start > planes.start {
                 monitor.pulse(Stage::Assign)?;
             }
-            let part = area.with(0, start..planes.end.min(start.saturating_add(depth as u32)));
-            let first = area.voxel(part.origin) as usize;
-            // The features keep their stride from channel to channel.
-            let values = features.values.part(first, features.values.len() - first);
-            let mask = mask.part(first, part.voxels());
-            let labels = if labels.is_empty() { labels } else { labels.part(first, part.voxels()) };
-            self.launch(
-                listed,
-                Prepared { area: part, features: Features { values, ..features }, mask },
-                labels,
-                sums,
-            )?;
+            let part = prepared.planes(start..planes.end.min(start.saturating_add(depth as u32)));
+            let first = area.voxel(part.area.origin) as usize;
+            let labels = if labels.is_empty() { labels } else { labels.part(first, part.area.voxels()) };
+            self.launch(listed, part, labels, sums)?;
         }
         Ok(())
     }

@@ -275,7 +275,7 @@ impl<'a> KMeans<'a> {
                 clusters.probe(heads, block)?;
             }
         }
-        monitor.advance(Stage::Assign, features.voxels)
+        monitor.advance(Stage::Assign, block.area.voxels())
     }
 
     /// The sums of the last assignment, if the recipe needs them. A centre's are whole once its window has its labels.

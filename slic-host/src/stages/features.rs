@@ -1,5 +1,7 @@
 //! From a block's samples to the features of its core: scaling, Lab and the blur.
 
+use std::ops::Range;
+
 use slic_kernels::Buf;
 use slic_kernels::channels::{CHANNEL_WORDS, ConvertChannels};
 use slic_kernels::copy::CopyPart;
@@ -28,6 +30,15 @@ pub(crate) struct Prepared<T> {
     pub area: Area,
     pub features: Features<T>,
     pub mask: Mask,
+}
+
+impl<T: Real> Prepared<T> {
+    /// Some of its planes, for an assignment.
+    pub fn planes(self, planes: Range<u32>) -> Self {
+        let area = self.area.with(0, planes);
+        let first = self.area.voxel(area.origin) as usize;
+        Self { area, features: self.features.from_voxel(first), mask: self.mask.part(first, area.voxels()) }
+    }
 }
 
 /// The passes of the blur take turns in two buffers.

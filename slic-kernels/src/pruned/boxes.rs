@@ -136,7 +136,9 @@ impl<G: Gpu, M: Metric, const C: usize, const FLAT: bool> Patch<'_, G, M, C, FLA
     pub fn boxes(&self) -> (Bounds<C>, u32) {
         let kept = self.pruning.boxes;
         if self.pruning.reuse {
-            return (Bounds::read(|word| kept.get(self.kept(word))), kept.get(self.kept(words(C) - 1)));
+            let refers = self.origin[0] >= self.pruning.referring_from;
+            let reference = kept.get(self.kept(words(C) - 1));
+            return (Bounds::read(|word| kept.get(self.kept(word))), if refers { reference } else { NONE });
         }
         let mut mine = Bounds { places: 0, low: [0.0; C], high: [0.0; C] };
         let mut lane = 0;

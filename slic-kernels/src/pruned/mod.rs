@@ -68,6 +68,8 @@ pub struct Pruning {
     covered: [i32; 3],
     /// Whether `boxes` holds what the last assignment of this area left.
     pub reuse: bool,
+    /// Patches that begin before this plane of the area do not use the references that are kept with the boxes.
+    pub referring_from: u32,
     /// Room to keep the boxes, or empty.
     pub boxes: Buf<u32>,
 }
@@ -88,6 +90,7 @@ impl Pruning {
             colour_weights: Buf::EMPTY,
             covered,
             reuse: false,
+            referring_from: 0,
             boxes: Buf::EMPTY,
         })
     }

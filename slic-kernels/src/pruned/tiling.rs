@@ -1,5 +1,7 @@
 //! How an area is cut into tiles and patches.
 
+use core::ops::Range;
+
 use super::{PATCH_CENTRES, boxes};
 use crate::assign::{COLUMN, tiling};
 use crate::device::warp::LANES;
@@ -45,6 +47,21 @@ impl Tiling {
         let patches = |layers| Dims(each_axis(|axis| area.0[axis].div_ceil(self.patch(layers)[axis])));
         let layers = if patches(2).voxels() < self.few_patches { 1 } else { 2 };
         (layers, patches(layers))
+    }
+
+    /// The planes of a whole patch.
+    pub fn depth(self) -> u32 {
+        self.patch(2)[0]
+    }
+
+    /// The tiling that cuts some planes of an image as this one cuts the whole, and how far into the whole's
+    /// [`Pruning::boxes`] theirs lie. There is none if the planes begin or end inside a patch.
+    pub fn of_planes(self, image: Dims, planes: Range<u32>, channels: usize) -> Option<(Self, usize)> {
+        let (layers, _) = self.patches(image);
+        let is_cut = |plane: u32| plane.is_multiple_of(self.patch(layers)[0]) || plane == image.0[0];
+        let tiling = Self { few_patches: if layers == 1 { usize::MAX } else { 0 }, ..self };
+        let before = Dims([planes.start, image.0[1], image.0[2]]);
+        (is_cut(planes.start) && is_cut(planes.end)).then(|| (tiling, tiling.box_words(before, channels)))
     }
 
     /// The length of [`Pruning::boxes`].

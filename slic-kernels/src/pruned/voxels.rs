@@ -44,7 +44,7 @@ impl<G: Gpu, M: Metric, const C: usize, const FLAT: bool> Patch<'_, G, M, C, FLA
     /// The index of voxel `j` of a column, or of some other voxel if that is outside the area.
     #[inline(always)]
     fn voxel(&self, first: u32, j: u32) -> usize {
-        let last = self.job.features.voxels as u32 - 1;
+        let last = self.job.area.voxels() as u32 - 1;
         first.wrapping_add(j.wrapping_mul(self.plane)).min(last) as usize
     }
 
@@ -65,8 +65,8 @@ impl<G: Gpu, M: Metric, const C: usize, const FLAT: bool> Patch<'_, G, M, C, FLA
 
     #[inline(always)]
     pub fn voxels(&self, corner: [u32; 3]) -> Voxels<C> {
-        let Assignment { features, mask, .. } = self.job;
-        let values = |channel: usize| features.values.part(channel * features.voxels, features.voxels);
+        let Assignment { area, features, mask, .. } = self.job;
+        let values = |channel: usize| features.values.part(channel * features.voxels, area.voxels());
         let mut voxels = Voxels { colours: [[0.0; COLUMN]; C], active: (1 << COLUMN) - 1 };
         if self.is_plain {
             let first = self.index(each_axis(|axis| corner[axis] + self.offset()[axis])) as usize;

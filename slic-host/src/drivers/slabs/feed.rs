@@ -163,6 +163,9 @@ impl<'a, 'f, S: Scaling> FeatureFeed<'a, 'f, S> {
         if let Some(last) = self.last.filter(|last| last.area == block.core) {
             return Ok(last);
         }
+        if let Some(whole) = self.last.filter(|_| self.sizes().streams_labels) {
+            return Ok(whole.planes(block.core.along(0)));
+        }
         let samples = self.feed.population(block.held.along(0), Wanted::Samples)?;
         let made = match self.blurs {
             true => self.maker.make(block, samples)?,

@@ -112,7 +112,8 @@ pub(super) fn segment(
     }
     writer.set_outbox(sizes.outbox_voxels(&task.geometry))?;
     if fresh && !stream.is_host() {
-        writer.touch(task.geometry.slab(0..sizes.window).voxels())?;
+        let planes = if sizes.is_whole(&task.geometry) { task.geometry.planes() } else { 0..sizes.window };
+        writer.touch(task.geometry.slab(planes).voxels())?;
     }
 
     let context = Context { ids: request.ids, ..Context::new(runtime, task, &layout, &monitor) };
@@ -136,6 +137,7 @@ struct Surveyed<'a> {
 impl<'a> Surveyed<'a> {
     fn windows<'w>(self, writer: Writer<'w>) -> Result<Windows<'a, 'w>> {
         let mut windows = Windows::new(self.context, writer, self.sizes.window)?;
+        windows.grain = self.sizes.grain(&self.context.task.geometry);
         match self.context.task.recipe().ending {
             Ending::Deliver => (),
             Ending::Settle | Ending::Refine => windows.reserve_stash(&self.resources.scratch_dir())?,

@@ -5,6 +5,7 @@
 
 use std::cell::LazyCell;
 
+use slic_kernels::pruned::Tiling;
 use slic_kernels::real::Real;
 
 use super::refine;
@@ -14,7 +15,7 @@ use super::wavefront::{GRAIN, SlicoScratch, lag};
 use super::windows::WindowScratch;
 use crate::drivers::Request;
 use crate::plan::{Clustering, Connection, Ending, Geometry, Layout, Plan, Recipe, Seeds, Task};
-use crate::runtime::{Budget, Footprint, Pool, Stream, host};
+use crate::runtime::{Budget, Footprint, Pool, Stream, host, may_block};
 use crate::stages::assign::KeptBoxes;
 use crate::stages::centres::CentreScratch;
 use crate::stages::exact::BoxScratch;
@@ -36,6 +37,10 @@ const AMPLE_VOXELS: u64 = 1 << 27;
 const SMALL_BUFFERS: u64 = 32 << 20;
 /// A wave of more steps would spend its time on those that are outside the image.
 const MOST_STEPS: usize = 32;
+/// The labels of fewer voxels cross the bus too quickly to pay for windows.
+const STREAMED_VOXELS: u64 = 1 << 26;
+/// About how many windows a whole job's labels leave in. Each one more finds the components of its overlap again.
+const STREAMED_WINDOWS: u32 = 5;
 
 /// Where a job's samples come from, and where its labels go.
 #[derive(Clone, Copy)]
@@ -66,17 +71,25 @@ pub(in crate::drivers) struct Sizes {
     outbox: u32,
     /// Whether the assignment keeps its boxes from step to step.
     pub boxes: bool,
+    /// Whether the job is whole but for its windows, whose labels leave while the kernels work on later planes.
+    pub streams_labels: bool,
 }
 
 impl Sizes {
     pub fn whole(geometry: &Geometry) -> Self {
         let depth = geometry.shape[0];
         let holding = Holding { ring: depth, span: depth, read: ample_planes(geometry), cache: false };
-        Self { slab: depth, window: depth, steps: 1, holding, outbox: 0, boxes: false }
+        Self { slab: depth, window: depth, steps: 1, holding, outbox: 0, boxes: false, streams_labels: false }
     }
 
+    /// Whether all the samples and their features are held at once.
     pub fn is_whole(self, geometry: &Geometry) -> bool {
-        Self { boxes: false, ..self } == Self::whole(geometry)
+        self.streams_labels || Self { boxes: false, ..self } == Self::whole(geometry)
+    }
+
+    /// Steps take a multiple of this many planes where they can. Kept boxes serve only whole patches.
+    pub fn grain(self, geometry: &Geometry) -> u32 {
+        if self.streams_labels { Tiling::new(geometry.shape[1] == 1).depth() } else { GRAIN }
     }
 
     /// The voxels of a slab and its halo.
@@ -196,8 +209,33 @@ impl<'a> Sizer<'a> {
         (geometry.voxels() <= MAX_BLOCK_VOXELS).then(|| Sizes::whole(geometry))
     }
 
+    /// The sizes with which a whole job's labels cross the bus beside its kernels, if that gains anything.
+    fn streaming(&self, whole: Sizes) -> Option<Sizes> {
+        let task = self.plan.task;
+        let geometry = &task.geometry;
+        let is_large = geometry.voxels() >= STREAMED_VOXELS || self.stream.tuning.short_launches;
+        let has_copies = self.stream.has_grid() && !self.supplies.labels.in_place && may_block();
+        if !is_large || !has_copies || task.is_exact() || task.recipe().ending != Ending::Deliver {
+            return None;
+        }
+        let depth = geometry.shape[0];
+        let least = least_window(self.plan);
+        let steps = Step::of(Clustering::ByColour, task).len().min(MOST_STEPS);
+        let streaming = Sizes { steps, boxes: true, streams_labels: true, ..whole };
+        let grain = streaming.grain(geometry);
+        let window = (least + (depth / STREAMED_WINDOWS).max(grain)).next_multiple_of(grain);
+        (2 * window <= depth).then_some(Sizes { window, outbox: window, ..streaming })
+    }
+
+    /// The sizes that hold the whole image, the fastest first.
+    fn wholes(&self) -> impl Iterator<Item = Sizes> {
+        let ways = |whole: Sizes| self.streaming(whole).into_iter().chain([Sizes { boxes: true, ..whole }, whole]);
+        self.whole().into_iter().flat_map(ways)
+    }
+
+    /// What the job takes if memory is plentiful.
     pub fn whole_bytes(&self) -> u64 {
-        self.whole().map_or(u64::MAX, |sizes| self.footprint(Sizes { boxes: true, ..sizes }).charge(self.stream))
+        self.wholes().next().map_or(u64::MAX, |sizes| self.footprint(sizes).charge(self.stream))
     }
 
     /// The sizes of a scheme whose window has `spare` more planes than the least.
@@ -215,7 +253,7 @@ impl<'a> Sizer<'a> {
         let kept =
             if task.recipe().ending == Ending::Deliver && window < depth { pieces::lookahead(self.plan) } else { 0 };
         let outbox = if overlap { window - kept } else { 0 };
-        let sizes = Sizes { slab, window, steps, holding, outbox, boxes: false };
+        let sizes = Sizes { slab, window, steps, holding, outbox, boxes: false, streams_labels: false };
         (!task.is_exact() && u64::from(window.max(span)) * plane <= MAX_BLOCK_VOXELS).then_some(sizes)
     }
 
@@ -275,8 +313,8 @@ impl<'a> Sizer<'a> {
         let has_room = |bytes: u64| bytes <= SMALL_BUFFERS || bytes <= *host_free;
         let host_fits = |sizes: Sizes| self.stream.is_host() || has_room(self.footprint(sizes).host);
         let fits = |sizes: &Sizes| self.bytes(*sizes, budget) <= budget.bytes() && host_fits(*sizes);
-        if let Some(whole) = self.whole().filter(fits) {
-            return Ok(Sizes { boxes: fits(&Sizes { boxes: true, ..whole }), ..whole });
+        if let Some(whole) = self.wholes().find(fits) {
+            return Ok(whole);
         }
         // Windows overlap by the depth of a cluster, so those that are barely deep enough waste most of their work.
         let (geometry, least) = (&self.plan.task.geometry, least_window(self.plan));

@@ -87,7 +87,7 @@ impl<'a, 'f> Wavefront<'a, 'f> {
         let lasting = sizes.steps == 1 && sizes.slab >= geometry.shape[0];
         for planes in slabs(geometry.planes(), sizes.slab) {
             let block = self.features.bring_and_make(planes)?;
-            self.k_means.visit((step, 0), block, spare.part(0, block.features.voxels.min(spare.len())), lasting)?;
+            self.k_means.visit((step, 0), block, spare.part(0, block.area.voxels().min(spare.len())), lasting)?;
         }
         self.k_means.conclude(step)
     }
@@ -96,11 +96,16 @@ impl<'a, 'f> Wavefront<'a, 'f> {
     /// `labelled` is then the plane that it has come to.
     fn advance_until(&mut self, end: u32, labelled: Option<u32>) -> Result<()> {
         let Context { task, layout, .. } = self.context;
-        let (depth, lag, slab) = (task.geometry.shape[0], lag(layout), u64::from(self.features.sizes().slab));
+        let depth = task.geometry.shape[0];
+        let sizes = self.features.sizes();
+        let lag = lag(layout).next_multiple_of(sizes.grain(&task.geometry).into());
         let clip = |front: u64, behind: usize| front.saturating_sub(behind as u64 * lag).min(depth.into()) as u32;
         let last = self.wave.steps.len() - 1;
         while clip(self.wave.front, last) < end {
-            let front = self.wave.front..self.wave.front + slab;
+            // With all the features at hand, each step goes just as far as it must, in one launch.
+            let needed = u64::from(end) + last as u64 * lag;
+            let next = if sizes.streams_labels { needed } else { self.wave.front + u64::from(sizes.slab) };
+            let front = self.wave.front..next;
             self.wave.front = front.end;
             self.features.bring(labelled.unwrap_or(clip(front.start, last))..clip(front.end, 0))?;
             for (behind, (step, concluded)) in self.wave.steps.iter_mut().enumerate() {
@@ -109,7 +114,7 @@ impl<'a, 'f> Wavefront<'a, 'f> {
                     continue;
                 }
                 let (block, labels) = (self.features.make(planes.clone())?, self.slico.0);
-                self.k_means.visit(*step, block, labels.part(0, block.features.voxels.min(labels.len())), false)?;
+                self.k_means.visit(*step, block, labels.part(0, block.area.voxels().min(labels.len())), false)?;
                 let passed = layout.cells.along(0, planes.end as i32 - layout.reach()[0] as i32) as u32;
                 let layers = if planes.end == depth { layout.cells.dims.0[0] } else { passed };
                 self.k_means.conclude_layers(*step, std::mem::replace(concluded, layers)..layers)?;

@@ -48,6 +48,8 @@ pub(super) struct Windows<'a, 'w> {
     writer: Writer<'w>,
     /// The planes in a window.
     depth: u32,
+    /// A sweep loads a multiple of this many planes where it can.
+    pub grain: u32,
     scratch: Lease<WindowScratch>,
 }
 
@@ -55,7 +57,7 @@ impl<'a, 'w> Windows<'a, 'w> {
     pub fn new(context: Context<'a>, writer: Writer<'w>, depth: u32) -> Result<Self> {
         let (geometry, in_place) = (&context.task.geometry, writer.in_place.is_some());
         let scratch = context.runtime.lease(|arena| WindowScratch::new(arena, geometry, depth, in_place))?;
-        Ok(Self { context, writer, depth, scratch })
+        Ok(Self { context, writer, depth, grain: GRAIN, scratch })
     }
 
     pub fn is_whole(&self) -> bool {
@@ -100,7 +102,7 @@ impl<'a, 'w> Windows<'a, 'w> {
             let planes = first..if end >= depth {
                 depth
             } else {
-                (end - (end - loaded) % GRAIN).max(first + least).max(loaded + 1)
+                (end - (end - loaded) % self.grain).max(first + least).max(loaded + 1)
             };
             let (area, kept) = (task.geometry.slab(planes.clone()), (loaded - first) as usize * plane);
             let labels = self.labels().part(0, area.voxels());

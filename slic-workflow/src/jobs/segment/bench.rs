@@ -42,6 +42,8 @@ pub struct BenchReport {
     pub max_ms: f64,
     /// On a GPU, the median with reused pinned arrays.
     pub pinned_ms: Option<f64>,
+    /// On a GPU, the median of the plain copies of those arrays, one after the other. It is the bus's floor.
+    pub copies_ms: Option<f64>,
     /// On a GPU, the median with the input and the labels on the device.
     pub resident_ms: Option<f64>,
     /// Each stage's time in one further run, in which the stages wait for each other.
@@ -77,6 +79,8 @@ fn run(request: &Segment, timing: Bench, bench: &mut Workbench<'_, '_>) -> Resul
     let monitor = bench.monitor;
     let mut runs = Runs { timing, monitor, checksum: None };
     let engine = bench.engine()?;
+    // A warm engine has its GPU open, however small the image.
+    engine.device();
 
     let (times, result) = runs.ordinary(&mut task, engine)?;
     let (labels, summary) = result.into_parts();
@@ -87,6 +91,7 @@ fn run(request: &Segment, timing: Bench, bench: &mut Workbench<'_, '_>) -> Resul
         min_ms: times.iter().copied().fold(f64::INFINITY, f64::min),
         max_ms: times.iter().copied().fold(0.0, f64::max),
         pinned_ms: None,
+        copies_ms: None,
         resident_ms: None,
         stages_ms: None,
         repeat: timing.repeat.get(),
@@ -98,9 +103,7 @@ fn run(request: &Segment, timing: Bench, bench: &mut Workbench<'_, '_>) -> Resul
         // Whole arrays on the device would break a limit, and do not fit if the job needed slabs.
         if !has_limit && summary.slabs() == 1 && summary.device() != Device::Cpu {
             let dtype = task.subject.image.dtype();
-            let [pinned, resident] = with_sample_type!(dtype, T => runs.reused::<T>(&mut task, engine)?);
-            report.pinned_ms = Some(pinned);
-            report.resident_ms = Some(resident);
+            with_sample_type!(dtype, T => runs.reused::<T>(&mut task, engine, &mut report)?);
         }
     }
     outputs.finish(&mut task, &summary, monitor)?;
@@ -149,8 +152,8 @@ impl Runs<'_> {
         Ok(times.map(|(stage, time)| (stage.to_string(), milliseconds(*time))).collect())
     }
 
-    /// The median times with pinned arrays, and with arrays that stay on the device.
-    fn reused<T: Sample>(&mut self, task: &mut Task, engine: &mut Engine) -> Result<[f64; 2]> {
+    /// Adds the times with pinned arrays, with arrays that stay on the device, and of the copies between them.
+    fn reused<T: Sample>(&mut self, task: &mut Task, engine: &mut Engine, report: &mut BenchReport) -> Result<()> {
         let mask = task.subject.mask.as_mut().map(Mask::read_all).transpose()?;
         let file = &task.subject.image;
         let shape = file.label_shape();
@@ -177,13 +180,23 @@ impl Runs<'_> {
             .repeated(|_| time(engine, (&pinned).into(), mask.as_ref().map(Into::into), (&mut pinned_labels).into()))?;
         self.check(pinned_labels.view()).context("with pinned arrays")?;
 
-        let image = engine.upload(image)?;
+        let mut image = engine.upload(image)?;
         let mask = mask.map(|mask| engine.upload(mask.view())).transpose()?;
         let mut labels = engine.device_array::<u32>(&shape)?;
         let resident_times =
             self.repeated(|_| time(engine, (&image).into(), mask.as_ref().map(Into::into), (&mut labels).into()))?;
         self.check(engine.download(&labels)?.view()).context("with arrays on the device")?;
-        Ok([median(&pinned_times), median(&resident_times)])
+
+        let copy_times = self.repeated(|_| {
+            let start = Instant::now();
+            engine.upload_into(pinned.view(), &mut image)?;
+            engine.download_into(&labels, pinned_labels.view_mut())?;
+            Ok(start.elapsed())
+        })?;
+        report.pinned_ms = Some(median(&pinned_times));
+        report.resident_ms = Some(median(&resident_times));
+        report.copies_ms = Some(median(&copy_times));
+        Ok(())
     }
 
     fn check(&mut self, labels: ArrayViewD<'_, u32>) -> Result<()> {
