@@ -10,6 +10,7 @@ import numpy as np
 from harness import figures, peers, real
 from harness.binary import SKIMAGE, Options, Slic, SlicError
 from harness.cache import Job, sha256, store
+from harness.labelled import Yardstick
 from harness.metrics import agreement
 from harness.parallel import cores, thread_map
 from harness.reference import reference
@@ -18,7 +19,12 @@ from harness.workloads import WORKLOADS, workload
 
 MEDIAN_AGREEMENT = 99.9
 WORST_AGREEMENT = 99.5
-VARIANTS: dict[str, Options] = {"exact": {"mode": "exact"}, "fast": SKIMAGE, "default": {}}
+VARIANTS: dict[str, Options] = {
+    "exact": {"mode": "exact"},
+    "fast": SKIMAGE,
+    "default": {},
+    "quick": {"max_num_iter": 4},
+}
 """Exact mode goes first: labels that match the digest stand in for scikit-image's."""
 
 
@@ -31,6 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "(default: real photo1080 tomo@0.25 blobs@0.25)",
     )
     parser.add_argument("--data", type=Path, nargs="+", default=[], help="further image files, or folders of them")
+    parser.add_argument(
+        "--labelled",
+        type=Path,
+        nargs="+",
+        default=[],
+        help="images for the accuracy, as `quality --data` takes them (default: synthetic)",
+    )
     parser.add_argument("--mode", nargs="+", choices=VARIANTS, default=VARIANTS, help="(default: all)")
     parser.add_argument("--repeat", type=int, default=5, help="timed runs of each (default: 5)")
     parser.add_argument("--peers", nargs="*", choices=peers.PEERS, help="(default: all that are installed)")
@@ -64,8 +77,9 @@ def chosen_peers(args: argparse.Namespace) -> list[str]:
 class Comparison:
     """Every tool's run on one input."""
 
-    def __init__(self, job: Job, args: argparse.Namespace, slic: Slic, table: Table) -> None:
+    def __init__(self, job: Job, args: argparse.Namespace, slic: Slic, table: Table, yardstick: Yardstick) -> None:
         self.job, self.args, self.slic, self.table = job, args, slic, table
+        self.yardstick = yardstick
         self.failures: list[str] = []
         self.panels: list[figures.Panel] = []
         self.checksums: dict[str, dict[str, str]] = {}
@@ -73,7 +87,10 @@ class Comparison:
         self.digest, self.expected = reference(job, args.cache, args.reference, args.repeat)
         self.timed_here = self.digest.hardware == hardware()
         note = "" if self.timed_here else f"stored; timed on {self.digest.hardware}"
-        self.add("scikit-image", self.expected, asdict(self.digest) | {"note": note, "charted": self.timed_here})
+        row = asdict(self.digest) | {"note": note, "charted": self.timed_here}
+        self.add(
+            "scikit-image", self.expected, row | {"accuracy": self.peer_accuracy("scikit-image", peers.SCIKIT_IMAGE)}
+        )
 
     def add(self, tool: str, labels: np.ndarray | None, row: Row) -> None:
         if labels is not None:
@@ -89,11 +106,27 @@ class Comparison:
     def agreement(self, labels: np.ndarray) -> float | None:
         return None if self.expected is None else agreement(labels, self.expected)
 
+    def peer_accuracy(self, name: str, peer: peers.Peer) -> float | None:
+        def segment(job: Job) -> np.ndarray:
+            run = peer.prepare(job.load(), job.options, self.slic.threads or cores())
+            if run is None:
+                raise ValueError(f"{name} does not take {job.name}")
+            return run().astype(np.uint32)
+
+        return self.yardstick.accuracy(name, self.job, segment)
+
+    def own_accuracy(self, mode: str) -> float | None:
+        def segment(job: Job) -> np.ndarray:
+            return self.slic.labels("segment", job.path, device="cpu", **job.options | VARIANTS[mode])[0]
+
+        return self.yardstick.accuracy(mode, self.job, segment)
+
     def run_slic(self, mode: str, device: str) -> None:
         tool = f"slic {mode} {device}"
         try:
             options = self.job.options | VARIANTS[mode]
             labels, row = self.slic.labels("bench", self.job.path, device=device, repeat=self.args.repeat, **options)
+            row["accuracy"] = self.own_accuracy(mode)
         except SlicError as error:
             self.failures.append(f"{tool}: {error}")
             return
@@ -131,11 +164,12 @@ class Comparison:
     def run_peer(self, name: str) -> None:
         try:
             run = peers.measure(peers.PEERS[name], self.job, self.slic.threads or cores(), self.args.repeat)
+            accuracy = run and self.peer_accuracy(name, peers.PEERS[name])
         except Exception as error:  # Another tool's failure is a result, not a fault of ours.
             self.add(name, None, {"note": f"failed: {error!r}"[:400]})
             return
         if run:
-            row = {"median_ms": run.median_ms, "peak_host_bytes": run.peak_host_bytes}
+            row = {"median_ms": run.median_ms, "peak_host_bytes": run.peak_host_bytes, "accuracy": accuracy}
             segments = int(np.count_nonzero(np.bincount(run.labels.ravel())))
             self.add(name, run.labels, row | {"segments": segments, "agreement": self.agreement(run.labels)})
 
@@ -155,15 +189,17 @@ def run(args: argparse.Namespace, slic: Slic) -> list[str]:
     jobs = make_jobs(args)
     table = Table(
         *[("input", "input", "<20"), ("tool", "tool", "<18"), ("ms", "median_ms", ">9.2f")],
-        *[("pinned", "pinned_ms", ">7.2f"), ("resident", "resident_ms", ">8.2f"), ("speed-up", "speedup", ">8.1f")],
+        *[("pinned", "pinned_ms", ">7.2f"), ("copies", "copies_ms", ">7.2f"), ("resident", "resident_ms", ">8.2f")],
+        *[("speed-up", "speedup", ">8.1f")],
         *[("host MiB", "host_mib", ">8.0f"), ("GPU MiB", "device_mib", ">7.0f"), ("segments", "segments", ">8")],
-        *[("agree %", "agreement", ">7.3f"), ("equal", "equal", ">5")],
+        *[("agree %", "agreement", ">7.3f"), ("equal", "equal", ">5"), ("accuracy", "accuracy", ">8.4f")],
     )
     failures: list[str] = []
     panels, identical = [], {}
+    yardstick = Yardstick(args.labelled, args.cache)
     for job in jobs:
         try:
-            comparison = Comparison(job, args, slic, table)
+            comparison = Comparison(job, args, slic, table, yardstick)
             for mode in (mode for mode in VARIANTS if mode in args.mode):
                 for device in args.device:
                     comparison.run_slic(mode, device)

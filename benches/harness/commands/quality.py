@@ -2,18 +2,16 @@
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from skimage import measure, segmentation
+from skimage import segmentation
 
 from harness import figures, real
 from harness.binary import SKIMAGE, Options, Slic
 from harness.cache import store
-from harness.metrics import achievable_accuracy, boundary_recall, compactness
-from harness.phantom import NOISE, noisy_scan
+from harness.labelled import Sample, labelled_images
+from harness.metrics import boundary_recall, compactness
 from harness.report import Row, Table, save
 
 VARIANTS: dict[str, Options] = {"skimage": SKIMAGE, "default": {}, "refine": {"refine": True}}
@@ -34,43 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--min-accuracy", type=float, help="what `refine` must reach (default: that of the defaults)")
 
 
-@dataclass(frozen=True)
-class Sample:
-    name: str
-    image: np.ndarray
-    truths: list[np.ndarray]
-    options: Options = field(default_factory=dict)
-    mask: np.ndarray | None = None
-
-
-def synthetic_scans() -> Iterator[Sample]:
-    def sample(name: str, image: np.ndarray, phases: np.ndarray, **rest: Any) -> Sample:
-        return Sample(name, image, [measure.label(phases, background=-1, connectivity=1)], **rest)
-
-    plane, volume = (noisy_scan(shape, noise=3 * NOISE) for shape in [(384, 384), (96, 96, 96)])
-    yield sample("noisy image", *plane)
-    yield sample("noisy volume", *volume)
-    yield sample("thick slices", volume[0][::3], volume[1][::3], options={"spacing": (3, 1, 1)})
-    ball = np.linalg.norm(np.indices((96, 96, 96)) - 47.5, axis=0) < 46
-    yield sample("masked volume", volume[0], np.where(ball, volume[1], 3), mask=ball)
-    for channels in (8, 32):
-        # Each phase has a spectrum, and all channels together are about as noisy as the grey image.
-        rng = np.random.default_rng(channels)
-        noise = 0.16 * np.sqrt(channels) * rng.standard_normal((*plane[1].shape, channels))
-        image = (rng.random((3, channels))[plane[1]] + noise).astype(np.float32)
-        yield sample(f"{channels} channels", image, plane[1], options={"channel_axis": -1})
-
-
-def labelled_images(paths: list[Path]) -> Iterator[Sample]:
-    if not paths:
-        yield from synthetic_scans()
-    for path, image in real.user_images(paths):
-        if (truth := path.with_stem(path.stem + real.TRUTH)).exists():
-            yield Sample(path.name, image, [real.read(truth)])
-        elif (truths := path.with_suffix(".npz")).exists():
-            yield Sample(path.name, image, list(np.load(truths)["truth"]))
-
-
 def segmentations(
     slic: Slic, sample: Sample, options: Options, args: argparse.Namespace
 ) -> Iterator[tuple[str, np.ndarray, Row]]:
@@ -88,9 +49,8 @@ def segmentations(
 
 def scores(labels: np.ndarray, sample: Sample) -> Row:
     """A mask's outside counts towards the recall and the shape, but not towards the accuracy."""
-    inside = ... if sample.mask is None else sample.mask
     return {
-        "accuracy": float(np.mean([achievable_accuracy(labels[inside], truth[inside]) for truth in sample.truths])),
+        "accuracy": sample.accuracy(labels),
         "boundary_recall": float(np.mean([boundary_recall(labels, truth) for truth in sample.truths])),
         "roundness": compactness(labels),
         "smallest": int(np.unique(labels, return_counts=True)[1].min()),
