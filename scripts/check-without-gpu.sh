@@ -22,10 +22,12 @@ export LD_LIBRARY_PATH=$folder
 expect "stub of libcuda" "$slic" devices
 expect "stub of libcuda" "$slic" segment assets/cat.png -o "$folder/labels.npy" --device cuda
 [ ! -e "$folder/labels.npy" ]
-expect "stub of libcuda" "$slic" segment assets/cat.png -o "$folder/labels.npy"
+expect "too little to pay" "$slic" segment assets/cat.png -o "$folder/labels.npy"
 [ -s "$folder/labels.npy" ]
+expect "not a GPU: .*stub of libcuda" "$slic" segment assets/cat.png -o "$folder/long.npy" --threads 1 --max-num-iter 800
 
-# A driver that fails in one call. `auto` must give the CPU's labels, and say why it took the CPU.
+# A driver that fails in one call. `auto` must give the CPU's labels, and say why it took the CPU. A benchmark
+# always tries the GPU.
 mkdir "$folder/mock"
 rustc --edition 2024 --crate-type cdylib -D warnings scripts/mock_driver.rs -o "$folder/mock/libcuda.so.1"
 export LD_LIBRARY_PATH=$folder/mock
@@ -34,7 +36,7 @@ while read -r fault text; do
     rm -f "$folder/fallback.npy"
     expect "error: .*$text" "$slic" segment assets/cat.png -o "$folder/fallback.npy" --device cuda
     [ ! -e "$folder/fallback.npy" ]
-    expect "not a GPU: .*$text" "$slic" segment assets/cat.png -o "$folder/fallback.npy"
+    expect "fallback_reason.*$text" "$slic" bench assets/cat.png -o "$folder/fallback.npy" --repeat 1 --host-only
     cmp "$folder/labels.npy" "$folder/fallback.npy"
 done <<'END'
 cuInit=3 not initialised

@@ -100,15 +100,16 @@ pub use values::{
 };
 pub use {half, ndarray};
 
-/// Segments an image or a volume, on the first GPU if it can be used and otherwise on the CPU.
+/// Segments an image or a volume on [`Device::Auto`].
 ///
-/// The GPU's context stays open after the first call, but buffers do not. For many images, reuse an [`Engine`].
+/// A GPU's context stays open once a call has used it, but buffers do not. For many images, reuse an [`Engine`].
 pub fn slic<'a>(image: impl Into<Input<'a>>, options: &Options) -> Result<Segmentation> {
     // This is no lock, so a child that is forked meanwhile has nothing to wait for.
     static CONTEXT_IS_KEPT: AtomicBool = AtomicBool::new(false);
     let mut engine = Engine::new(Device::Auto)?;
-    if engine.device() != Device::Cpu && !CONTEXT_IS_KEPT.swap(true, Ordering::Relaxed) {
+    let result = engine.job(image.into(), options).run();
+    if engine.device_in_use() != Device::Cpu && !CONTEXT_IS_KEPT.swap(true, Ordering::Relaxed) {
         std::mem::forget(engine.sibling());
     }
-    engine.job(image.into(), options).run()
+    result
 }

@@ -190,6 +190,10 @@ impl Readable {
         Ok(Self { samples, description: None })
     }
 
+    pub fn is_on_a_gpu(&self) -> bool {
+        matches!(&self.samples, Samples::Memory(memory) if memory.device != Device::Cpu)
+    }
+
     /// The input for an engine on this device.
     pub fn input(&mut self, engine: Device) -> Result<Input<'_>> {
         let input = match &mut self.samples {
@@ -257,6 +261,10 @@ impl Writable {
                 Ok(Place::Host(unsafe { ArrayViewMutD::from_shape_ptr(memory.shape(), memory.address as *mut A) }))
             }
         }
+    }
+
+    pub fn is_on_a_gpu(&self) -> bool {
+        matches!(&self.0, Target::Memory(memory) if memory.device != Device::Cpu)
     }
 
     pub fn output(&mut self, engine: Device) -> Result<Output<'_>> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use slic_host::EngineBuilder;
+use slic_host::{Device, EngineBuilder};
 
 use crate::errors::Result;
 use crate::fork::PerProcess;
@@ -62,6 +62,10 @@ impl Loan {
 impl Drop for Loan {
     fn drop(&mut self) {
         let Some(mut engine) = self.engine.take().filter(|_| !std::thread::panicking()) else { return };
+        if engine.device_in_use() != Device::Cpu {
+            // The model then keeps the GPU's context and kernels, whichever of the others are dropped.
+            self.siblings.model.device();
+        }
         if self.siblings.memory_held().saturating_add(engine.memory_held()) > self.most_kept {
             engine.release_memory();
         }
@@ -75,6 +79,12 @@ impl Drop for Loan {
 impl Engine {
     fn siblings(&self, py: Python<'_>) -> Result<Arc<Siblings>> {
         self.siblings.get(py, || Ok(Siblings { model: self.builder.clone().build()?, idle: Mutex::default() }))
+    }
+
+    /// Asks about the device, which `auto` may first have to open.
+    fn ask<T: Send>(&self, py: Python<'_>, question: impl FnOnce(&slic_host::Engine) -> T + Send) -> Result<T> {
+        let siblings = self.siblings(py)?;
+        without_gil(py, || Ok(question(&siblings.model)))
     }
 
     pub fn lend(&self, py: Python<'_>) -> Result<Loan> {
@@ -111,15 +121,15 @@ impl Engine {
     }
 
     fn device(&self, py: Python<'_>) -> Result<String> {
-        Ok(self.siblings(py)?.model.device().to_string())
+        self.ask(py, |engine| engine.device().to_string())
     }
 
     fn device_name(&self, py: Python<'_>) -> Result<String> {
-        Ok(self.siblings(py)?.model.device_name())
+        self.ask(py, slic_host::Engine::device_name)
     }
 
     fn fallback_reason(&self, py: Python<'_>) -> Result<Option<String>> {
-        Ok(self.siblings(py)?.model.fallback_reason().map(str::to_owned))
+        self.ask(py, |engine| engine.fallback_reason().map(str::to_owned))
     }
 
     fn memory_held(&self, py: Python<'_>) -> Result<u64> {

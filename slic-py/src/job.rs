@@ -64,7 +64,9 @@ pub fn segment<'py>(
         // The loan ends in here, so that it sees a panic, and frees memory without the GIL.
         let loan = &mut { loan };
         let engine = loan.engine()?;
-        let device = engine.device();
+        let has_gpu_array =
+            mask.iter().chain([&image]).any(Readable::is_on_a_gpu) || out.iter().any(Writable::is_on_a_gpu);
+        let device = if has_gpu_array { engine.device() } else { engine.device_in_use() };
         let mut job = engine.job(image.input(device)?, &options.options);
         job = job.keep_centres(keep_centres).time_stages(time_stages).may_fall_back(may_fall_back);
         if let Some(mask) = &mut mask {

@@ -2,6 +2,8 @@
 
 import pickle
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -205,4 +207,21 @@ def test_refusals(arguments, error, phrase):
 def test_without_a_gpu_the_cpu_says_why(no_gpu):
     with pytest.raises(slic_rs.DeviceUnavailableError) as refusal:
         slic_rs.Engine("cuda")
-    assert segment(photo()).summary.fallback_reason == slic_rs.Engine().fallback_reason == str(refusal.value)
+    engine = slic_rs.Engine()
+    assert engine.fallback_reason == str(refusal.value)
+    assert engine.segment(photo()).summary.fallback_reason == str(refusal.value)
+
+
+def test_auto_tries_the_gpu_once_the_work_pays_for_it():
+    program = """
+import numpy as np, slic_rs
+image = np.random.default_rng(0).integers(0, 255, (256, 256), np.uint8)
+for call in range(200):
+    summary = slic_rs.segment(image, max_num_iter=40, threads=1).summary
+    if "too little" not in (summary.fallback_reason or ""):
+        break
+    assert summary.device == "cpu"
+print(call)
+"""
+    calls = int(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True, text=True).stdout)
+    assert 10 < calls < 100

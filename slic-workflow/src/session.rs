@@ -15,7 +15,7 @@ use crate::monitor::{Callback, Event, Monitor};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Resources {
-    /// Where to run. The default is the first GPU if it can be used, and otherwise the CPU.
+    /// Where to run. The default is [`Device::Auto`].
     pub device: Device,
     /// The most bytes to use, on the host and on the GPU each. A larger job runs by slabs, with the same result. The
     /// default is whatever is free.
@@ -68,7 +68,7 @@ impl<'a> Session<'a> {
     /// A session on an engine that exists already, with its memory limit and its scratch folder.
     pub fn on(engine: &'a mut Engine) -> Self {
         let resources = Resources {
-            device: engine.device(),
+            device: engine.device_in_use(),
             memory_limit: engine.memory_limit(),
             scratch_dir: engine.scratch_dir().map(PathBuf::from),
         };
@@ -84,7 +84,7 @@ impl<'a> Session<'a> {
         Self { callback: Box::new(shared), ..self }
     }
 
-    /// Opens the device now, if it is not open.
+    /// Opens the device now, if it is not open. [`Device::Auto`] still waits for work that pays for a GPU.
     ///
     /// # Errors
     /// If the GPU that was asked for cannot be used, or the scratch folder does not exist.
@@ -152,14 +152,21 @@ impl Workbench<'_, '_> {
         self.engine.open(self.resources)
     }
 
-    /// Whether the first call of [`engine`](Self::engine) will try to open a GPU, which takes some tenths of a second.
-    pub fn will_open_a_gpu(&self) -> bool {
-        cfg!(feature = "cuda") && matches!(self.engine, EngineSlot::Unopened) && self.resources.device != Device::Cpu
+    /// Whether a job will try to open a GPU, which takes some tenths of a second. `needs_it` answers for [`Device::Auto`].
+    pub fn will_open_a_gpu(&mut self, needs_it: impl FnOnce(&mut Engine) -> Result<bool>) -> Result<bool> {
+        match self.resources.device {
+            Device::Auto if cfg!(feature = "cuda") => {
+                let engine = self.engine()?;
+                Ok(engine.device_in_use() == Device::Cpu && needs_it(engine)?)
+            }
+            Device::Cuda(_) => Ok(cfg!(feature = "cuda") && matches!(self.engine, EngineSlot::Unopened)),
+            _ => Ok(false),
+        }
     }
 
     /// The engine for a job that a GPU does not speed up. It is the CPU's unless a GPU is open, or was asked for.
     pub fn engine_for_the_host<'e>(&'e mut self, own: &'e mut Option<Engine>) -> Result<&'e mut Engine> {
-        if !self.will_open_a_gpu() || self.resources.device != Device::Auto {
+        if self.resources.device != Device::Auto || !self.will_open_a_gpu(|_| Ok(true))? {
             return self.engine();
         }
         Ok(own.insert(new_engine(&Resources { device: Device::Cpu, ..self.resources.clone() })?))
@@ -167,20 +174,20 @@ impl Workbench<'_, '_> {
 
     /// Does `work` while another thread opens the device.
     pub fn while_opening<T>(&mut self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (opened, outcome) = std::thread::scope(|scope| {
-            let opening = scope.spawn(|| new_engine(self.resources));
+        let Self { engine, resources, .. } = self;
+        std::thread::scope(|scope| {
+            let opening = scope.spawn(|| engine.open(resources).map(|engine| engine.device()));
             let outcome = work();
-            (opening.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), outcome)
-        });
-        *self.engine = EngineSlot::Own(Box::new(opened?));
-        outcome
+            opening.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            outcome
+        })
     }
 
     /// Frees what the engine holds, unless memory is plentiful. It would crowd out the work that follows.
     pub fn make_room(&mut self) {
         let Some(engine) = self.engine.get() else { return };
         engine.set_memory_beside(0);
-        let held_on_host = if engine.device() == Device::Cpu { engine.memory_held() } else { 0 };
+        let held_on_host = if engine.device_in_use() == Device::Cpu { engine.memory_held() } else { 0 };
         if self.budget.limit.is_some() || held_on_host > self.budget.bytes / 4 {
             engine.release_memory();
         }

@@ -135,16 +135,16 @@ fn a_warm_engine_allocates_nothing(rig: Rig) {
 
 #[test]
 fn auto_says_when_it_falls_back() {
-    let result = slic_host::slic(&photo(0), &options()).unwrap();
-    assert_eq!(result.labels(), expected(0));
+    assert_eq!(slic_host::slic(&photo(0), &options()).unwrap().labels(), expected(0));
+    let mut engine = Engine::new(Device::Auto).unwrap();
+    let device = engine.device();
+    let result = engine.job(&photo(0), &options()).run().unwrap();
+    assert_eq!(result.summary().device(), device);
     match slic_host::gpus() {
-        Ok(gpus) => assert_eq!((result.summary().device(), result.summary().fallback_reason()), (gpus[0].device, None)),
+        Ok(gpus) => assert_eq!((device, result.summary().fallback_reason()), (gpus[0].device, None)),
         Err(error) => {
             assert_eq!(Engine::new(Device::Cuda(0)).unwrap_err().kind(), ErrorKind::DeviceUnavailable);
-            assert_eq!(
-                (result.summary().device(), result.summary().fallback_reason()),
-                (Device::Cpu, Some(&*error.to_string()))
-            );
+            assert_eq!((device, result.summary().fallback_reason()), (Device::Cpu, Some(&*error.to_string())));
         }
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::auto::Work;
 use crate::drivers::{Request, frames};
 use crate::plan::{Stack, Task};
 use crate::runtime::{Cpu, Runtime, Strided, host};
@@ -75,7 +76,9 @@ impl Engine {
     where
         I: Into<Input<'a>>,
     {
-        let (mut images, cpu) = (Vec::from_iter(frames.into_iter().map(Into::into)), &self.stream().cpu);
+        let mut images = Vec::from_iter(frames.into_iter().map(Into::into));
+        let cpu = self.cpu();
+        self.open_device_for(&images, options);
         let mut results = Vec::from_iter(images.iter().map(|_| None));
         for alike in self.stacks(&images, options, |_, _| true) {
             let new = |_| host::zeroed_array::<u32>(cpu, &alike.completed.label_shape);
@@ -89,7 +92,9 @@ impl Engine {
             }
         }
         let sizes = Vec::from_iter(images.iter().map(|image| image.shape.clone()));
-        self.run_rest(results, &sizes, images.drain(..), |runtime, image| Job::new(self, runtime, image, options).run())
+        self.run_rest(results, &sizes, images.drain(..), |runtime, image| {
+            Job::new(self, Some(runtime), image, options).run()
+        })
     }
 
     /// Does what [`batch`](Self::batch) does, with an output for each image. Large ones are fastest in pinned arrays.
@@ -104,6 +109,10 @@ impl Engine {
     {
         let (images, mut outputs): (Vec<Input<'a>>, Vec<Output<'a>>) =
             frames.into_iter().map(|(image, labels)| (image.into(), labels.into())).unzip();
+        if outputs.iter().any(|output| matches!(output.target, Target::Device(_))) {
+            self.runtime();
+        }
+        self.open_device_for(&images, options);
         let mut results = Vec::from_iter(images.iter().map(|_| None));
         let fits = |place: usize, shape: &[usize]| matches!(&outputs[place], Output { shape: Some(given), target: Target::Host(Some(_)) } if given == shape);
         for alike in self.stacks(&images, options, fits) {
@@ -118,8 +127,22 @@ impl Engine {
         }
         let sizes = Vec::from_iter(images.iter().map(|image| image.shape.clone()));
         self.run_rest(results, &sizes, images.into_iter().zip(outputs), |runtime, (image, labels)| {
-            Job::new(self, runtime, image, options).run_into(labels)
+            Job::new(self, Some(runtime), image, options).run_into(labels)
         })
+    }
+
+    /// Lets [`Device::Auto`](crate::Device::Auto) decide for all the images at once.
+    fn open_device_for(&self, images: &[Input<'_>], options: &Options) {
+        let work = |image: &Input<'_>| {
+            let completed = options.complete(image.shape(), image.description());
+            completed.map_or(Work::default(), |completed| Work::of_job(&completed, image.shape()))
+        };
+        let is_on_device = |image: &Input<'_>| matches!(image.origin, Origin::Device(..));
+        // An engine that would not wait even for no work spares the estimate.
+        let waits = self.defers(Work::default()) && self.defers(images.iter().map(work).sum());
+        if !waits || images.iter().any(is_on_device) {
+            self.runtime();
+        }
     }
 
     /// The images that can share launches. `fits` says whether an image's output takes labels of a shape.
@@ -138,7 +161,7 @@ impl Engine {
                 return None;
             }
             let task = Task::new(&completed.options, (first.shape(), first.dtype), None).ok()?;
-            if !frames::shares_launches(self.stream(), &task) {
+            if !frames::shares_launches(&self.runtime_in_use().stream, &task) {
                 return None;
             }
             places
@@ -152,7 +175,7 @@ impl Engine {
     fn run_stack(&self, images: &[Input<'_>], alike: &Alike, arrays: &mut [&mut [u32]]) -> Vec<Result<Summary>> {
         let Alike { completed, places } = alike;
         let first = &images[places[0]];
-        let cpu = &self.stream().cpu;
+        let cpu = self.cpu();
         let host =
             |&place: &usize| if let Origin::Host(array) = &images[place].origin { Some(array.clone()) } else { None };
         let shape = [&[places.len()], first.shape()].concat();
@@ -164,7 +187,7 @@ impl Engine {
         let mut sink = Unstacked { cpu, arrays };
         let output = &mut Output::from_sink(&mut sink);
         let mut results =
-            frames::each(self.runtime(), &self.resources, (&mut request, &stack), output).unwrap_or_default();
+            frames::each(self.runtime_in_use(), &self.resources, (&mut request, &stack), output).unwrap_or_default();
         for summary in results.iter_mut().flatten() {
             summary.take_notes_of(completed);
         }
@@ -183,10 +206,11 @@ impl Engine {
         let samples = |shape: &[usize]| shape.iter().fold(1, |samples: u64, &len| samples.saturating_mul(len as u64));
         let (rest, sizes): (Vec<T>, Vec<u64>) = rest.map(|((item, shape), _)| (item, samples(shape))).unzip();
         // Each job may use all of a limit.
-        let workers = self.runtime().workers(rest.len(), sizes.into_iter().max().unwrap_or(0));
+        let runtime = self.runtime_in_use();
+        let workers = runtime.workers(rest.len(), sizes.into_iter().max().unwrap_or(0));
         let mut others = match self.resources.memory_limit {
-            None if workers > 1 => self.runtime().share(workers, rest.into_iter(), run),
-            _ => rest.into_iter().map(|item| run(self.runtime(), item)).collect(),
+            None if workers > 1 => runtime.share(workers, rest.into_iter(), run),
+            _ => rest.into_iter().map(|item| run(runtime, item)).collect(),
         }
         .into_iter();
         results.into_iter().filter_map(|result| result.or_else(|| others.next())).collect()

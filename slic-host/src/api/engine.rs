@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use super::auto::{LazyGpu, Work};
 use crate::drivers::Resources;
-use crate::runtime::{Runtime, Stream, Tuning};
+use crate::runtime::{Cpu, Runtime, Stream, Tuning};
 use crate::{Device, Error, Input, Job, Options, Result};
 
 /// The most threads that an engine takes.
@@ -44,23 +45,18 @@ impl EngineBuilder {
         self
     }
 
-    /// Opens the device.
+    /// Opens the device, unless that is [`Device::Auto`].
     pub fn build(self) -> Result<Engine> {
         if let Some(threads) = self.threads.filter(|threads| !(1..=MAX_THREADS).contains(threads)) {
             return Err(Error::option("threads", threads, format_args!("from 1 to {MAX_THREADS}")));
         }
         let cpu = Stream::on_cpu(self.threads, self.tuning)?;
-        let (stream, fallback) = match self.device {
-            Device::Cpu => (cpu, None),
-            Device::Cuda(index) => (cpu.on_gpu(index)?, None),
-            Device::Auto => cpu.on_gpu(0).map_or_else(|error| (cpu, Some(error.to_string())), |gpu| (gpu, None)),
+        let stream = match self.device {
+            Device::Cpu | Device::Auto => cpu,
+            Device::Cuda(index) => cpu.on_gpu(index)?,
         };
-        Ok(Engine {
-            runtime: Runtime::new(stream),
-            auto: self.device == Device::Auto,
-            fallback,
-            resources: self.resources,
-        })
+        let auto = (self.device == Device::Auto).then(LazyGpu::default);
+        Ok(Engine { runtime: Runtime::new(stream), auto, resources: self.resources })
     }
 }
 
@@ -81,9 +77,9 @@ impl EngineBuilder {
 /// # Ok::<(), slic_host::Error>(())
 /// ```
 pub struct Engine {
+    /// That of the device that was asked for. For [`Device::Auto`] it is the CPU's.
     runtime: Runtime,
-    pub(crate) auto: bool,
-    pub(crate) fallback: Option<String>,
+    auto: Option<LazyGpu>,
     pub(crate) resources: Resources,
 }
 
@@ -98,19 +94,31 @@ impl Engine {
         Self::builder().device(device).build()
     }
 
-    /// Where the engine runs. It is never [`Device::Auto`].
+    /// Where the engine runs. It is never [`Device::Auto`]: to answer for that, it opens the GPU, on which all later jobs
+    /// then run.
     pub fn device(&self) -> Device {
         self.stream().device()
     }
 
-    /// The GPU's name, or the CPU's thread count and vector instructions.
+    /// Where the engine has run so far. For [`Device::Auto`] that is the CPU until the GPU has been opened.
+    pub fn device_in_use(&self) -> Device {
+        self.runtime_in_use().stream.device()
+    }
+
+    /// The name of its [`device`](Self::device), which for the CPU is [`cpu_name`](Self::cpu_name).
     pub fn device_name(&self) -> String {
         self.stream().name()
     }
 
-    /// Why [`Device::Auto`] chose the CPU, if it did.
+    /// The CPU's thread count and vector instructions.
+    pub fn cpu_name(&self) -> String {
+        self.cpu().name()
+    }
+
+    /// Why [`Device::Auto`] cannot use a GPU, if it cannot. It tries to open one, as [`device`](Self::device) does.
     pub fn fallback_reason(&self) -> Option<&str> {
-        self.fallback.as_deref()
+        self.runtime();
+        self.reason_for_the_cpu()
     }
 
     /// The limit that [`EngineBuilder::memory_limit`] set.
@@ -131,31 +139,62 @@ impl Engine {
 
     /// The bytes of working memory that the engine holds on its device.
     pub fn memory_held(&self) -> u64 {
-        self.runtime.held()
+        self.runtime_in_use().held()
     }
 
     /// Frees the working memory. The next job allocates it again.
     pub fn release_memory(&mut self) {
-        self.runtime().release();
+        self.runtime_in_use().release();
     }
 
     /// Starts to describe a segmentation of an image.
     pub fn job<'a>(&'a mut self, image: impl Into<Input<'a>>, options: &'a Options) -> Job<'a> {
-        Job::new(self, self.runtime(), image.into(), options)
+        Job::new(self, None, image.into(), options)
     }
 
     /// An engine with the same device, threads and settings, and with no buffers yet.
     pub fn sibling(&self) -> Result<Self> {
-        let stream = match self.device() {
-            Device::Cuda(index) => self.stream().on_gpu(index)?,
-            _ => self.stream().cpu_sibling(),
+        let stream = match self.runtime.stream.device() {
+            Device::Cuda(index) => self.runtime.stream.on_gpu(index)?,
+            _ => self.runtime.stream.cpu_sibling(),
         };
-        let (fallback, resources) = (self.fallback.clone(), self.resources.clone());
-        Ok(Self { runtime: Runtime::new(stream), auto: self.auto, fallback, resources })
+        let auto = self.auto.as_ref().map(LazyGpu::sibling).transpose()?;
+        Ok(Self { runtime: Runtime::new(stream), auto, resources: self.resources.clone() })
     }
 
+    pub(crate) fn is_auto(&self) -> bool {
+        self.auto.is_some()
+    }
+
+    /// That of its [`device`](Self::device).
     pub(crate) fn runtime(&self) -> &Runtime {
-        &self.runtime
+        self.auto.as_ref().and_then(|gpu| gpu.open(&self.runtime)).unwrap_or(&self.runtime)
+    }
+
+    /// That of its [`device_in_use`](Self::device_in_use).
+    pub(crate) fn runtime_in_use(&self) -> &Runtime {
+        self.auto.as_ref().and_then(LazyGpu::opened).unwrap_or(&self.runtime)
+    }
+
+    /// Whether [`Device::Auto`] does this work on the CPU without trying the GPU.
+    pub(crate) fn defers(&self, work: Work) -> bool {
+        self.auto.as_ref().is_some_and(|gpu| gpu.can_wait(&self.runtime.stream, work))
+    }
+
+    /// Counts work towards opening the GPU.
+    pub(crate) fn count(&self, work: Work) {
+        if let Some(gpu) = &self.auto {
+            gpu.defer(&self.runtime.stream, work);
+        }
+    }
+
+    /// Why [`Device::Auto`] has run on the CPU so far, if it has.
+    pub(crate) fn reason_for_the_cpu(&self) -> Option<&str> {
+        self.auto.as_ref()?.reason()
+    }
+
+    pub(crate) fn cpu(&self) -> &Cpu {
+        &self.runtime.stream.cpu
     }
 
     pub(crate) fn stream(&self) -> &Stream {
@@ -165,6 +204,6 @@ impl Engine {
 
 impl std::fmt::Debug for Engine {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Engine").field("device", &self.device()).finish_non_exhaustive()
+        f.debug_struct("Engine").field("device", &self.device_in_use()).finish_non_exhaustive()
     }
 }

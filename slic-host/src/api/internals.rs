@@ -16,7 +16,7 @@ pub fn vector_levels() -> Vec<Level> {
 
 /// How often an engine has allocated working memory.
 pub fn allocations(engine: &Engine) -> u64 {
-    engine.runtime().pool.allocations()
+    engine.runtime_in_use().pool.allocations()
 }
 
 /// Whether an engine with no memory limit has given any frame a job of its own.

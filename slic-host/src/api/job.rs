@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ops::ControlFlow;
 
+use super::auto::Work;
 use crate::drivers::{self, Request, Watch};
 use crate::plan::Selection;
 use crate::runtime::{Runtime, host};
@@ -16,15 +17,28 @@ use crate::{
 #[must_use = "a job does nothing until `run` or `run_into` is called"]
 pub struct Job<'a> {
     engine: &'a Engine,
-    pub(super) runtime: &'a Runtime,
-    pub(super) request: Request<'a>,
+    /// Where it runs, if that is settled before its options are completed.
+    runtime: Option<&'a Runtime>,
+    request: Request<'a>,
     stream: Option<*mut c_void>,
     may_fall_back: bool,
 }
 
+/// A job on the part of the image that its options select, which knows nothing of the rest.
+struct Selected<'a> {
+    job: Job<'a>,
+    completed: &'a Completed,
+    work: Work,
+}
+
 impl<'a> Job<'a> {
-    pub(crate) fn new(engine: &'a Engine, runtime: &'a Runtime, image: Input<'a>, options: &'a Options) -> Self {
-        Self { engine, runtime, request: Request::new(image, options), stream: None, may_fall_back: engine.auto }
+    pub(crate) fn new(
+        engine: &'a Engine,
+        runtime: Option<&'a Runtime>,
+        image: Input<'a>,
+        options: &'a Options,
+    ) -> Self {
+        Self { engine, runtime, request: Request::new(image, options), stream: None, may_fall_back: engine.is_auto() }
     }
 
     /// Segments only the voxels where the mask is not zero. It has the image's shape without the channel axis, and
@@ -72,7 +86,7 @@ impl<'a> Job<'a> {
     /// Whether an engine for [`Device::Auto`] runs the job again on the CPU if the GPU has too little memory. The
     /// default is true.
     pub fn may_fall_back(mut self, may: bool) -> Self {
-        self.may_fall_back = may && self.engine.auto;
+        self.may_fall_back = may && self.engine.is_auto();
         self
     }
 
@@ -101,7 +115,21 @@ impl<'a> Job<'a> {
         self.forecast(Some(working_memory))
     }
 
+    /// Whether it would run on the engine's [`device`](Engine::device), as far as the amount of work decides that. If not,
+    /// [`Device::Auto`] leaves the GPU unopened. This opens nothing.
+    ///
+    /// # Errors
+    /// If the options do not suit the image.
+    pub fn needs_the_device(&self) -> Result<bool> {
+        self.stand_in().selected(|selected| Ok(selected.needs_the_device()))
+    }
+
     fn forecast(&self, sink_memory: Option<u64>) -> Result<JobPlan> {
+        self.stand_in().selected(|selected| selected.forecast(selected.runtime(sink_memory)?, sink_memory))
+    }
+
+    /// The same job, on inputs that have only their headers.
+    fn stand_in(&self) -> Job<'_> {
         let request = Request {
             mask: self.request.mask.as_ref().map(Input::stand_in),
             seeds: self.request.seeds,
@@ -109,35 +137,37 @@ impl<'a> Job<'a> {
             watch: Watch { time_stages: self.request.watch.time_stages, progress: None },
             ..Request::new(self.request.image.stand_in(), self.request.options)
         };
-        let job = Job { request, ..*self };
-        job.completed(|job, _| drivers::forecast(job.runtime, &job.engine.resources, &job.request, sink_memory))
+        Job { request, ..*self }
     }
 
     /// Runs the job, and returns new labels.
     pub fn run(self) -> Result<Segmentation> {
-        self.completed(|job, completed| {
-            let stream = &job.runtime.stream;
-            let shape = drivers::preflight(stream, &job.engine.resources, &job.request, job.may_fall_back)?;
-            let mut labels = host::zeroed_array(&stream.cpu, &shape)?;
+        self.selected(|selected| {
+            let runtime = selected.runtime(None)?;
+            let Job { engine, request, may_fall_back, .. } = &selected.job;
+            let shape = drivers::preflight(&runtime.stream, &engine.resources, request, *may_fall_back)?;
+            let mut labels = host::zeroed_array(engine.cpu(), &shape)?;
             let fresh = host::comes_fresh(labels.len() * size_of::<u32>());
-            let mut summary = job.execute((&mut labels).into(), fresh)?;
-            summary.take_notes_of(completed);
+            let summary = selected.execute(runtime, (&mut labels).into(), fresh)?;
             Ok(Segmentation { labels, summary })
         })
     }
 
     /// Runs the job, and writes the labels to `output`.
     pub fn run_into<'b>(self, output: impl Into<Output<'b>>) -> Result<Summary> {
-        self.completed(|job, completed| {
-            let mut summary = job.execute(output.into(), false)?;
-            summary.take_notes_of(completed);
-            Ok(summary)
+        let output = output.into();
+        self.selected(|selected| {
+            let runtime = match &output.target {
+                Target::Host(_) => selected.runtime(None)?,
+                Target::Sink { sink, .. } => selected.runtime(Some(sink.working_memory()))?,
+                Target::Device(_) => selected.job.runtime.unwrap_or_else(|| selected.job.engine.runtime()),
+            };
+            selected.execute(runtime, output, false)
         })
     }
 
-    /// Completes the options, and gives `run` the job on the part of the image that they select, which knows nothing
-    /// of the rest.
-    fn completed<R>(self, run: impl FnOnce(Job<'_>, &Completed) -> Result<R>) -> Result<R> {
+    /// Completes the options, and gives `run` the job that they select.
+    fn selected<R>(self, run: impl FnOnce(Selected<'_>) -> Result<R>) -> Result<R> {
         let Request { mut image, mut mask, options, seeds, keep_centres, watch, ids } = self.request;
         let mut completed = options.complete(image.shape(), image.description())?;
         if let Some(given) = mask {
@@ -145,6 +175,7 @@ impl<'a> Job<'a> {
             let shapes = completed.mask_shapes(image.shape());
             mask = Some(given.squeezed_to(&shapes.each_ref().map(Vec::as_slice)));
         }
+        let work = Work::of_job(&completed, image.shape());
         let selection = Selection::of(&completed.options, image.shape())?;
         let mut options = &completed.options;
         if let Some(selection) = &selection {
@@ -152,37 +183,67 @@ impl<'a> Job<'a> {
                 let ranges = selection.of_mask(whole.shape())?;
                 mask = Some(whole.cropped(&ranges, None));
             }
-            image = image.selected(&self.runtime.stream.cpu, selection);
+            image = image.selected(self.engine.cpu(), selection);
             options = &selection.options;
         }
         let request = Request { image, mask, options, seeds, keep_centres, watch, ids };
-        run(Job { request, ..self }, &completed)
+        run(Selected { job: Job { request, ..self }, completed: &completed, work })
+    }
+
+    fn has_device_input(&self) -> bool {
+        let mut inputs = std::iter::once(&self.request.image).chain(&self.request.mask);
+        inputs.any(|input| matches!(input.origin, Origin::Device(..)))
+    }
+}
+
+impl<'a> Selected<'a> {
+    fn needs_the_device(&self) -> bool {
+        self.job.stream.is_some() || self.job.has_device_input() || !self.job.engine.defers(self.work)
+    }
+
+    /// Where it runs. `sink_memory` is `None` for labels that go to a host array.
+    fn runtime(&self, sink_memory: Option<u64>) -> Result<&'a Runtime> {
+        let engine = self.job.engine;
+        if let Some(settled) = self.job.runtime {
+            return Ok(settled);
+        }
+        if self.needs_the_device() {
+            return Ok(engine.runtime());
+        }
+        // A limit holds for the host and for a GPU each, so a GPU may fit a job that the CPU cannot.
+        let cpu = engine.runtime_in_use();
+        let fits = engine.memory_limit().is_none() || self.forecast(cpu, sink_memory)?.fits();
+        Ok(if fits { cpu } else { engine.runtime() })
+    }
+
+    fn forecast(&self, runtime: &Runtime, sink_memory: Option<u64>) -> Result<JobPlan> {
+        drivers::forecast(runtime, &self.job.engine.resources, &self.job.request, sink_memory)
     }
 
     /// `fresh` says that the output's pages have never been touched.
-    fn execute(mut self, mut output: Output<'_>, fresh: bool) -> Result<Summary> {
-        let Self { engine, runtime, .. } = self;
-        if let Some(stream) = self.stream {
+    fn execute(self, runtime: &Runtime, mut output: Output<'_>, fresh: bool) -> Result<Summary> {
+        let Self { mut job, completed, work } = self;
+        let engine = job.engine;
+        if let Some(stream) = job.stream {
             // SAFETY: the caller of `on_stream` vouched for it.
             unsafe { runtime.stream.wait_for(stream)? };
         }
-        let error = match drivers::segment(runtime, &engine.resources, &mut self.request, &mut output, fresh) {
-            Ok(summary) => return Ok(Summary { fallback: engine.fallback.clone(), ..summary }),
-            Err(error) => error,
+        engine.count(work);
+        let mut summary = match drivers::segment(runtime, &engine.resources, &mut job.request, &mut output, fresh) {
+            Ok(summary) => Summary { fallback: engine.reason_for_the_cpu().map(str::to_owned), ..summary },
+            Err(error) => {
+                let gpu_is_full = error.kind() == ErrorKind::OutOfMemory && runtime.stream.device() != Device::Cpu;
+                let is_unwritten = matches!(output.target, Target::Host(_) | Target::Sink { written: false, .. });
+                if !(gpu_is_full && job.may_fall_back && is_unwritten && !job.has_device_input()) {
+                    return Err(error);
+                }
+                runtime.release();
+                let cpu = Runtime::new(runtime.stream.cpu_sibling());
+                let summary = drivers::segment(&cpu, &engine.resources, &mut job.request, &mut output, fresh)?;
+                Summary { fallback: Some(error.to_string()), ..summary }
+            }
         };
-        let gpu_is_full = error.kind() == ErrorKind::OutOfMemory && runtime.stream.device() != Device::Cpu;
-        if !(gpu_is_full && self.may_fall_back && self.can_start_again_on_the_cpu(&output)) {
-            return Err(error);
-        }
-        runtime.release();
-        let cpu = Runtime::new(runtime.stream.cpu_sibling());
-        let summary = drivers::segment(&cpu, &engine.resources, &mut self.request, &mut output, fresh)?;
-        Ok(Summary { fallback: Some(error.to_string()), ..summary })
-    }
-
-    fn can_start_again_on_the_cpu(&self, output: &Output<'_>) -> bool {
-        let mut inputs = std::iter::once(&self.request.image).chain(&self.request.mask);
-        let has_device_input = inputs.any(|input| matches!(input.origin, Origin::Device(..)));
-        matches!(output.target, Target::Host(_) | Target::Sink { written: false, .. }) && !has_device_input
+        summary.take_notes_of(completed);
+        Ok(summary)
     }
 }

@@ -1,6 +1,7 @@
 //! The public types that do work. They check a call, and hand it to a driver.
 
 mod arrays;
+mod auto;
 mod batch;
 pub mod blocks;
 mod devices;

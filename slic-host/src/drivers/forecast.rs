@@ -50,7 +50,7 @@ pub(super) fn of_one_image(
     let slabs = if sizes.is_whole(&task.geometry) { 1 } else { depth.div_ceil(sizes.slab).max(2) };
     let is_held = supplies.image.ring_plane_bytes() == 0 || sizes.holding.ring >= depth || sizes.holding.cache;
     let passes = if is_held { 1 } else { streamed_passes(&task, sizes) };
-    Ok(JobPlan { least_limit, bytes: pool.planned(), passes, slabs, refusal })
+    Ok(JobPlan { device: stream.device(), least_limit, bytes: pool.planned(), passes, slabs, refusal })
 }
 
 fn delivery(stream: &Stream, task: &Task<'_>, sink_memory: Option<u64>) -> Delivery {

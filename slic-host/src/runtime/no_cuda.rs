@@ -16,6 +16,11 @@ pub(crate) fn gpus() -> Result<Vec<GpuInfo>> {
     Err(missing())
 }
 
+/// The refusal costs nothing.
+pub(crate) fn opens_at_once() -> bool {
+    true
+}
+
 pub(crate) enum Memory {}
 
 pub(crate) enum Stream {}

@@ -9,7 +9,8 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Device {
-    /// The first GPU if it can be used, and otherwise the CPU.
+    /// The first GPU, once the process has had enough work to pay for opening it: about a second of the CPU's time. Until
+    /// then, and if no GPU can be used, it is the CPU. The labels are the same.
     #[default]
     Auto,
     /// The CPU.

@@ -1,12 +1,13 @@
 //! How a job would run.
 
-use crate::{Error, Result};
+use crate::{Device, Error, Result};
 
 /// How a job would run on its engine, as far as the headers tell. It comes from [`Job::plan`](crate::Job::plan).
 ///
 /// A mask that is very sparse can still make the job need more.
 #[derive(Debug)]
 pub struct JobPlan {
+    pub(crate) device: Device,
     pub(crate) least_limit: u64,
     pub(crate) bytes: u64,
     pub(crate) passes: u32,
@@ -15,6 +16,11 @@ pub struct JobPlan {
 }
 
 impl JobPlan {
+    /// Where the job would run. It is never [`Device::Auto`].
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
     /// The least memory limit that the job runs under, in bytes. It includes what its sources and its sink hold, and what
     /// is [held beside it](crate::Engine::set_memory_beside).
     pub fn least_limit(&self) -> u64 {

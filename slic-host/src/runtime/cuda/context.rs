@@ -64,6 +64,14 @@ pub(crate) fn gpus() -> Result<Vec<GpuInfo>> {
     }
 }
 
+/// The cards of the first GPU. A forked child can read this, where it might wait for ever for a lock.
+static FIRST_CARDS: AtomicU32 = AtomicU32::new(0);
+
+/// Whether another engine has the first GPU open.
+pub(crate) fn opens_at_once() -> bool {
+    FIRST_CARDS.load(Relaxed) > 0
+}
+
 pub(super) struct Card {
     pub info: GpuInfo,
     /// One for each kernel that has run, so that a job waits only for its own to be compiled.
@@ -111,6 +119,7 @@ impl Card {
         unsafe { sys::cuCtxSetCurrent(previous) }.check("restore the current context")?;
         let card = Arc::new(Self { info, modules: Mutex::default(), context });
         open.push(Arc::downgrade(&card));
+        FIRST_CARDS.fetch_add(u32::from(index == 0), Relaxed);
         Ok(card)
     }
 
@@ -140,6 +149,7 @@ impl Card {
 
 impl Drop for Card {
     fn drop(&mut self) {
+        FIRST_CARDS.fetch_sub(u32::from(self.info.device == Device::Cuda(0)), Relaxed);
         let _current = self.make_current();
         self.modules.get_mut().unwrap_or_else(PoisonError::into_inner).clear();
     }

@@ -17,8 +17,8 @@ use cust::sys;
 use slic_kernels::Buf;
 use slic_kernels::rank::Scan;
 
-pub(crate) use context::gpus;
 use context::{Card, InContext};
+pub(crate) use context::{gpus, opens_at_once};
 use status::Check;
 
 use super::{Launch, Tuning};

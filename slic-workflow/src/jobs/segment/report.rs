@@ -91,7 +91,7 @@ impl SegmentReport {
             notes,
             options: task.record.clone(),
             device: summary.device().to_string(),
-            device_name: if summary.device() == engine.device() { engine.device_name() } else { "CPU".into() },
+            device_name: if summary.device() == Device::Cpu { engine.cpu_name() } else { engine.device_name() },
             fallback_reason: summary.fallback_reason().map(str::to_owned),
             compactness: summary.compactness(),
             noise: summary.noise(),

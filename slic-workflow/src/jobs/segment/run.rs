@@ -55,6 +55,7 @@ fn run(request: &Segment, task: &mut Task, bench: &mut Workbench<'_, '_>) -> Res
     let seed_bytes = task.seeds.as_ref().map_or(0, Seeds::bytes);
     engine.set_memory_beside(seed_bytes);
     let plan = plan(task, engine, sink_memory)?;
+    let device = plan.device();
     // How much a mask's seeds need shows only when it has been read.
     let least = Some(plan.least_limit()).filter(|_| task.subject.mask.is_none());
     if let Some(seeds) = &mut task.seeds {
@@ -62,7 +63,7 @@ fn run(request: &Segment, task: &mut Task, bench: &mut Workbench<'_, '_>) -> Res
         seeds.read()?;
     }
 
-    let Shares { decoding, encoding, driver } = budget.shares(least, engine.device());
+    let Shares { decoding, encoding, driver } = budget.shares(least, device);
     engine.set_memory_beside(seed_bytes + driver);
     task.set_decoding(decoding);
     let mut outputs = Outputs::create(request, task, encoding)?;
@@ -84,7 +85,7 @@ fn plan(task: &mut Task, engine: &mut Engine, sink_memory: u64) -> Result<JobPla
 /// overlay needs them afterwards or there is a GPU to wait for anyway.
 fn load_if_it_pays(request: &Segment, task: &mut Task, bench: &mut Workbench<'_, '_>, sink_memory: u64) -> Result<()> {
     let bytes = task.files().map(|file| file.bytes()).sum();
-    let has_to_wait = bench.will_open_a_gpu();
+    let has_to_wait = bench.will_open_a_gpu(|engine| task.with_job(engine, |job| job.needs_the_device()))?;
     if !bench.budget.may_load(bytes) || !(has_to_wait || request.overlay.is_some()) {
         return Ok(());
     }
