@@ -9,9 +9,11 @@ from harness.commands import (
     cluster,
     coarsen,
     compare,
+    components,
     defaults,
     dropin,
     exact,
+    hierarchy,
     limits,
     outlines,
     overhead,
@@ -25,7 +27,7 @@ from harness.paths import WORK
 
 COMMANDS = (
     *(compare, exact, quality, defaults, sweep, limits, regions, coarsen),
-    *(outlines, overhead, dropin, cluster, volume, pictures),
+    *(outlines, hierarchy, components, overhead, dropin, cluster, volume, pictures),
 )
 
 

@@ -13,7 +13,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use slic_workflow::ErrorKind;
 
-use crate::commands::{bench, coarsen, devices, info, outlines, overlay, paint, regions, segment};
+use crate::commands::{bench, coarsen, components, devices, info, outlines, overlay, paint, regions, segment};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,8 +39,10 @@ enum Command {
     Overlay(Box<overlay::Args>),
     /// Measure the regions of a label image, and list those that touch
     Regions(Box<regions::Args>),
-    /// Merge regions that touch and look alike, down to a count or up to a difference
+    /// Merge regions that touch and look alike, down to a count, up to a difference, or around markers
     Coarsen(Box<coarsen::Args>),
+    /// Number the connected parts of each class, as objects
+    Components(Box<components::Args>),
     /// Give each region its value from a table, such as its class
     Paint(Box<paint::Args>),
     /// Write each region of an image or a slice as polygons, in GeoJSON or FlatGeobuf
@@ -62,6 +64,7 @@ fn run(command: Command) -> Result<()> {
         Command::Overlay(args) => overlay::run(*args),
         Command::Regions(args) => regions::run(*args),
         Command::Coarsen(args) => coarsen::run(*args),
+        Command::Components(args) => components::run(*args),
         Command::Paint(args) => paint::run(*args),
         Command::Outlines(args) => outlines::run(*args),
         Command::Bench(args) => bench::run(*args),

@@ -14,7 +14,9 @@ use crate::rank::{Rank, Scan};
 use crate::refine::{Shades, coarsen, model, picks, shift};
 use crate::regions::by_key::SumByKey;
 use crate::regions::by_row::ReduceByRow;
-use crate::regions::{contact, contrast, gradient, index, intensity, majority, missing, paint, shape, surface};
+use crate::regions::{
+    contact, contrast, gradient, index, intensity, majority, missing, paint, parts, shape, surface, ward,
+};
 use crate::{copy, denoise, lattice, motion, ordered, poll, probe, range, seed, smooth, update};
 
 /// A kernel's entry point.
@@ -240,4 +242,22 @@ entries! {
     regions_commonest: majority::Commonest,
     regions_shares: majority::Shares,
     regions_paint: paint::PaintRegions,
+
+    ward_models: ward::MakeModels,
+    ward_pick: ward::PickEdges,
+    ward_sample: ward::SamplePicks,
+    ward_join: ward::Join,
+    ward_count: Rank<ward::Renumber, false>,
+    ward_renumber: Rank<ward::Renumber, true>,
+    ward_follow: ward::FollowTargets,
+    ward_collect: ward::CollectEdges,
+
+    parts_exchange: parts::Exchange,
+    parts_drop_specks: parts::DropSpecks,
+    parts_open_background: parts::OpenBackground,
+    parts_surround: parts::Surround,
+    parts_fill_holes: parts::FillHoles,
+    parts_count: Rank<parts::NumberParts, false>,
+    parts_number: Rank<parts::NumberParts, true>,
+    parts_paint: parts::PaintParts,
 }

@@ -43,6 +43,7 @@ fn run(session: &mut Session<'_>, job: &str, json: &str, options: &slic_host::Op
         }
         "regions" => session.regions(&request(json)?)?.iter().map(|report| report.to_json(as_argument)).collect(),
         "coarsen" => session.coarsen(&request(json)?)?.to_json(as_argument),
+        "components" => session.components(&request(json)?)?.to_json(as_argument),
         "paint" => session.paint(&request(json)?)?.to_json(as_argument),
         "outlines" => session.outlines(&request(json)?)?.to_json(as_argument),
         "overlay" => session.overlay(&request(json)?)?.to_json(as_argument),

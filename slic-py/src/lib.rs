@@ -13,6 +13,7 @@ mod file_jobs;
 mod files;
 mod fork;
 mod job;
+mod objects;
 mod options;
 mod outlines;
 mod regions;
@@ -45,6 +46,7 @@ mod _native {
         file_jobs::run_file_job,
         files::{FileReader, Watch},
         job::segment,
+        objects::{Grower, Hierarchy, components},
         options::Options,
         outlines::{Plane, geometries},
         regions::{RegionOptions, Regions},

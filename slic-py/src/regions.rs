@@ -7,13 +7,14 @@ use numpy::{IntoPyArray, PyArray, PyArray1, PyArray2, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use self_cell::{MutBorrow, self_cell};
-use slic_host::regions::{Adjacency, Intensities, PrincipalAxes, Regions as Found, Shapes, Until};
+use slic_host::regions::{Adjacency, Coarsening, Intensities, PrincipalAxes, Regions as Found, Shapes, Until};
 use slic_host::{AxisChoice, Device, Nodata};
 
 use crate::arrays::{Memory, Readable, Writable, with_element};
 use crate::engine::{Engine, Loan};
 use crate::errors::{Result, SlicError, bad_input};
 use crate::fork::ProcessBound;
+use crate::objects::{Grower, Hierarchy};
 use crate::options::Argument;
 use crate::outlines::{Plane, Ragged};
 use crate::summary::fields;
@@ -32,7 +33,7 @@ self_cell!(
 pub struct Regions(ProcessBound<Mutex<Held>>);
 
 /// Indices as the type that NumPy and PyTorch index with.
-fn indices<'py, A: Copy + TryInto<i64>, D: Dimension>(
+pub fn indices<'py, A: Copy + TryInto<i64>, D: Dimension>(
     py: Python<'py>,
     values: ArrayView<'_, A, D>,
 ) -> Bound<'py, PyArray<i64, D>> {
@@ -71,7 +72,7 @@ impl Regions {
 }
 
 pub type List<'py, A> = Bound<'py, PyArray1<A>>;
-type Table<'py> = Bound<'py, PyArray2<f64>>;
+pub type Table<'py> = Bound<'py, PyArray2<f64>>;
 type Fields<'py> = Bound<'py, PyDict>;
 
 /// The options of regions. `"auto"` is one that was not given.
@@ -124,6 +125,10 @@ pub fn adjacency<'py>(py: Python<'py>, graph: &Adjacency) -> Result<Fields<'py>>
 pub fn intensities<'py>(py: Python<'py>, found: &Intensities) -> Result<Fields<'py>> {
     Ok(fields!(py, mean: found.mean().to_pyarray(py), std: found.std().to_pyarray(py),
         min: found.min().to_pyarray(py), max: found.max().to_pyarray(py)))
+}
+
+fn coarsening<'py>(py: Python<'py>, found: &Coarsening) -> Result<Fields<'py>> {
+    Ok(fields!(py, new_ids: found.new_ids().to_pyarray(py), counts: indices(py, found.counts())))
 }
 
 #[pymethods]
@@ -227,9 +232,32 @@ impl Regions {
             Some(value) => Until::Count(Argument { name: "count", value }.count()?),
             None => Until::Threshold(Argument { name: "threshold", value: threshold }.get("a number")?),
         };
-        let (py, found) =
-            (image.py(), self.with_image(image, channel_axis, |regions, it| regions.coarsening(it, until))?);
-        Ok(fields!(py, new_ids: found.new_ids().to_pyarray(py), counts: indices(py, found.counts())))
+        coarsening(image.py(), &self.with_image(image, channel_axis, |regions, it| regions.coarsening(it, until))?)
+    }
+
+    fn hierarchy(&self, image: &Bound<'_, PyAny>, channel_axis: isize) -> Result<Hierarchy> {
+        self.with_image(image, channel_axis, |regions, it| regions.hierarchy(it)).map(Hierarchy)
+    }
+
+    fn grower(&self, image: &Bound<'_, PyAny>, channel_axis: isize) -> Result<Grower> {
+        self.with_image(image, channel_axis, |regions, it| regions.grower(it)).map(Grower)
+    }
+
+    /// What `coarsening` gives, and the number of markers that were outvoted.
+    fn growth<'py>(
+        &self,
+        image: &Bound<'py, PyAny>,
+        channel_axis: isize,
+        markers: &Bound<'py, PyAny>,
+    ) -> Result<(Fields<'py>, usize)> {
+        let py = image.py();
+        let mut image = Readable::of(image)?;
+        let mut markers = Readable::of(markers)?;
+        let found = self.with(py, |regions, device| {
+            regions.set_channel_axis(channel_axis);
+            Ok(regions.growth(image.input(device)?, markers.input(device)?)?)
+        })?;
+        Ok((coarsening(py, &found)?, found.outvoted_markers()))
     }
 
     /// Painting only copies, so `values` and `fill` are the bits of any type, as unsigned integers.

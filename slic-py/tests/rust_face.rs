@@ -8,25 +8,22 @@ use std::io;
 use serde_json::json;
 use slic_host::{Device, Engine, Output};
 use slic_io::OpenOptions;
-use slic_workflow::{Alpha, Reading, Segment};
+use slic_workflow::{Alpha, Segment};
 
 fn segment(engine: &mut Engine, request: &Segment) -> Result<Vec<String>, Box<dyn Error>> {
-    let mut reading = Reading::default();
+    let reading = &request.reading;
     let mut opening = OpenOptions::new();
-    if let Some(series) = request.series {
-        reading.series = Some(series);
+    if let Some(series) = reading.series {
         opening = opening.series(series);
     }
-    if let Some(level) = request.level {
-        reading.level = Some(level);
+    if let Some(level) = reading.level {
         opening = opening.level(level);
     }
-    reading.alpha = request.alpha;
-    if request.alpha == Some(Alpha::Channel) {
+    if reading.alpha == Some(Alpha::Channel) {
         opening = opening.alpha(slic_io::Alpha::Channel);
     }
     let mut image = opening.open(&request.input)?;
-    let masks_by_alpha = request.alpha == Some(Alpha::Mask) && image.alpha_dropped();
+    let masks_by_alpha = reading.alpha == Some(Alpha::Mask) && image.alpha_dropped();
     let mut mask = None;
     if masks_by_alpha || image.has_mask() {
         mask = Some(opening.alpha(slic_io::Alpha::Only).open(&request.input)?);
@@ -40,7 +37,7 @@ fn segment(engine: &mut Engine, request: &Segment) -> Result<Vec<String>, Box<dy
     }
     let summary = job.run_into(Output::from(&mut labels))?;
 
-    let options = slic_workflow::label_options(Some(image.grid()), &completed, &reading, summary.outside_label());
+    let options = slic_workflow::label_options(Some(image.grid()), &completed, reading, summary.outside_label());
     let mut writer = options.create_labels(request.output.as_ref().ok_or("no output")?, labels.shape())?;
     slic_host::LabelSink::write(&mut writer, labels.as_slice().ok_or("the labels are not in order")?)?;
     writer.finish()?;

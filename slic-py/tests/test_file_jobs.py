@@ -80,6 +80,20 @@ CASES = [
         [({"threshold": 9.5, "frames": 0, "map": "out/m.csv"}, "--threshold 9.5 --frames 0 --map out/m.csv")],
     ),
     (
+        "coarsen",
+        "scan.tif labels.tif -o out/a.tif",
+        [({"count": np.array([9, 3]), "linkage": "out/z.csv"}, "--count 9,3 --linkage out/z.csv")],
+    ),
+    ("coarsen", "scan.tif labels.tif -o out/a.tif", [({"markers": "mask.npy"}, "--markers mask.npy")]),
+    (
+        "components",
+        "labels.tif -o out/a.tif",
+        [
+            ({"min_size": 9, "fill_holes": 20, "dtype": "u1"}, "--min-size 9 --fill-holes 20 --dtype u8"),
+            ({"frames": "z", "background": 3, "nodata": 2}, "--frames z --background 3 --nodata 2"),
+        ],
+    ),
+    (
         "paint",
         "labels.tif table.csv -o out/a.tif",
         [
@@ -123,7 +137,7 @@ def test_a_job_does_what_the_command_does(job, files, parts):
 
 
 def test_every_keyword_is_tested():
-    for job in "segment", "regions", "coarsen", "paint", "overlay":
+    for job in "segment", "regions", "coarsen", "components", "paint", "overlay":
         known = set(getattr(_file_jobs, f"{job.title()}FileOptions").__annotations__)
         tested = {name for each, _, parts in CASES if each == job for given, _ in parts for name in given}
         elsewhere = {*slic_rs.Options.__annotations__} if job == "segment" else set()
@@ -134,6 +148,7 @@ SIMPLEST = [
     ("segment", "scan.tif -o out/a.zarr", {}),
     ("regions", "scan.tif labels.tif -o out/a.csv", {}),
     ("coarsen", "scan.tif labels.tif -o out/a.h5", {"count": 4}),
+    ("components", "labels.tif -o out/a.tif", {}),
     ("paint", "labels.tif table.csv -o out/a.tif", {"column": "area"}),
     ("overlay", "scan.tif labels.tif -o out/a.png", {}),
 ]

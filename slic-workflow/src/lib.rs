@@ -22,6 +22,7 @@
 //! | [`Segment`] | An image to labels | [`SegmentReport`] |
 //! | [`Regions`] | An image and its labels to a table and a graph | [`RegionsReport`] |
 //! | [`Coarsen`] | An image and its labels to fewer, larger regions | [`CoarsenReport`] |
+//! | [`Components`] | Classes to objects | [`ComponentsReport`] |
 //! | [`Paint`] | Labels and a table's column to an image | [`PaintReport`] |
 //! | [`Outlines`] | Labels, and any table, to polygons | [`OutlinesReport`] |
 //! | [`Overlay`] | An image and its labels to a picture | [`OverlayReport`] |
@@ -62,8 +63,8 @@ pub use budget::available_memory;
 pub use error::{Error, ErrorKind, Result};
 pub use image::Facts;
 pub use jobs::{
-    Bench, BenchReport, Coarsen, CoarsenReport, Feature, FrameReports, Info, InfoPart, Overlay, OverlayReport, Paint,
-    PaintReport, Regions, RegionsReport, Segment, SegmentReport, info,
+    Bench, BenchReport, Coarsen, CoarsenReport, Components, ComponentsReport, Cut, Feature, FrameReports, Info,
+    InfoPart, Overlay, OverlayReport, Paint, PaintReport, Regions, RegionsReport, Segment, SegmentReport, info,
 };
 pub use jobs::{ChosenPlane, Outlines, OutlinesReport, PlacedRegions, PlacedValues, channel_suffixes};
 pub use labels::{Record, grid_with_spacing, label_options, label_writer_options, record};

@@ -26,11 +26,16 @@ pub(crate) fn deserialize_text<'de, D: Deserializer<'de>, T: FromStr<Err = Error
 pub(crate) fn deserialize_list<'de, D, T>(data: D) -> Result<Vec<T>, D::Error>
 where
     D: Deserializer<'de>,
-    T: FromStr<Err = Error>,
+    T: FromStr<Err: std::fmt::Display>,
 {
     let data: Option<serde_json::Value> = Deserialize::deserialize(data)?;
     let text = data.as_ref().map(text_of).unwrap_or_default();
     text.split_terminator(',').map(|item| item.trim().parse().map_err(de::Error::custom)).collect()
+}
+
+/// Reads a flattened struct. Its errors name their field, which serde would have lost.
+pub(crate) fn deserialize_flat<'de, D: Deserializer<'de>, T: Deserialize<'de>>(data: D) -> Result<T, D::Error> {
+    serde_path_to_error::deserialize(data).map_err(de::Error::custom)
 }
 
 /// Lets serde read these types through their text.
@@ -73,8 +78,9 @@ impl FromStr for Alpha {
     }
 }
 
-/// Which part of a file is read.
-#[derive(Clone, Debug, Default)]
+/// Which part of a file is read. In a request's JSON its fields stand among the others.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Reading {
     /// One of the file's images, counted from 1. The default is the first.
@@ -86,10 +92,16 @@ pub struct Reading {
     /// Further files whose bands join the first as channels, such as a satellite's. They are matched by place.
     pub add_channel: Vec<PathBuf>,
     /// Where a gzipped file may be unpacked.
+    #[serde(skip)]
     pub(crate) scratch_dir: Option<PathBuf>,
 }
 
 impl Reading {
+    /// The same, with a folder for gzipped files.
+    pub(crate) fn unpacking_in(&self, scratch_dir: Option<&PathBuf>) -> Self {
+        Self { scratch_dir: scratch_dir.cloned(), ..self.clone() }
+    }
+
     /// Opens a file, with the further channels, as `options` say.
     pub(crate) fn open(&self, path: &Path, options: &OpenOptions) -> Result<Image> {
         if self.add_channel.is_empty() {

@@ -59,6 +59,10 @@ impl Folder {
                 let request = json!({"input": input, "labels": labels, "output": output("npy"), "count": 3, "background": "none"});
                 session.coarsen(&read(request))?.to_json(word)
             }
+            "components" => {
+                let request = json!({"input": labels, "output": output("h5"), "min_size": 2, "fill_holes": 2});
+                session.components(&read(request))?.to_json(word)
+            }
             "paint" => {
                 let request =
                     json!({"labels": labels, "table": table, "column": "area", "output": output("tif"), "fill": "nan"});
@@ -77,7 +81,7 @@ impl Folder {
     }
 }
 
-const JOBS: [&str; 6] = ["segment", "regions", "coarsen", "paint", "overlay", "outlines"];
+const JOBS: [&str; 7] = ["segment", "regions", "coarsen", "paint", "components", "overlay", "outlines"];
 
 fn read<T: DeserializeOwned>(request: Value) -> T {
     serde_json::from_value(request).unwrap()
@@ -91,9 +95,13 @@ fn each_job_goes_from_a_request_in_json_to_a_report() {
     assert_eq!(reports[1]["regions"], reports[3]["regions"]);
     assert_eq!(reports[2]["regions"], 3);
     assert_eq!(reports[3]["dtype"], "f32");
-    assert_eq!(reports[4]["height"], 2 * 12 * 4);
-    assert_eq!(reports[5]["coordinates"], "pixels");
+    assert_eq!(reports[4]["objects"], reports[1]["regions"]);
+    assert_eq!(reports[5]["height"], 2 * 12 * 4);
+    assert_eq!(reports[6]["coordinates"], "pixels");
     assert!(serde_json::from_value::<Segment>(json!({"input": "a.npy", "outptu": "b.npy"})).is_err());
+    assert_eq!(read::<Segment>(json!({"input": "a.npy", "level": 2})).reading.level, Some(2));
+    let refusal = serde_json::from_value::<Segment>(json!({"level": -2})).unwrap_err();
+    assert!(refusal.to_string().starts_with("level: "), "{refusal}");
 }
 
 #[test]
@@ -132,7 +140,7 @@ fn messages_name_options_as_values() {
     assert_eq!(error.kind(), ErrorKind::InvalidOption);
 
     request.options = Options::new();
-    request.alpha = Some(slic_workflow::Alpha::Mask);
+    request.reading.alpha = Some(slic_workflow::Alpha::Mask);
     let report = Session::default().segment(&request).unwrap();
     let json = report.to_json(|remedy| format!("<{}>", remedy.name()));
     assert_eq!(json["warnings"][0], "it has no alpha band, so <alpha> masks nothing");
@@ -146,7 +154,7 @@ fn a_refusal_gives_the_least_limit_as_a_value() {
         resources.memory_limit = Some(bytes);
         Session::new(resources)
     };
-    for job in &JOBS[..4] {
+    for job in &JOBS[..5] {
         let least = folder.run(&mut limited(1000), job).unwrap_err().least_limit().expect(job);
         folder.run(&mut limited(least), job).expect(job);
     }

@@ -19,7 +19,7 @@ on_every_device!(
     labels_that_change_are_refused,
 );
 
-struct Source<'a, A> {
+pub struct Source<'a, A> {
     array: ArrayViewD<'a, A>,
     samples_read: &'a AtomicUsize,
 }
@@ -41,12 +41,12 @@ impl<A: Element + bytemuck::Pod> SlabSource for Source<'_, A> {
     }
 }
 
-fn source<A>(array: &ArrayD<A>) -> Source<'_, A> {
+pub fn source<A>(array: &ArrayD<A>) -> Source<'_, A> {
     static UNWATCHED: AtomicUsize = AtomicUsize::new(0);
     Source { array: array.view(), samples_read: &UNWATCHED }
 }
 
-struct Sink<A>(Vec<A>);
+pub struct Sink<A>(pub Vec<A>);
 
 impl PaintSink<f32> for Sink<f32> {
     fn write(&mut self, values: &[f32]) -> io::Result<()> {
@@ -112,6 +112,7 @@ impl Case {
             contrasts.push(regions.contrasts(&graph, input!(self.floats))?);
             merged.push(regions.coarsening(input!(self.integers), Until::Threshold(5000.0))?);
             merged.push(regions.coarsening(input!(self.floats), Until::Count(3))?);
+            merged.push(regions.growth(input!(self.integers), input!(self.scribbles))?);
         }
         let intensities = [regions.intensities(input!(self.integers))?, regions.intensities(input!(self.floats))?];
         let of_integers = regions.gradient_histograms(input!(self.integers), BINS)?;
@@ -160,15 +161,13 @@ impl Case {
         let [integers, floats, scribbles] =
             &[Input::from_source(sources.0), Input::from_source(sources.1), Input::from_source(sources.2)];
         let paint = |dtype, channels| Step::Paint { dtype, channels, sink_memory: 0 };
-        let mut steps = vec![
-            Step::Adjacency,
-            Step::Shapes,
-            Step::PrincipalAxes,
-            Step::Surfaces,
-            Step::Contrasts(integers),
-            Step::Contrasts(floats),
-            Step::Coarsening(integers),
-            Step::Coarsening(floats),
+        let mut steps = vec![Step::Adjacency, Step::Shapes, Step::PrincipalAxes, Step::Surfaces];
+        if self.weighs {
+            steps.extend([Step::Contrasts(integers), Step::Contrasts(floats)]);
+            steps.extend([Step::Coarsening(integers), Step::Hierarchy(floats)]);
+            steps.extend([Step::Majority(scribbles), Step::Grower(integers)]);
+        }
+        steps.extend([
             Step::Intensities(integers),
             Step::Intensities(floats),
             Step::GradientHistograms(integers, BINS),
@@ -176,15 +175,14 @@ impl Case {
             Step::Majority(scribbles),
             paint(DType::F32, *self.integers.shape().last().unwrap()),
             paint(DType::U32, 1),
-        ];
-        steps.retain(|step| self.weighs || !matches!(step, Step::Contrasts(_) | Step::Coarsening(_)));
+        ]);
         let mut regions = engine.regions_by_slabs(Input::from_source(&mut labels), options, &steps)?;
         Ok((self.measure(&mut regions, true)?, regions.engine().memory_held()))
     }
 }
 
 /// Half the stacks have 2D frames.
-fn random_stack(rng: &mut Rng) -> (ArrayD<u64>, usize) {
+pub fn random_stack(rng: &mut Rng) -> (ArrayD<u64>, usize) {
     let mut shape = Vec::from_iter((0..rng.usize(2..4)).map(|_| *rng.choice(&[1, 2, 5, 9, 12]).unwrap()));
     let axis = if rng.bool() { 0 } else { rng.usize(..=shape.len()) };
     shape.insert(axis, rng.usize(1..9));

@@ -51,9 +51,13 @@ def arrays(job: Job, device: str) -> Iterator[tuple[str, Any, str]]:
             yield name, upload(importlib.import_module(name), job.load()), "resident_ms"
 
 
-def run(args: argparse.Namespace, slic: Slic) -> list[str]:
+def require_package() -> None:
     if not importlib.util.find_spec("slic_rs"):
         raise ValueError("this needs a Python that has the package: run `pip install .`, and give --binary")
+
+
+def run(args: argparse.Namespace, slic: Slic) -> list[str]:
+    require_package()
     table = Table(
         ("input", "input", "<16"),
         ("device", "device", "<7"),

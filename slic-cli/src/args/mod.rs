@@ -7,7 +7,6 @@ mod segment;
 mod view;
 
 pub use engine::{DeviceArgs, LimitArgs, ThreadArgs};
-pub(crate) use read::fill_in;
 pub use read::{PairArgs, ReadArgs};
 pub use segment::JobArgs;
 pub use view::ViewArgs;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use slic_host::{AxisChoice, Nodata};
-use slic_workflow::Alpha;
+use slic_workflow::{Alpha, Reading};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading")]
@@ -26,6 +26,17 @@ pub struct ReadArgs {
     pub add_channel: Vec<PathBuf>,
 }
 
+impl ReadArgs {
+    pub fn reading(self) -> Reading {
+        let mut reading = Reading::default();
+        reading.series = self.series;
+        reading.level = self.level;
+        reading.alpha = self.alpha;
+        reading.add_channel = self.add_channel;
+        reading
+    }
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading")]
 pub struct PairArgs {
@@ -41,16 +52,3 @@ pub struct PairArgs {
     #[command(flatten)]
     pub read: ReadArgs,
 }
-
-/// Moves [`PairArgs`] into a request, whose fields have the flags' names.
-macro_rules! fill_in {
-    ($request:ident, $pair:expr) => {
-        $request.channel_axis = $pair.channel_axis;
-        $request.nodata = $pair.nodata;
-        $request.series = $pair.read.series;
-        $request.level = $pair.read.level;
-        $request.alpha = $pair.read.alpha;
-        $request.add_channel = $pair.read.add_channel;
-    };
-}
-pub(crate) use fill_in;

@@ -84,10 +84,7 @@ impl JobArgs {
         request.overwrite = self.overwrite;
         request.mask = self.mask;
         request.seeds = self.seeds;
-        request.series = self.read.series;
-        request.level = self.read.level;
-        request.alpha = self.read.alpha;
-        request.add_channel = self.read.add_channel;
+        request.reading = self.read.reading();
         request.options = self.options.0;
         request
     }

@@ -7,13 +7,15 @@ use slic_host::AxisChoice;
 use slic_host::regions::Background;
 use slic_workflow::{Coarsen, CoarsenReport, SampleType, counted};
 
-use crate::args::{DeviceArgs, PairArgs, fill_in};
+use crate::args::{DeviceArgs, PairArgs};
 use crate::console::PrintArgs;
 use crate::progress::Progress;
 
 const EXAMPLES: &str = "\
 Examples:
   slic coarsen photo.jpg labels.npy -o objects.npy --count 20
+  slic coarsen photo.jpg labels.npy -o objects.npy --count 10,30,100 --linkage tree.csv
+  slic coarsen nuclei.tif labels.tif -o objects.tif --markers dots.tif
   slic coarsen scan.tif ws.h5:/supervoxels -o ws.h5:/objects --threshold 1500 --map objects.csv
   slic coarsen huge.zarr labels.zarr -o objects.zarr --count 5000 --memory-limit 8GiB";
 
@@ -35,17 +37,26 @@ pub struct Args {
     #[arg(long, value_name = "TYPE")]
     dtype: Option<SampleType>,
 
-    /// Merge until this many regions are left, in each frame
-    #[arg(long, value_name = "N", group = "until", allow_hyphen_values = true)]
-    count: Option<u32>,
+    /// Merge until this many regions are left, in each frame. Several counts give results that nest, each with its count in
+    /// its name, such as objects-20.tif
+    #[arg(long, value_name = "N[,N...]", value_delimiter = ',', group = "until", allow_hyphen_values = true)]
+    count: Vec<u32>,
 
     /// Merge while regions that touch have means less than this far apart, in the samples' unit
     #[arg(long, value_name = "T", group = "until", allow_hyphen_values = true)]
     threshold: Option<f64>,
 
+    /// Spread the values of this image, but for 0, across the weakest boundaries. They become the new labels
+    #[arg(long, value_name = "FILE", group = "until")]
+    markers: Option<PathBuf>,
+
     /// Write each old label and its new one, as CSV: label,new_label
     #[arg(long, value_name = "PATH")]
     map: Option<PathBuf>,
+
+    /// With --count, write every merge in the form of SciPy's linkage, as CSV: a,b,distance,regions
+    #[arg(long, value_name = "PATH")]
+    linkage: Option<PathBuf>,
 
     /// Merge each index along this axis of the input by itself [default: as `segment` recorded, or else its time axis]
     #[arg(long, value_name = "AXIS|t|none", value_parser = str::parse::<AxisChoice>, allow_hyphen_values = true)]
@@ -77,11 +88,15 @@ pub fn run(args: Args) -> Result<()> {
     request.dtype = args.dtype;
     request.count = args.count;
     request.threshold = args.threshold;
+    request.markers = args.markers;
     request.map = args.map;
+    request.linkage = args.linkage;
     request.frames = args.frames;
     request.background = args.background;
     request.overwrite = args.overwrite;
-    fill_in!(request, args.pair);
+    request.channel_axis = args.pair.channel_axis;
+    request.nodata = args.pair.nodata;
+    request.reading = args.pair.read.reading();
     let progress = Progress::new(args.print.quiet);
     let report = progress.end(progress.session(args.device.start()?).coarsen(&request))?;
     args.print.print(report, summary)
@@ -90,5 +105,10 @@ pub fn run(args: Args) -> Result<()> {
 fn summary(report: &CoarsenReport) -> String {
     let CoarsenReport { output, regions_before, device, .. } = report;
     let frames = report.frames.map_or(String::new(), |frames| format!(" in {}", counted(frames as u64, "frame")));
-    format!("{output}: {} from {regions_before}{frames} on {device}", counted(report.regions, "region"))
+    let line = |output: &str, regions| {
+        format!("{output}: {} from {regions_before}{frames} on {device}", counted(regions, "region"))
+    };
+    let mut lines = vec![line(output, report.regions)];
+    lines.extend(report.cuts.iter().skip(1).map(|cut| line(&cut.output, cut.regions)));
+    lines.join("\n")
 }

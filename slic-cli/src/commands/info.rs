@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use slic_workflow::{Info, InfoPart, Reading, Report, dimensions};
+use slic_workflow::{Info, InfoPart, Report, dimensions};
 
 use crate::args::ReadArgs;
 use crate::console;
@@ -29,12 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut reading = Reading::default();
-    reading.series = args.read.series;
-    reading.level = args.read.level;
-    reading.alpha = args.read.alpha;
-    reading.add_channel = args.read.add_channel;
-    let mut info = slic_workflow::info(&args.input, &reading)?;
+    let mut info = slic_workflow::info(&args.input, &args.read.reading())?;
     info.reword(console::flag);
     if args.json {
         return console::print_json(&info);

@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod coarsen;
+pub mod components;
 pub mod devices;
 pub mod info;
 pub mod outlines;

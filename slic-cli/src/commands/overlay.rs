@@ -7,7 +7,7 @@ use slic_host::Spacing;
 use slic_host::regions::Background;
 use slic_workflow::{Overlay, Resources};
 
-use crate::args::{PairArgs, ThreadArgs, ViewArgs, fill_in};
+use crate::args::{PairArgs, ThreadArgs, ViewArgs};
 use crate::console::PrintArgs;
 use crate::progress::Progress;
 
@@ -56,7 +56,9 @@ pub fn run(args: Args) -> Result<()> {
     request.view = args.view.view();
     request.background = args.background;
     request.spacing = args.spacing;
-    fill_in!(request, args.pair);
+    request.channel_axis = args.pair.channel_axis;
+    request.nodata = args.pair.nodata;
+    request.reading = args.pair.read.reading();
     args.threads.start(None)?;
     let progress = Progress::new(args.print.quiet);
     let report = progress.end(progress.session(Resources::default()).overlay(&request))?;

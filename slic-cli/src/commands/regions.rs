@@ -8,7 +8,7 @@ use slic_host::regions::Background;
 use slic_host::{AxisChoice, Spacing};
 use slic_workflow::{Feature, Regions, RegionsReport};
 
-use crate::args::{DeviceArgs, PairArgs, fill_in};
+use crate::args::{DeviceArgs, PairArgs};
 use crate::console::PrintArgs;
 use crate::progress::Progress;
 
@@ -128,7 +128,9 @@ pub fn run(mut args: Args) -> Result<()> {
     request.background = args.background;
     request.spacing = args.spacing;
     request.repeat = args.repeat;
-    fill_in!(request, args.pair);
+    request.channel_axis = args.pair.channel_axis;
+    request.nodata = args.pair.nodata;
+    request.reading = args.pair.read.reading();
     let progress = Progress::new(args.print.quiet);
     let reports = progress.end(progress.session(args.device.start()?).regions(&request))?;
     let print = PrintArgs { json: args.print.json || args.repeat.is_some(), ..args.print };

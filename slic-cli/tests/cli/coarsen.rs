@@ -30,6 +30,44 @@ fn writes_the_labels_and_a_map_that_paints_them() {
 }
 
 #[test]
+fn several_counts_give_a_file_or_a_dataset_each_and_one_map() {
+    let sandbox = small();
+    let cuts = [(4, array![[2, 2, 4, 0, 1], [2, 2, 3, 0, 1]]), (2, array![[2, 2, 2, 0, 1], [2, 2, 2, 0, 1]])];
+    let names = [("out.nii.gz", "out-N.nii.gz"), ("ws.h5:/cut", "ws.h5:/cut-N"), ("ws.zarr:/a/b", "ws.zarr:/a/b-N")];
+    // The second time, they replace what is there.
+    for (output, each) in names.into_iter().chain(names) {
+        let report =
+            sandbox.json(&format!("coarsen grey.npy ids.npy -o {output} --count 4,2 --map m.csv --linkage z.csv"));
+        for (index, (count, expected)) in cuts.iter().enumerate() {
+            let name = each.replace('N', &count.to_string());
+            assert_eq!(report["cuts"][index], serde_json::json!({"count": count, "output": name, "regions": count}));
+            assert_eq!(sandbox.load::<u32>(&name), expected.clone().into_dyn());
+        }
+    }
+    let map = fs::read_to_string(sandbox.path("m.csv")).unwrap();
+    assert!(map.starts_with("label,new_label-4,new_label-2\n3,1,1\n7,2,2\n8,3,2\n"), "{map}");
+    let linkage = fs::read_to_string(sandbox.path("z.csv")).unwrap();
+    assert!(linkage.starts_with("a,b,distance,regions\n1,3,2.828") && linkage.ends_with("\n0,7,inf,5\n"), "{linkage}");
+}
+
+#[test]
+fn markers_grow_and_those_that_are_lost_are_told() {
+    let sandbox = small();
+    sandbox.save("dots.npy", &array![[4u8, 0, 0, 0, 0], [0, 0, 200, 0, 0]]);
+    let report = sandbox.json("coarsen grey.npy ids.npy -o out.npy --markers dots.npy");
+    assert_eq!(sandbox.load::<u32>("out.npy"), array![[4, 4, 200, 0, 0], [4, 4, 200, 0, 0]].into_dyn());
+    assert_eq!(report["notes"][0], "no marker reaches 1 region, left as background");
+    for (dots, words) in [
+        (array![[1u8, 0, 0, 0, 0], [2, 0, 0, 0, 0]], "1 marker left out"),
+        (array![[0, 0, 0, 1, 0], [0, 0, 0, 0, 0]], "no marker lies"),
+    ] {
+        sandbox.save("dots.npy", &dots);
+        let (_, warnings) = sandbox.run("coarsen grey.npy ids.npy -o out.npy -q --markers dots.npy", 0);
+        assert!(warnings.contains(words), "{warnings}");
+    }
+}
+
+#[test]
 fn a_count_that_cannot_be_had_is_a_warning() {
     let sandbox = small();
     for (count, words) in [(1, "2 regions and not 1, since none of them touch"), (9, "5 regions and not 9")] {
@@ -78,7 +116,14 @@ fn bad_calls_leave_nothing_behind() {
     let sandbox = small();
     sandbox.save("nan.npy", &ndarray::Array2::from_shape_fn((2, 5), |at| if at == (0, 1) { f32::NAN } else { 0.0 }));
     sandbox.save("half.npy", &ndarray::Array2::from_elem((2, 5), 0.5f32));
-    let cases: [(_, _, &[_]); 12] = [
+    let cases: [(_, _, &[_]); 19] = [
+        ("grey.npy ids.npy -o out.npy --count 2,0", 2, &["--count"]),
+        ("grey.npy ids.npy -o out.npy --count 2,2", 2, &["--count", "twice"]),
+        ("grey.npy ids.npy -o out.npy --threshold 1 --linkage z.csv", 2, &["--linkage", "--count"]),
+        ("grey.npy ids.npy -o out.npy --markers scan.npy", 1, &["markers", "20 x 30 x 40", "2 x 5"]),
+        ("grey.npy ids.npy -o out.npy --markers half.npy", 1, &["markers", "whole numbers"]),
+        ("grey.npy ids.npy -o half.npy --markers half.npy", 2, &["overwrite an input"]),
+        ("grey.npy half.npy -o out.npy --markers grey.npy", 1, &["half.npy", "0.5"]),
         ("grey.npy ids.npy -o out.npy", 2, &["--count", "--threshold"]),
         ("grey.npy ids.npy -o out.npy --count 2 --threshold 1", 2, &["--count", "--threshold"]),
         ("grey.npy ids.npy -o out.npy --count 0", 2, &["--count"]),

@@ -2,6 +2,7 @@
 
 mod bench;
 mod coarsen;
+mod components;
 mod containers;
 mod every_format;
 mod frames;

@@ -32,8 +32,9 @@ pub(crate) struct RegionTask {
     /// What was given for the images.
     pub channel_axis: Option<AxisChoice>,
     nodata: Option<Nodata>,
-    /// Whether the labels are one block of a larger array, whose background may not be known yet.
-    pub is_a_block: bool,
+    /// Whether ids other than the background may be negative: in classes, and in one block of a larger array, whose
+    /// background may not be known yet.
+    pub takes_negative_ids: bool,
 }
 
 /// The labels' axis of frames: the one that is given, or that they were segmented by, or else their time axis.
@@ -112,7 +113,7 @@ impl RegionTask {
             spacing: padded_spacing(options.spacing.as_ref(), description, &spatial_axes)?,
             channel_axis: options.channel_axis.clone(),
             nodata: options.nodata,
-            is_a_block: false,
+            takes_negative_ids: false,
         })
     }
 

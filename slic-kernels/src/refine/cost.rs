@@ -18,8 +18,6 @@ pub enum Cost {
     Model { balance: Balance, reward: f64 },
     /// The distance between the mean shades, which must be below `limit`.
     Difference { limit: f64 },
-    /// What the merge adds to the squared distances of the shades from their means, as in Ward's clustering.
-    Scatter,
 }
 
 impl Cost {
@@ -39,7 +37,6 @@ impl Cost {
         };
         let (cost, has_speck) = match self {
             Self::Difference { limit } => (Some(sqrt(squared_difference())).filter(|cost| cost < limit)?, false),
-            Self::Scatter => (squared_difference() * size_a * size_b * inverse_both, false),
             Self::Model { balance, reward } => {
                 let colour = shades.fold(0.0, |sum, word| {
                     let (a, b) = (a.get_array(word), b.get_array(word));

@@ -96,6 +96,8 @@ pub struct GroupPairs {
     pub ends: Buf<u32>,
     /// The higher row, and below it the slot.
     pub grouped: Buf<u64>,
+    /// Whether the lower row takes the slot's place, which makes `grouped` a list of edges.
+    pub lists_rows: u32,
 }
 
 impl Map for GroupPairs {
@@ -111,7 +113,8 @@ impl Map for GroupPairs {
             let Some([low, high]) = self.pairs.key(slot).map(rows_of) else { continue };
             let place = self.ends.fetch_add(low as usize, 1);
             if !self.grouped.is_empty() {
-                self.grouped.set(place as usize, u64::from(high) << 32 | slot as u64);
+                let below = if self.lists_rows != 0 { u64::from(low) } else { slot as u64 };
+                self.grouped.set(place as usize, u64::from(high) << 32 | below);
             }
         }
     }
@@ -136,7 +139,7 @@ impl Map for WriteEdges {
 
     #[inline(always)]
     fn map(&self, items: impl Iterator<Item = usize>) {
-        let GroupPairs { pairs, ends, grouped } = self.groups;
+        let GroupPairs { pairs, ends, grouped, .. } = self.groups;
         for item in items {
             let entry = grouped.get(item);
             let slot = entry as u32 as usize;

@@ -86,7 +86,9 @@ impl Scale {
     fn new(kind: Kind, [count, .., least_key, greatest_key]: [u64; SampleSums::WORDS]) -> Self {
         let (least_key, word_bits) = (!least_key, count.leading_zeros().min(32));
         let (least, greatest) = (kind.value_of_key(least_key), kind.value_of_key(greatest_key));
-        let half = if kind.is_float() { greatest * 0.5 - least * 0.5 } else { (greatest_key - least_key) as f64 * 0.5 };
+        // A region without samples has its keys the wrong way round.
+        let span = greatest_key.wrapping_sub(least_key);
+        let half = if kind.is_float() { greatest * 0.5 - least * 0.5 } else { span as f64 * 0.5 };
         let per_unit = if least_key < greatest_key && half.is_finite() {
             scale_for(half.abs(), word_bits * 3 / 2 - 1)
         } else {

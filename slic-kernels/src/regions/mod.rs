@@ -16,9 +16,11 @@ pub mod key_set;
 pub mod majority;
 pub mod missing;
 pub mod paint;
+pub mod parts;
 pub mod shape;
 pub mod surface;
 pub mod tile;
+pub mod ward;
 
 use crate::Buf;
 use crate::geometry::{Area, each_axis};

@@ -3,6 +3,7 @@
 - `slic` takes the place of `skimage.segmentation.slic`, and `cuda_slic.slic` that of cuda-slic's.
 - `segment` and `Engine` have every option, and take arrays on the GPU and arrays that are larger than memory.
 - `regions` goes from labels to tables, graphs and paintings, and `outlines` to polygons.
+- `components` goes from classes to objects.
 - `segment_file`, `regions_file`, `outlines_file` and their siblings are the command's jobs, from file to file.
 - `read_image`, `open_image`, `write_image` and `write_labels` handle files, and `draw_boundaries` shows a result.
 """

@@ -2,9 +2,19 @@
 
 from . import cuda_slic
 from ._boundaries import draw_boundaries, find_boundaries
-from ._engine import Engine, Gpu, gpus, regions, segment
-from ._file_jobs import coarsen_file, outlines_file, overlay_file, paint_file, regions_file, segment_file
+from ._components import Components
+from ._engine import Engine, Gpu, components, gpus, regions, segment
+from ._file_jobs import (
+    coarsen_file,
+    components_file,
+    outlines_file,
+    overlay_file,
+    paint_file,
+    regions_file,
+    segment_file,
+)
 from ._files import ImageFile, open_image, read_image
+from ._merging import Grower, Hierarchy
 from ._native import VERSION
 from ._options import Options
 from ._outlines import Outlines
@@ -30,11 +40,14 @@ __all__ = [
     "Adjacency",
     "Centres",
     "Coarsening",
+    "Components",
     "DeviceError",
     "DeviceUnavailableError",
     "Engine",
     "FileError",
     "Gpu",
+    "Grower",
+    "Hierarchy",
     "ImageFile",
     "InputError",
     "Intensities",
@@ -54,6 +67,8 @@ __all__ = [
     "Surfaces",
     "__version__",
     "coarsen_file",
+    "components",
+    "components_file",
     "cuda_slic",
     "draw_boundaries",
     "find_boundaries",

@@ -12,6 +12,7 @@ import numpy as np
 from . import _native, _xarray
 from ._arrays import Array, as_array
 from ._attempts import attempt
+from ._components import Classes, Components
 from ._files import ImageFile, Path
 from ._kinds import foreign_kind, kind_of
 from ._matching import description_of
@@ -134,6 +135,20 @@ class Engine:
     ) -> Regions:
         """Do what `slic_rs.regions` does, on this engine."""
         return Regions(self._native, labels, background, spacing, frames, nodata)
+
+    def components(
+        self,
+        classes: Segmentation | Array,
+        *,
+        min_size: int = 0,
+        fill_holes: int = 0,
+        background: int | Literal["auto"] | None = "auto",
+        frames: int | str | None = "auto",
+        nodata: float | Literal["none"] | None = None,
+        out: Array | None = None,
+    ) -> Components:
+        """Do what `slic_rs.components` does, on this engine."""
+        return Classes(self._native, classes, nodata).components(min_size, fill_holes, background, frames, out)
 
 
 def _open_engine(*settings: Any) -> _native.Engine:
@@ -310,3 +325,46 @@ def regions(
     array = labels.labels if isinstance(labels, Segmentation) else labels
     engine = shared_engine([array], device, threads, memory_limit)
     return Regions(engine, labels, background, spacing, frames, nodata)
+
+
+def components(
+    classes: Segmentation | Array,
+    *,
+    min_size: int = 0,
+    fill_holes: int = 0,
+    background: int | Literal["auto"] | None = "auto",
+    frames: int | str | None = "auto",
+    nodata: float | Literal["none"] | None = None,
+    out: Array | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    scratch_dir: Path | None = None,
+) -> Components:
+    """Number the connected parts of each class, as `skimage.measure.label(classes, connectivity=1)` does.
+
+    Parameters
+    ----------
+    classes : array
+        Whole numbers in 2D or 3D, in any array that `segment` takes. A stored one is read by slabs, at any size.
+    min_size : int
+        Parts of fewer voxels become background.
+    fill_holes : int
+        Then each part of the background of up to this many voxels that touches only one class joins that class.
+    background : int or None
+        The value that makes no objects. By default it is 0, or for labels that record their first, the one before it.
+    frames : int, str or None
+        An axis, each index along which has objects of its own. By default it is the one that the classes record.
+    nodata : float or "none", optional
+        The value of missing voxels, which are background. By default it is the classes' own.
+    out, device, threads, memory_limit, scratch_dir
+        As for `segment`.
+
+    Examples
+    --------
+    >>> components([[5, 5, 0, 5], [0, 7, 0, 5]]).labels.tolist()
+    [[1, 1, 0, 2], [0, 3, 0, 2]]
+    """
+    array = classes.labels if isinstance(classes, Segmentation) else classes
+    engine = shared_engine([array, out], device, threads, memory_limit, scratch_dir)
+    return Classes(engine, classes, nodata).components(min_size, fill_holes, background, frames, out)

@@ -83,9 +83,20 @@ class RegionsFileOptions(Running, OnLabels, total=False):
 
 class CoarsenFileOptions(Running, OnLabels, total=False):
     frames: int | str | None
-    count: int | None
+    count: int | Sequence[int] | None
     threshold: float | None
+    markers: Path | None
     map: Path | None
+    linkage: Path | None
+    dtype: DTypeLike | None
+
+
+class ComponentsFileOptions(Running, total=False):
+    min_size: int | None
+    fill_holes: int | None
+    frames: int | str | None
+    background: int | Literal["auto"] | None
+    nodata: float | Literal["none"] | None
     dtype: DTypeLike | None
 
 
@@ -117,7 +128,7 @@ def _plain(value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, np.ndarray | np.generic):
         return _plain(value.tolist())
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [_plain(each) for each in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
@@ -206,11 +217,20 @@ def regions_file(
 
 
 def coarsen_file(input: Path, labels: Path, output: Path | None, **options: Unpack[CoarsenFileOptions]) -> Report:
-    """Merge the regions of a file of labels down to `count` or up to `threshold`, as `slic coarsen` does.
+    """Merge the regions of a file of labels to `count`, up to `threshold` or around `markers`, as `slic coarsen` does.
+
+    The keywords are that command's flags, with several counts as a list, and it returns what `--json` prints.
+    """
+    report: Report = _run("coarsen", {"input": input, "labels": labels, "output": output}, options, CoarsenFileOptions)
+    return report
+
+
+def components_file(input: Path, output: Path, **options: Unpack[ComponentsFileOptions]) -> Report:
+    """Number the connected parts of each class in a file of any size, as `slic components` does.
 
     The keywords are that command's flags, and it returns what `--json` prints.
     """
-    report: Report = _run("coarsen", {"input": input, "labels": labels, "output": output}, options, CoarsenFileOptions)
+    report: Report = _run("components", {"input": input, "output": output}, options, ComponentsFileOptions)
     return report
 
 

@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from ._description import Description
 from ._files import ImageFile
 from ._kinds import kind_of
 from ._matching import Laid, Target
+from ._merging import Grower, Hierarchy
 from ._options import PerAxis
 from ._outlines import Outlines, Table
 from ._results import Segmentation
@@ -105,7 +107,8 @@ class Coarsening:
     """What has become of n regions that were merged."""
 
     labels: Array
-    """`uint32`. They count from 1 in each frame, in the order of the lowest old ids, and the background is 0."""
+    """`uint32`. They count from 1 in each frame, in the order of the lowest old ids, and the background is 0. After
+    `grow` they are the markers' values."""
     new_ids: Array
     """(n,): the new label of each region."""
     counts: Array
@@ -482,10 +485,66 @@ class Regions:
         if count is not None and (others := found["counts"][found["counts"] != count]).size:
             message = f"count is {count}, but the nearest that these regions allow is {others[0]}"
             warnings.warn(message, SlicWarning, stacklevel=2)
+        return self._coarsening(found, out)
+
+    def _coarsening(self, found: dict[str, NDArray[Any]], out: Array | None) -> Coarsening:
         labels = self._painted(found["new_ids"], 0, out)
         if out is None:
             labels = self._like_template(labels, 1)
         return Coarsening(labels, **self._like_labels(found), _description=self._description_of_labels(1))
+
+    def hierarchy(self, image: Array, *, channel_axis: ChannelAxis = "auto") -> Hierarchy:
+        """Merge regions that touch all the way, by Ward's rule. The result can be cut at any count in milliseconds."""
+        native = self._measure("hierarchy", self._laid(image, channel_axis))
+        return Hierarchy(native, partial(self._kind.from_numpy, self._labels))
+
+    def grower(self, image: Array, *, channel_axis: ChannelAxis = "auto") -> Grower:
+        """Weigh the regions' boundaries in an image, so that markers can be grown again and again."""
+        native = self._measure("grower", self._laid(image, channel_axis))
+        return Grower(native, partial(self._kind.from_numpy, self._labels))
+
+    def grow(
+        self, image: Array, markers: Array, *, channel_axis: ChannelAxis = "auto", out: Array | None = None
+    ) -> Coarsening:
+        """Spread markers over the regions, across the weakest boundaries in an image first.
+
+        `markers` has the labels' shape, a number for each object, and 0 elsewhere. A region starts with its commonest
+        one. Markers stop only at each other and at the background, so mark what lies around the objects too.
+        """
+        laid = self._laid(image, channel_axis)
+        marks = self._laid(markers, None)
+        if out is not None:
+            _arrays.check_out(out, [self._labels, _arrays.as_array(image), _arrays.as_array(markers)])
+        given_image = _arrays.readable(laid.samples, self._limit, math.nan)
+        given_markers = _arrays.readable(marks.samples, self._limit, math.nan)
+        axis = -1 if laid.channel_axis is None else laid.channel_axis
+
+        def growth() -> tuple[dict[str, NDArray[Any]], int]:
+            image = _described(given_image, laid.description)
+            return self._native.growth(image, axis, _described(given_markers, marks.description))
+
+        found, outvoted = self._run(growth, [laid.samples, marks.samples])
+        if outvoted:
+            cause = "left out for sharing a region with another; smaller regions would keep them apart"
+            warnings.warn(f"{outvoted} marker{'s' * (outvoted > 1)} {cause}", SlicWarning, stacklevel=2)
+        return self._coarsening(found, out)
+
+    def rows_of(self, ids: Array, frame: int = 0) -> NDArray[np.int64]:
+        """Give the row of each of some labels of a frame, or -1 where there is none, as for the background.
+
+        `ids` may be the label under a click, or the slice in view: `np.append(values, fill)[rows]` then paints it.
+        """
+        if not 0 <= frame < len(self._offsets) - 1:
+            raise OptionError(f"frame is {frame}, but must be from 0 to {len(self._offsets) - 2}")
+        first, end = self._offsets[frame : frame + 2]
+        known = self._ids[first:end]
+        ids = _arrays.to_numpy(ids, -1)
+        if first == end:
+            return np.full(ids.shape, -1, np.int64)
+        with np.errstate(invalid="ignore"):
+            sought = ids.astype(known.dtype)
+        places = np.searchsorted(known[:-1], sought)
+        return np.where((known[places] == sought) & (sought == ids), first + places, -1)
 
     def relabel(self, first: int = 1, *, out: Array | None = None) -> Array:
         """Give `uint32` labels that count up from `first` in each frame. The background is the number before."""

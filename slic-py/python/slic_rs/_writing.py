@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _arrays, _matching, _native, _storage
 from ._arrays import Array
 from ._attempts import attempt
+from ._components import Components
 from ._description import Description
 from ._files import Path
 from ._kinds import foreign_kind
@@ -36,7 +37,7 @@ class _TooLarge(InputError):
 
 
 def _own_description(source: Any) -> Description | None:
-    if isinstance(source, Segmentation | Coarsening | Regions):
+    if isinstance(source, Segmentation | Coarsening | Components | Regions):
         return source._description
     return _matching.description_of(source)
 
@@ -101,7 +102,7 @@ def _as_labels(samples: NDArray[Any], dtype: type[np.integer[Any]], background: 
 
 def write_labels(
     path: Path,
-    labels: Segmentation | Coarsening | Array,
+    labels: Segmentation | Coarsening | Components | Array,
     *,
     like: Any = None,
     dtype: DTypeLike | None = None,
@@ -115,7 +116,7 @@ def write_labels(
     ----------
     path : path
         A name such as "workspace.h5:/supervoxels" adds or replaces that dataset, and keeps the rest.
-    labels : Segmentation, Coarsening or array of whole numbers
+    labels : Segmentation, Coarsening, Components or array of whole numbers
         A result, a `DataArray` or an `ImageFile` is written in its place, with the record of its frames and its first
         label. A bare array, such as a result's `.labels`, has neither. Masked labels and NaN become the background.
     like : ImageFile, DataArray, Segmentation or Regions, optional
@@ -134,7 +135,7 @@ def write_labels(
     """
     if isinstance(like, Segmentation) and labels is like.labels:
         labels, like = like, None
-    array = _arrays.as_array(labels.labels if isinstance(labels, Segmentation | Coarsening) else labels)
+    array = _arrays.as_array(labels.labels if isinstance(labels, Segmentation | Coarsening | Components) else labels)
     description = _own_description(labels) or Description()
     if like is not None:
         placed = _description_like(like, array.shape)

@@ -1,10 +1,10 @@
 //! The labels' axes, as requests name them.
 
-use slic_host::{Message, message};
+use slic_host::{AxisChoice, Message, SlabSource, message};
 use slic_io::{AxisRole, NamedAxis};
 
 use super::ImageFile;
-use crate::error::Error;
+use crate::error::{Context, Error, Result};
 use crate::text::dimensions;
 
 /// The names of axes that a file does not name, from the last.
@@ -53,5 +53,15 @@ impl LabelAxes {
         let names: Vec<_> = self.named.iter().map(NamedAxis::name).collect();
         let names = if names.contains(&"") { String::new() } else { format!(" and the axes {}", names.join(", ")) };
         Error::option(message!(cause, format!("; the labels have shape {}{names}", dimensions(&self.shape))))
+    }
+}
+
+impl ImageFile {
+    /// The axis of frames that is asked for, in labels. Those have no channels, so axes without names go by their places too.
+    pub fn find_frames(&self, asked: &AxisChoice) -> Result<Option<usize>> {
+        let axes = LabelAxes::of(self);
+        let by_the_engines_rule = self.image.description().frame_axis(self.shape(), Some(asked), None);
+        let by_place = axes.find(&asked.to_string(), &axes.all()).filter(|_| axes.shape.len() > 2);
+        by_the_engines_rule.or_else(|error| by_place.map(Some).ok_or(error)).context(self.path.display())
     }
 }

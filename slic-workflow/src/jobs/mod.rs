@@ -1,6 +1,7 @@
 //! One module for each job, with its request, its report and its method of [`Session`](crate::Session).
 
 mod coarsen;
+mod components;
 mod info;
 mod outlines;
 mod overlay;
@@ -8,7 +9,8 @@ mod paint;
 mod regions;
 mod segment;
 
-pub use coarsen::{Coarsen, CoarsenReport};
+pub use coarsen::{Coarsen, CoarsenReport, Cut};
+pub use components::{Components, ComponentsReport};
 pub use info::{Info, InfoPart, info};
 pub use outlines::{ChosenPlane, Outlines, OutlinesReport};
 pub use overlay::{Overlay, OverlayReport};

@@ -13,7 +13,7 @@ use crate::outputs::{PICTURE_FORMATS, check_format, guard, require, unless_chang
 use crate::overlay::{Backdrop, Hints, Picture, View};
 use crate::report::{plain_report, texts};
 use crate::session::{Session, Workbench};
-use crate::values::{Alpha, Reading};
+use crate::values::{Reading, deserialize_flat};
 
 /// A request to draw labels or classes on their image, for [`Session::overlay`].
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -36,14 +36,9 @@ pub struct Overlay {
     pub channel_axis: Option<AxisChoice>,
     /// The value of the image's missing samples, in place of the file's. With `none`, no file has any.
     pub nodata: Option<Nodata>,
-    /// See [`Reading::series`].
-    pub series: Option<usize>,
-    /// See [`Reading::level`]. The default is the labels' level.
-    pub level: Option<usize>,
-    /// See [`Reading::alpha`].
-    pub alpha: Option<Alpha>,
-    /// See [`Reading::add_channel`].
-    pub add_channel: Vec<PathBuf>,
+    /// Which part of the image's file is read. The default level is that of the labels.
+    #[serde(flatten, deserialize_with = "deserialize_flat")]
+    pub reading: Reading,
 }
 
 impl Overlay {
@@ -107,17 +102,11 @@ impl Session<'_> {
 }
 
 fn overlay(request: &Overlay, bench: &Workbench<'_, '_>) -> Result<OverlayReport> {
-    let scratch_dir = bench.resources.scratch_dir.clone();
+    let scratch_dir = bench.resources.scratch_dir.as_ref();
     let mut pair = Pair::open(&PairRequest {
         image: &request.input,
         labels: &request.labels,
-        reading: Reading {
-            series: request.series,
-            level: request.level,
-            alpha: request.alpha,
-            add_channel: request.add_channel.clone(),
-            scratch_dir,
-        },
+        reading: request.reading.unpacking_in(scratch_dir),
         channel_axis: request.channel_axis.as_ref(),
         nodata: request.nodata,
     })?;

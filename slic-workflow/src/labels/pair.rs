@@ -54,6 +54,14 @@ impl Pair {
         if knowledge(&self.labels) > knowledge(&self.image) { &self.labels } else { &self.image }.label_grid()
     }
 
+    /// Opens scribbles or markers on the labels' voxels. A `nodata` value that the request gives is only the image's.
+    pub fn open_marks(&self, path: &Path, nodata: Option<Nodata>) -> Result<ImageFile> {
+        let marks = ImageFile::open_as_labels(path, self.labels.reading.scratch_dir.as_ref())?;
+        let mut marks = marks.laid_voxel_for_voxel(&self.grid(), &self.labels.path.display().to_string())?;
+        marks.heed_all_that_is_missing(nodata.filter(|&nodata| nodata == Nodata::None))?;
+        Ok(marks)
+    }
+
     /// What was left out of the two files.
     pub fn notes(&self) -> Vec<Message> {
         let mut of_image = notes_on_reading(&self.image, true);
@@ -66,13 +74,10 @@ impl Pair {
         of_image.chain(notes_on_a_companion(&self.labels).into_iter().map(|note| named(&self.labels, note))).collect()
     }
 
-    /// The labels' axis of frames where none is asked for: the one that they record, or else an axis of time, unless they
-    /// were segmented as one volume.
+    /// The labels' axis of frames where none is asked for.
     pub fn usual_frames(&self) -> Option<usize> {
-        let rank = self.labels.shape().len();
-        let may_be_a_movie = rank == MOST_AXES || (rank == 3 && self.record.start_label.is_none());
         let time = [&self.image, &self.labels].into_iter().find_map(|file| LabelAxes::of(file).time());
-        self.record.frames.or(time.filter(|_| may_be_a_movie))
+        self.record.usual_frames(self.labels.shape().len(), time)
     }
 
     /// Settles the labels' axis of frames: the image's that is `asked` for, or else the usual one.

@@ -63,6 +63,13 @@ impl Record {
         self.start_label.map(|first| i128::from(first) - 1)
     }
 
+    /// The axis of frames where none is asked for, in labels with so many axes: the one that they record, or else their axis of
+    /// `time`, unless they were segmented as one volume.
+    pub(crate) fn usual_frames(&self, rank: usize, time: Option<usize>) -> Option<usize> {
+        let may_be_a_movie = rank > 3 || (rank == 3 && self.start_label.is_none());
+        self.frames.or(time.filter(|_| may_be_a_movie))
+    }
+
     pub(crate) fn labelling(&self) -> Option<Labelling> {
         self.start_label.map(|start_label| Labelling { frame_axis: self.frames, start_label })
     }

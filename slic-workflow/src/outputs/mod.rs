@@ -33,6 +33,20 @@ pub(crate) fn check_format(option: &'static str, path: &Path, allowed: &[&str], 
     Err(Error::option(message!(format!("{}: ", path.display()), Remedy::option(option), takes)))
 }
 
+/// The name of one of several results: `suffix` comes before the ending of a file of labels, or after a dataset's name.
+pub(crate) fn with_suffix(labels: &Path, suffix: &str) -> PathBuf {
+    let location = Location::parse(labels);
+    if let Some(dataset) = location.dataset() {
+        return Location::new(location.file(), Some(&format!("{}{suffix}", dataset.trim_end_matches('/')))).to_path();
+    }
+    let name = labels.file_name().unwrap_or_default().to_string_lossy();
+    let lower_case = name.to_ascii_lowercase();
+    let stems = Format::label_endings().filter_map(|ending| lower_case.strip_suffix(ending)?.strip_suffix('.'));
+    let stem_len = stems.map(str::len).min().or(name.rfind('.')).unwrap_or(name.len());
+    let (stem, ending) = name.split_at(stem_len);
+    labels.with_file_name(format!("{stem}{suffix}{ending}"))
+}
+
 /// Checks that a request has named a file that it needs.
 pub(crate) fn require(option: &'static str, path: &Path) -> Result<()> {
     if path.as_os_str().is_empty() {

@@ -5,9 +5,10 @@ use std::io;
 use ndarray::{ArrayBase, ArrayViewMut, DataMut, Dimension};
 
 use super::PaintSink;
-use crate::runtime::DeviceSpan;
-use crate::transfer::Target;
-use crate::{DeviceArray, Element, LabelSink, Output, PinnedArray};
+use crate::plan::RegionTask;
+use crate::runtime::{DeviceSpan, Stream};
+use crate::transfer::{Delivery, Target};
+use crate::{DeviceArray, Element, Error, LabelSink, Output, PinnedArray, Result};
 
 /// A place to paint. It converts from a mutable `ndarray` array or view in C order, a [`PinnedArray`] or a
 /// [`DeviceArray`], and for labels from an [`Output`].
@@ -22,6 +23,20 @@ pub(super) enum Surface<'a, A> {
     Host(Option<&'a mut [A]>),
     Device(DeviceSpan),
     Sink(super::Unshared<Box<dyn PaintSink<A> + 'a>>),
+}
+
+impl<A> Surface<'_, A> {
+    /// How a painting of these labels gets there.
+    pub(super) fn delivery(&mut self, stream: &Stream, task: &RegionTask, channels: usize) -> Delivery {
+        match self {
+            Self::Host(_) => Delivery::to_host(stream),
+            Self::Device(_) => Delivery::to_device(),
+            Self::Sink(sink) => {
+                let plane_bytes = task.plane() * channels * size_of::<A>();
+                Delivery::to_sink(stream, task.planes(), plane_bytes, sink.get().working_memory())
+            }
+        }
+    }
 }
 
 /// A sink that is only borrowed.
@@ -56,6 +71,17 @@ impl PaintSink<u32> for Borrowed<'_, dyn LabelSink + '_> {
 }
 
 impl<'a, A: Element> Canvas<'a, A> {
+    /// Fails unless it can take a painting of this shape.
+    pub(super) fn check(&self, shape: &[usize]) -> Result<()> {
+        if let Some(given) = self.shape.as_ref().filter(|&given| given != shape) {
+            return Err(Error::input(format!("the output has shape {given:?}, but must have shape {shape:?}")));
+        }
+        if let Surface::Host(None) = self.surface {
+            return Err(Error::input("the output must be contiguous and in C order"));
+        }
+        Ok(())
+    }
+
     /// A painting that is written by slabs.
     pub fn from_sink(sink: &'a mut dyn PaintSink<A>) -> Self {
         Self { shape: None, surface: Surface::Sink(super::Unshared(Box::new(Borrowed(sink)))) }

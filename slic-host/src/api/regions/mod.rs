@@ -1,4 +1,4 @@
-//! From labels to features and graphs: region tables, adjacency, texture, pooling, painting and merging.
+//! From labels to features and graphs: region tables, adjacency, texture, pooling, painting, merging and objects.
 //!
 //! [`Engine::regions`] gives each region of a 2D or 3D label array a *row*, in the order of the ids. Every result has
 //! its rows in that order, and the same bits on the GPU and on the CPU.
@@ -26,6 +26,7 @@
 
 mod canvas;
 mod coarsen;
+mod components;
 mod outlines;
 mod paint;
 mod step;
@@ -38,10 +39,9 @@ use crate::drivers::regions::{Driver, State};
 use crate::plan::RegionTask;
 use crate::stages::regions::intensities::STATISTICS;
 pub use crate::values::regions::{
-    Adjacency, Background, Coarsening, Contrasts, Intensities, Majority, PaintSink, PrincipalAxes, RegionOptions,
-    Shapes, Until,
+    Adjacency, Background, Coarsening, ComponentOptions, Components, Contrasts, Grower, Hierarchy, Intensities,
+    Majority, Outline, OutlineSink, PaintSink, PrincipalAxes, RegionOptions, Shapes, Surfaces, Until,
 };
-pub use crate::values::regions::{Outline, OutlineSink, Surfaces};
 use crate::{Engine, Error, Input, Result};
 
 /// The regions of a label array, on an engine's device. It comes from [`Engine::regions`], and holds that engine until

@@ -3,6 +3,7 @@
 use ndarray::Array1;
 use slic_kernels::NONE;
 
+use super::paint::painter_of;
 use super::{Canvas, Outline, OutlineSink, PaintSink, Regions};
 use crate::Result;
 use crate::drivers::outlines::{Census, Tracer, bands};
@@ -54,6 +55,6 @@ impl Regions<'_> {
     /// Gives a sink each pixel's row, one frame after another.
     fn paint_rows(&mut self, sink: &mut dyn PaintSink<u32>) -> Result<()> {
         let rows = Array1::from_iter(0..self.len() as u32);
-        self.paint_in_order(&rows, NONE, Canvas::from_sink(sink).surface)
+        self.fill_in_order(Canvas::from_sink(sink).surface, 1, &mut painter_of(&rows, NONE))
     }
 }

@@ -4,11 +4,28 @@ use ndarray::{Array1, ArrayD, ArrayRef, ArrayViewMut, Axis, Dimension, aview0};
 
 use super::canvas::{Canvas, Surface};
 use super::{PaintSink, Regions};
-use crate::drivers::regions::Painting;
+use crate::drivers::regions::{Driver, Painting};
 use crate::runtime::{Cpu, Strided};
 use crate::stages::regions::zeros;
 use crate::transfer::{Delivery, Store};
 use crate::{Element, Error, Result};
+
+/// Paints the voxels in the kernels' order.
+pub(super) type Painter<'a> = dyn FnMut(&mut Driver<'_, '_>, Delivery, Store<'_, u8>) -> Result<()> + 'a;
+
+/// The [`Painter`] that gives each region its value or its row of values, and the background `fill`.
+pub(super) fn painter_of<A: Element, D: Dimension>(
+    values: &ArrayRef<A, D>,
+    fill: A,
+) -> impl FnMut(&mut Driver<'_, '_>, Delivery, Store<'_, u8>) -> Result<()> {
+    move |driver, delivery, store| {
+        let channels = values.shape().get(1).copied().unwrap_or(1);
+        let fill = aview0(&fill);
+        let background = Strided::of(fill.broadcast(channels).expect("a scalar broadcasts")).in_order(None, None);
+        let rows = Strided::of(values.view()).in_order(None, None);
+        driver.paint(Painting { delivery, dtype: A::DTYPE, channels }, [&background, &rows], store)
+    }
+}
 
 impl Regions<'_> {
     /// Gives each voxel its region's value, and the background `fill`. `values` has one value or one row for each
@@ -26,15 +43,22 @@ impl Regions<'_> {
         fill: A,
         canvas: impl Into<Canvas<'b, A>>,
     ) -> Result<()> {
-        let (Canvas { shape: given, surface }, shape) = (canvas.into(), self.painted_shape(values.shape())?);
-        if let Some(given) = given.filter(|given| *given != shape) {
-            return Err(Error::input(format!("the output has shape {given:?}, but must have shape {shape:?}")));
-        }
-        if let Surface::Host(None) = surface {
-            return Err(Error::input("the output must be contiguous and in C order"));
-        }
+        let canvas = canvas.into();
+        canvas.check(&self.painted_shape(values.shape())?)?;
+        self.fill(canvas, values.shape().get(1).copied(), &mut painter_of(values, fill))
+    }
+
+    /// Lets a painter fill a canvas that has the labels' shape, and perhaps a last axis of so many channels.
+    pub(super) fn fill<A: Element>(
+        &mut self,
+        Canvas { surface, .. }: Canvas<'_, A>,
+        channel_axis: Option<usize>,
+        painter: &mut Painter<'_>,
+    ) -> Result<()> {
+        let shape = [self.shape(), channel_axis.as_slice()].concat();
+        let channels = channel_axis.unwrap_or(1);
         if self.state.task.is_in_order() {
-            return self.paint_in_order(values, fill, surface);
+            return self.fill_in_order(surface, channels, painter);
         }
         if let Surface::Device(_) = surface {
             return Err(Error::input("an array on the device must have its frames first"));
@@ -43,7 +67,7 @@ impl Regions<'_> {
         let (axis, mut stacked_shape) = (self.state.task.slab_axis, shape.clone());
         stacked_shape[..=axis].rotate_right(1);
         let mut stacked: ArrayD<A> = zeros(self.engine().stream(), stacked_shape)?;
-        self.paint_in_order(values, fill, Surface::Host(stacked.as_slice_mut()))?;
+        self.fill_in_order(Surface::Host(stacked.as_slice_mut()), channels, painter)?;
         let mut order = Vec::from_iter(0..shape.len());
         order[..=axis].rotate_left(1);
         let painted = stacked.permuted_axes(order);
@@ -63,41 +87,33 @@ impl Regions<'_> {
         }
     }
 
-    pub(super) fn paint_in_order<A: Element, D: Dimension>(
+    pub(super) fn fill_in_order<A: Element>(
         &mut self,
-        values: &ArrayRef<A, D>,
-        fill: A,
-        surface: Surface<'_, A>,
+        mut surface: Surface<'_, A>,
+        channels: usize,
+        painter: &mut Painter<'_>,
     ) -> Result<()> {
-        let (mut driver, channels) = (self.driver(), values.shape().get(1).copied().unwrap_or(1));
-        let (stream, task) = (&driver.runtime.stream, &driver.state.task);
-        let (delivery, store) = match surface {
-            Surface::Device(span) => {
-                (Delivery::to_device(), Store::InPlace(span.samples(stream, A::DTYPE, task.voxels() * channels)?))
-            }
+        let mut driver = self.driver();
+        let stream = &driver.runtime.stream;
+        let task = &driver.state.task;
+        let delivery = surface.delivery(stream, task, channels);
+        let store = match surface {
+            Surface::Device(span) => Store::InPlace(span.samples(stream, A::DTYPE, task.voxels() * channels)?),
             Surface::Host(target) => {
                 let target = target.unwrap_or_default();
-                // SAFETY: the slice is borrowed alone, and the bytes that arrive are those of the palette's `A`s.
+                // SAFETY: the slice is borrowed alone, and the bytes that arrive are those of the painter's `A`s.
                 let bytes = unsafe { std::slice::from_raw_parts_mut(target.as_mut_ptr().cast(), size_of_val(target)) };
-                (Delivery::to_host(stream), Store::host(stream, bytes))
+                Store::host(stream, bytes)
             }
-            Surface::Sink(mut sink) => {
-                let plane_bytes = task.plane() * channels * size_of::<A>();
-                let delivery = Delivery::to_sink(stream, task.planes(), plane_bytes, sink.get().working_memory());
-                let store = Store::sink(move |bytes| {
-                    // SAFETY: the bytes are copies of the palette's `A`s, in memory that is aligned for any sample.
-                    let (&[], values, &[]) = (unsafe { bytes.align_to::<A>() }) else {
-                        unreachable!("a writer hands over whole planes")
-                    };
-                    append(&stream.cpu, &mut **sink.get(), values)
-                });
-                (delivery, store)
-            }
+            Surface::Sink(mut sink) => Store::sink(move |bytes| {
+                // SAFETY: the bytes are copies of the painter's `A`s, in memory that is aligned for any sample.
+                let (&[], values, &[]) = (unsafe { bytes.align_to::<A>() }) else {
+                    unreachable!("a writer hands over whole planes")
+                };
+                append(&stream.cpu, &mut **sink.get(), values)
+            }),
         };
-        let fill = aview0(&fill);
-        let background = Strided::of(fill.broadcast(channels).expect("a scalar broadcasts")).in_order(None, None);
-        let rows = Strided::of(values.view()).in_order(None, None);
-        driver.paint(Painting { delivery, dtype: A::DTYPE, channels }, [&background, &rows], store)
+        painter(&mut driver, delivery, store)
     }
 
     /// Labels in which row `r` is `first + r`, and the background is the number before `first` (`u32::MAX` before 0).

@@ -31,6 +31,10 @@ pub enum Step<'a> {
     Majority(&'a Input<'a>),
     /// [`Regions::coarsening`].
     Coarsening(&'a Input<'a>),
+    /// [`Regions::hierarchy`].
+    Hierarchy(&'a Input<'a>),
+    /// [`Regions::grower`]. After a step for the majority of the markers, it is [`Regions::growth`] too.
+    Grower(&'a Input<'a>),
     /// [`Regions::set_channel_axis`].
     ChannelAxis(isize),
     /// [`Regions::paint_into`] or [`Regions::relabel_into`] a sink.
@@ -60,6 +64,14 @@ pub(super) fn demands(stream: &Stream, task: &RegionTask, steps: &[Step<'_>]) ->
             Step::Majority(scribbles) => Demand::majority(header(scribbles)?)?,
             Step::Coarsening(image) => {
                 demands.extend(Demand::coarsening(header(image)?));
+                continue;
+            }
+            Step::Hierarchy(image) => {
+                demands.extend(Demand::hierarchy(header(image)?));
+                continue;
+            }
+            Step::Grower(image) => {
+                demands.extend(Demand::grower(header(image)?));
                 continue;
             }
             Step::ChannelAxis(axis) => {

@@ -107,7 +107,7 @@ impl RegionJob {
             let labels = &mut work.arrays.borrow_mut()[0];
             let mut task = RegionTask::new(labels.shape(), labels.dtype(), None, &RegionOptions::new())?;
             task.ids = self.task.ids.for_a_block();
-            task.is_a_block = true;
+            task.takes_negative_ids = true;
             if labels.dtype() != self.dtype || task.axes != self.task.axes {
                 return Err(Error::input("a chunk's type or axes are not those that its array declares"));
             }

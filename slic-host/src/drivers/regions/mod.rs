@@ -4,6 +4,9 @@
 //! reads the labels again and looks their rows up. Every step then takes its table, and cuts its slabs to fit the rest.
 
 mod coarsen;
+mod components;
+mod easel;
+mod grow;
 mod room;
 mod sizing;
 mod steps;
@@ -176,6 +179,13 @@ impl Driver<'_, '_> {
 }
 
 impl State {
+    /// A region, as a message names it.
+    fn name_of(&self, row: usize) -> String {
+        let frame = self.ids.frame_offsets.partition_point(|&first| first <= row) - 1;
+        let frame = self.task.frame_axis.map_or(String::new(), |_| format!(" of frame {frame}"));
+        format!("region {}{frame}", self.ids.of_row[row])
+    }
+
     fn row_source(&self) -> RowSource<'_> {
         let finder = || RowSource::Labels(self.finder.as_ref().expect("a step prepares its rows"));
         self.rows.as_deref().map_or_else(finder, RowSource::Kept)

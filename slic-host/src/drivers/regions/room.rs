@@ -110,7 +110,8 @@ impl<'a> Driver<'a, '_> {
         };
         let mut outcome = attempt(self);
         // A sink cannot start again.
-        if lacks_room(&outcome) && self.can_drop_rows() && !matches!(demand, Demand::Paint(_)) {
+        if lacks_room(&outcome) && self.can_drop_rows() && !matches!(demand, Demand::Paint(_) | Demand::Components(..))
+        {
             self.state.rows = None;
             outcome = attempt(self);
         }

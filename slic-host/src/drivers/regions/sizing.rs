@@ -11,7 +11,9 @@ use crate::plan::RegionTask;
 use crate::runtime::{Arena, Footprint, Stream};
 use crate::stages::regions::adjacency::{self, EdgeScratch, PairSet};
 use crate::stages::regions::axes::AxesScratch;
+use crate::stages::regions::components::{self, Cleaning};
 use crate::stages::regions::contrast::ContrastSums;
+use crate::stages::regions::hierarchy::GraphSize;
 use crate::stages::regions::index::{IdScratch, IdSet, Ids, KeptRows, RowFinder};
 use crate::stages::regions::intensities::{IntensityScratch, IntensitySums};
 use crate::stages::regions::key_set::SetSize;
@@ -22,6 +24,7 @@ use crate::stages::regions::shapes::{MomentSums, ShapeScratch};
 use crate::stages::regions::surfaces::FaceSums;
 use crate::stages::regions::texture::{self, HistogramSums};
 use crate::transfer::{Delivery, Supply};
+use crate::values::regions::Grower;
 use crate::{DType, Input, Result};
 
 /// What a planner needs to know of an image that goes with the labels.
@@ -74,7 +77,10 @@ pub(crate) enum Demand {
     Histograms(Header, usize),
     Majority(Header),
     Merge(Header),
+    Hierarchy(Header),
+    Grower,
     Paint(Painting),
+    Components(Painting, Cleaning),
 }
 
 /// How many keys each set has, as far as is known.
@@ -135,6 +141,10 @@ impl Sizer<'_> {
         self.counts.pairs.unwrap_or(0)
     }
 
+    pub fn graph_size(&self, image: Header) -> GraphSize {
+        GraphSize { frames: self.task.frames, regions: self.regions(), edges: self.pairs(), channels: image.channels }
+    }
+
     pub fn traffic(&self, demand: Demand) -> Traffic {
         let labels = Some(self.labels);
         let rows =
@@ -153,7 +163,10 @@ impl Sizer<'_> {
             Demand::Intensities(image) => with(image, 0),
             Demand::Histograms(image, _) => Traffic { halo: texture::HALO, ..with(image, 1) },
             Demand::Majority(image) => Traffic { image: Some(image.supply), ..rows },
-            Demand::Merge(_) => Traffic::default(),
+            Demand::Merge(_) | Demand::Hierarchy(_) | Demand::Grower => Traffic::default(),
+            Demand::Components(painting, cleaning) => {
+                Traffic { halo: components::HALO, parts: Some(cleaning), ..self.traffic(Demand::Paint(painting)) }
+            }
             Demand::Paint(painting) => Traffic { canvas: Some((painting.delivery, painting.voxel_bytes())), ..rows },
         }
     }
@@ -171,16 +184,26 @@ impl Sizer<'_> {
             Demand::Intensities(image) => IntensityScratch::result_bytes(regions * image.channels),
             Demand::Histograms(_, bins) => HistogramSums::result_bytes(regions, bins),
             Demand::Majority(_) => MarkSet::result_bytes(regions),
-            Demand::Merge(_) => (regions + task.frames) * size_of::<u32>(),
+            // The new ids are made frame by frame, and then joined.
+            Demand::Merge(_) => (2 * regions + task.frames) * size_of::<u32>(),
+            Demand::Hierarchy(image) => self.graph_size(image).result_bytes(),
+            Demand::Grower => Grower::bytes(regions, self.pairs())[0],
+            Demand::Components(..) => task.frames * size_of::<u32>(),
             Demand::Paint(painting) => regions * painting.voxel_bytes(),
         };
         Footprint { device: 0, host: if self.charges_results { bytes as u64 } else { 0 } }
     }
 
-    /// The caller's values, and the whole painting if its frames must be put in another order.
-    pub fn beside_painting(&self, painting: Painting) -> Footprint {
+    /// The step's result, and the whole painting if its frames must be put in another order.
+    pub fn beside_painting(&self, demand: Demand, painting: Painting) -> Footprint {
         let reordered = usize::from(!self.task.is_in_order()) * self.task.voxels() * painting.voxel_bytes();
-        self.result(Demand::Paint(painting)) + Footprint { device: 0, host: reordered as u64 }
+        self.result(demand) + Footprint { device: 0, host: reordered as u64 }
+    }
+
+    /// What growing takes of the host's memory beside its result, which is among it if results do not count.
+    pub fn beside_grower(&self) -> u64 {
+        let [held, working] = Grower::bytes(self.regions(), self.pairs());
+        (working + if self.charges_results { 0 } else { held }) as u64
     }
 
     fn moments(&self) -> Footprint {
@@ -217,8 +240,14 @@ impl Sizer<'_> {
             }
             Demand::Majority(_) => (of(|a| _ = MarkSet::new(a, regions, set(counts.marks))), none),
             Demand::Merge(image) => (none, of(|a| _ = merge::scratch(a, regions, self.pairs(), image.channels))),
+            Demand::Hierarchy(image) => {
+                let size = self.graph_size(image);
+                (none, of(|a| size.count_host(a)) + of(|a| size.scratch(a)))
+            }
+            Demand::Grower => (none, of(|a| a.count_host(self.beside_grower()))),
+            Demand::Components(painting, _) => (self.beside_painting(demand, painting), none),
             Demand::Paint(painting @ Painting { dtype, channels, .. }) => {
-                (of(|a| _ = Palette::new(a, regions, dtype, channels)) + self.beside_painting(painting), none)
+                (of(|a| _ = Palette::new(a, regions, dtype, channels)) + self.beside_painting(demand, painting), none)
             }
         };
         table + self.traffic(demand).least(stream, task).1.or(finish + self.result(demand), stream)

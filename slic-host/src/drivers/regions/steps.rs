@@ -1,10 +1,11 @@
 //! The loops of the steps that follow the index.
 
 use ndarray::{Array2, Array3};
+use slic_kernels::regions::majority::LOWEST;
 use slic_kernels::regions::shape::MomentTable;
 
-use super::Driver;
 use super::sizing::{Demand, Header, Painting};
+use super::{Driver, State};
 use crate::runtime::{Arena, Stream, Strided};
 use crate::stages::regions::adjacency::{EdgeScratch, PairSet, first_slots};
 use crate::stages::regions::axes::AxesScratch;
@@ -16,7 +17,7 @@ use crate::stages::regions::paint::Palette;
 use crate::stages::regions::shapes::{MomentSums, ShapeScratch};
 use crate::stages::regions::surfaces::FaceSums;
 use crate::stages::regions::texture::{HistogramSums, check_bins};
-use crate::transfer::{Store, Writer};
+use crate::transfer::Store;
 use crate::values::regions::{Adjacency, Contrasts, Majority, PrincipalAxes, Shapes, Surfaces};
 use crate::{Error, Input, Result};
 
@@ -85,6 +86,12 @@ impl<'a> Driver<'a, '_> {
     }
 
     pub fn adjacency(&mut self) -> Result<Adjacency> {
+        let stream = &self.runtime.stream;
+        self.with_pairs(|scratch, pairs, state| scratch.finish(stream, &state.task, pairs, &state.ids.frame_offsets))
+    }
+
+    /// Finds the pairs of regions that touch, and lets `make` have their set.
+    pub(super) fn with_pairs<T>(&mut self, make: impl Fn(&EdgeScratch, &PairSet, &State) -> Result<T>) -> Result<T> {
         let ((stream, regions), demand, task) = (self.basics(), Demand::Adjacency, &self.state.task.clone());
         self.step(demand, |driver| {
             let describe = |arena: &mut Arena, size| PairSet::new(arena, task, regions, size);
@@ -97,9 +104,7 @@ impl<'a> Driver<'a, '_> {
             })?;
             let edges = *driver.state.counts.pairs.insert(pairs.count_edges(stream)?);
             let describe = |arena: &mut Arena| EdgeScratch::new(arena, edges);
-            driver.finish(demand, describe, |scratch, state| {
-                scratch.finish(stream, task, &pairs, &state.ids.frame_offsets)
-            })
+            driver.finish(demand, describe, |scratch, state| make(scratch, &pairs, state))
         })
     }
 
@@ -180,6 +185,11 @@ impl<'a> Driver<'a, '_> {
     }
 
     pub fn majority(&mut self, scribbles: &mut Input<'_>) -> Result<Majority> {
+        self.majority_of(scribbles, "scribbles", LOWEST)
+    }
+
+    /// The same for an image that errors call `what`, and whose values should not be under `lowest`.
+    pub(super) fn majority_of(&mut self, scribbles: &mut Input<'_>, what: &str, lowest: i64) -> Result<Majority> {
         let (stream, regions) = self.basics();
         let header = self.header(scribbles)?;
         let demand = Demand::majority(header)?;
@@ -193,7 +203,7 @@ impl<'a> Driver<'a, '_> {
                 })
             })?;
             driver.state.counts.marks = Some(marks.set().count(stream)?);
-            driver.finish(demand, |_| (), |(), _| marks.finish(stream))
+            driver.finish(demand, |_| (), |(), _| marks.finish(stream, what, lowest))
         })
     }
 
@@ -202,28 +212,17 @@ impl<'a> Driver<'a, '_> {
         let ((stream, regions), runtime, demand) = (self.basics(), self.runtime, Demand::Paint(painting));
         let (Painting { delivery, dtype, channels }, mut canvas) = (painting, Some(canvas));
         self.step(demand, |driver| {
-            let elsewhere = driver.sizer().beside_painting(painting);
+            let elsewhere = driver.sizer().beside_painting(demand, painting);
             let _counted = runtime.lease(|arena| arena.count_host(elsewhere.host))?;
             let palette = runtime.lease(|arena| Palette::new(arena, regions, dtype, channels))?;
             palette.fill(stream, values[0], values[1])?;
-            let traffic = driver.sizer().traffic(demand);
             let (mut sweep, state) = driver.sweep(demand, None)?;
-            let mut writer = Writer::to(runtime, canvas.take().expect("a painting has one attempt"), delivery)?;
-            writer.set_outbox(traffic.outbox(&state.task, sweep.sizes))?;
-            let (staged, mut done) = (sweep.canvas(), 0);
+            let mut easel = sweep.easel(canvas.take().expect("a painting has one attempt"), delivery)?;
             sweep.each(state.row_source(), |rows, _| {
                 let len = rows.of_voxel.len() * painting.voxel_bytes();
-                let first = done;
-                done += len;
-                match writer.in_place {
-                    Some(all) => palette.paint(stream, rows.of_voxel, all.part(first, len)),
-                    None => {
-                        palette.paint(stream, rows.of_voxel, staged.part(0, len))?;
-                        writer.deliver(first, staged.part(0, len))
-                    }
-                }
+                easel.paint(len, |bytes| palette.paint(stream, rows.of_voxel, bytes))
             })?;
-            writer.finish()
+            easel.finish()
         })
     }
 }

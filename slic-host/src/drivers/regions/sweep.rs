@@ -7,11 +7,13 @@ use slic_kernels::regions::Rows;
 use slic_kernels::regions::missing::{LeaveOut, MissingSamples};
 use slic_kernels::samples::{Kind, Samples};
 
+use super::easel::Easel;
 use crate::drivers::slabs::feed::slabs;
 use crate::plan::{Block, RegionTask};
 use crate::runtime::{Arena, Footprint, Lease, Runtime, Stream};
+use crate::stages::regions::components::{Cleaning, PartScratch};
 use crate::stages::regions::index::{KeptRows, RowFinder};
-use crate::transfer::{Delivery, Holding, Reader, Supply};
+use crate::transfer::{Delivery, Holding, Reader, Store, Supply, Writer};
 use crate::{Error, Input, Result};
 
 /// Kernels index a block with 31 bits.
@@ -35,12 +37,14 @@ pub(super) struct Traffic {
     pub twice: bool,
     /// Where a painting goes, and the bytes of one of its voxels.
     pub canvas: Option<(Delivery, usize)>,
+    /// Whether the step takes scratch to find each slab's connected parts.
+    pub parts: Option<Cleaning>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Sizes {
     /// Planes in a slab.
-    slab: u32,
+    pub slab: u32,
     /// Whether the device keeps all the image.
     resident: bool,
     /// Whether there is room to read ahead and to write behind.
@@ -73,7 +77,7 @@ impl Traffic {
     }
 
     /// In bytes.
-    pub fn outbox(&self, task: &RegionTask, sizes: Sizes) -> usize {
+    fn outbox(&self, task: &RegionTask, sizes: Sizes) -> usize {
         usize::from(sizes.overlap && sizes.slab < task.planes()) * sizes.slab as usize * self.painted_plane(task)
     }
 
@@ -94,6 +98,7 @@ impl Traffic {
             + reader(self.image, sizes.resident)
             + Footprint::of(|arena| self.scratch(arena, task, sizes))
             + Footprint::of(|arena| self.canvas.map(|(to, _)| to.scratch::<u8>(arena, self.outbox(task, sizes))))
+            + Footprint::of(|arena| self.parts.map(|cleaning| PartScratch::new(arena, task, cleaning, sizes.slab)))
     }
 
     /// The sizes that need the least, and what they need.
@@ -183,9 +188,14 @@ impl<'a> Sweep<'a> {
         Ok(Self { runtime, task, traffic, sizes, readers, scratch })
     }
 
-    /// Room for a painted slab on its way to the canvas.
-    pub fn canvas(&self) -> Buf<u8> {
-        self.scratch.canvas
+    /// The way of the painted slabs to their canvas.
+    pub fn easel<'c>(&self, canvas: Store<'c, u8>, delivery: Delivery) -> Result<Easel<'c>>
+    where
+        'a: 'c,
+    {
+        let mut writer = Writer::to(self.runtime, canvas, delivery)?;
+        writer.set_outbox(self.traffic.outbox(self.task, self.sizes))?;
+        Ok(Easel::new(writer, self.scratch.canvas))
     }
 
     fn bring(&mut self, planes: Range<u32>) -> Result<Piece> {

@@ -135,7 +135,6 @@ impl<'a> Coarsener<'a> {
         let one_in = match cost {
             Cost::Model { .. } => 0,
             Cost::Difference { .. } => (LARGE_GRAPH / graph.totals.segments).max(2) as u32,
-            Cost::Scatter => 2,
         };
         stream.map(Price { graph, cost, balances })?;
         stream.run(Pick(picks))?;

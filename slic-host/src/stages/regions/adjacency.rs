@@ -1,5 +1,6 @@
 //! The graph of the regions that touch.
 
+use ndarray::Array2;
 use slic_kernels::Buf;
 use slic_kernels::rank::Scan;
 use slic_kernels::regions::Rows;
@@ -65,7 +66,7 @@ impl PairSet {
 
     /// Finds where each row's edges will start, and returns the number of all.
     pub fn count_edges(&self, stream: &Stream) -> Result<usize> {
-        stream.map(GroupPairs { pairs: self.set.keys, ends: self.ends, grouped: Buf::EMPTY })?;
+        stream.map(GroupPairs { pairs: self.set.keys, ends: self.ends, grouped: Buf::EMPTY, lists_rows: 0 })?;
         stream.run(Scan { counts: self.ends, total: self.total })?;
         Ok(stream.bus().read(self.total)?[0] as usize)
     }
@@ -89,15 +90,33 @@ impl EdgeScratch {
     /// The set's edges have been counted. `offsets` has the first row of each frame.
     pub fn finish(&self, stream: &Stream, task: &RegionTask, set: &PairSet, offsets: &[usize]) -> Result<Adjacency> {
         let &Self { grouped, edges, areas } = self;
-        let groups = GroupPairs { pairs: set.set.keys, ends: set.ends, grouped };
+        let groups = GroupPairs { pairs: set.set.keys, ends: set.ends, grouped, lists_rows: 0 };
         stream.map(groups)?;
-        stream.map(WriteEdges { groups, counts: set.counts, face_areas: task.face_areas(), edges, areas })?;
+        stream.run(WriteEdges { groups, counts: set.counts, face_areas: task.face_areas(), edges, areas })?;
         let (mut edges, mut contacts) = (fetch(stream, edges, (areas.len(), 2))?, fetch(stream, areas, areas.len())?);
         let pairs = elements_mut(&mut edges).as_chunks_mut().0;
         sort_crowded(pairs, elements_mut(&mut contacts));
-        let before = |&row: &usize| pairs.partition_point(|pair| (pair[0] as usize) < row);
-        Ok(Adjacency { frame_offsets: offsets.iter().map(before).collect(), edges, contacts })
+        Ok(Adjacency { frame_offsets: edge_offsets(pairs, offsets), edges, contacts })
     }
+
+    /// Does the same with no contacts and no sorting.
+    pub fn list(&self, stream: &Stream, set: &PairSet, offsets: &[usize]) -> Result<BareGraph> {
+        let grouped = self.grouped;
+        stream.map(GroupPairs { pairs: set.set.keys, ends: set.ends, grouped, lists_rows: 1 })?;
+        let mut edges = fetch(stream, grouped.cast(), (grouped.len(), 2))?;
+        Ok(BareGraph { frame_offsets: edge_offsets(elements_mut(&mut edges).as_chunks().0, offsets), edges })
+    }
+}
+
+/// The edges of an [`Adjacency`]. Those of one lower row may be in any order.
+pub(crate) struct BareGraph {
+    pub edges: Array2<u32>,
+    pub frame_offsets: Vec<usize>,
+}
+
+/// The number of edges before each of these rows' own.
+fn edge_offsets(edges: &[[u32; 2]], rows: &[usize]) -> Vec<usize> {
+    rows.iter().map(|&row| edges.partition_point(|edge| (edge[0] as usize) < row)).collect()
 }
 
 /// Sorts the edges of the regions that have too many for the kernel.

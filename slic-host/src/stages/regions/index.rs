@@ -40,7 +40,7 @@ impl Ids {
         let before = |frame| keys.partition_point(|&key| format.frame(key) < frame);
         let frame_offsets = Vec::from_iter((0..=task.frames).map(before));
         keys.iter_mut().for_each(|key| *key = format.label(*key));
-        if !task.is_a_block {
+        if !task.takes_negative_ids {
             for (frame, ends) in frame_offsets.windows(2).enumerate() {
                 refuse_negative(task, frame, &keys[ends[0]..ends[1]])?;
             }

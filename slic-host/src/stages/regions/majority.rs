@@ -3,7 +3,7 @@
 use slic_kernels::Buf;
 use slic_kernels::regions::Rows;
 use slic_kernels::regions::by_key::SumByKey;
-use slic_kernels::regions::majority::{Commonest, Counts, HIGHEST, LOWEST, Scribbles, Shares};
+use slic_kernels::regions::majority::{Commonest, Counts, HIGHEST, Scribbles, Shares};
 use slic_kernels::regions::missing::MissingSamples;
 use slic_kernels::samples::Samples;
 
@@ -48,10 +48,11 @@ impl MarkSet {
         stream.run(SumByKey::new(Scribbles { rows, samples, missing, counts: self.best.counts }))
     }
 
-    pub fn finish(&self, stream: &Stream) -> Result<Majority> {
+    /// An error calls the image `what`, and gives `lowest` for its least value.
+    pub fn finish(&self, stream: &Stream, what: &str, lowest: i64) -> Result<Majority> {
         let best @ Commonest { counts, most, codes } = self.best;
         if stream.bus().read(counts.invalid)?[0] != 0 {
-            return Err(Error::input(format!("the scribbles must be whole numbers from {LOWEST} to {HIGHEST}")));
+            return Err(Error::input(format!("the {what} must be whole numbers from {lowest} to {HIGHEST}")));
         }
         stream.map(Commonest { codes: Buf::EMPTY, ..best })?;
         stream.map(best)?;

@@ -5,7 +5,9 @@
 
 pub(crate) mod adjacency;
 pub(crate) mod axes;
+pub(crate) mod components;
 pub(crate) mod contrast;
+pub(crate) mod hierarchy;
 pub(crate) mod index;
 pub(crate) mod intensities;
 pub(crate) mod key_set;

@@ -10,8 +10,7 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Until {
-    /// When this many regions are left, or no two touch. The merges that add least to the squared differences between
-    /// the voxels and their regions' means come first, so small regions go before large ones that differ as much.
+    /// When this many regions are left, or no two touch. It is a cut of their [hierarchy](Regions::hierarchy).
     Count(usize),
     /// When no two regions that touch have means less than this far apart, in the samples' unit. The nearest merge
     /// first, and a merged region has the mean of all its voxels.
@@ -30,16 +29,18 @@ impl Until {
     }
 }
 
-/// What became of each region. It comes from [`Regions::coarsen`].
+/// What became of each region. It comes from [`Regions::coarsen`], [`Regions::grow`] or a cut of a
+/// [hierarchy](Regions::hierarchy).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Coarsening {
     pub(crate) new_ids: Array1<u32>,
     pub(crate) counts: Array1<u32>,
+    pub(crate) outvoted: usize,
 }
 
 impl Coarsening {
     /// The new id of each row, whose old one is in [`Regions::ids`]. They count from 1 in each frame, in the order of
-    /// the lowest old ids.
+    /// the lowest old ids. After growing they are the markers' values.
     pub fn new_ids(&self) -> ArrayView1<'_, u32> {
         self.new_ids.view()
     }
@@ -47,5 +48,11 @@ impl Coarsening {
     /// The regions that are left in each frame. Labels without frames are one frame.
     pub fn counts(&self) -> ArrayView1<'_, u32> {
         self.counts.view()
+    }
+
+    /// After growing, how often a marker was left out of a region because another is commoner there. Smaller regions would
+    /// keep the two apart.
+    pub fn outvoted_markers(&self) -> usize {
+        self.outvoted
     }
 }

@@ -1,12 +1,19 @@
 //! The options and the results of regions.
 
 mod coarsening;
+mod components;
+mod grower;
+mod hierarchy;
 mod options;
 mod outline;
 mod sink;
 mod tables;
 
 pub use coarsening::{Coarsening, Until};
+pub use components::{ComponentOptions, Components};
+pub use grower::Grower;
+pub use hierarchy::Hierarchy;
+pub(crate) use hierarchy::{Link, Tree};
 pub use options::{Background, RegionOptions};
 pub(crate) use outline::Ring;
 pub use outline::{Outline, OutlineSink};

@@ -45,6 +45,10 @@ def _offsets(frames: list[NDArray[Any]]) -> NDArray[np.int64]:
     return np.array([0, *itertools.accumulate(map(len, frames))], np.int64)
 
 
+def _refuse(name: str) -> NoReturn:
+    raise NotImplementedError(f"{name} cannot be used with Dask; slic_rs.regions does it by slabs")
+
+
 class _Measurer:
     """Stands in for the extension's regions, with the same results from graphs of tasks."""
 
@@ -123,8 +127,7 @@ class _Measurer:
 
     def __getattr__(self, name: str) -> NoReturn:
         if not name.startswith("_") and hasattr(_native.Regions, name):
-            name = {"weighted_adjacency": "adjacency with an image", "coarsening": "coarsen"}.get(name, name)
-            raise NotImplementedError(f"{name} cannot be used with Dask; slic_rs.regions does it by slabs")
+            _refuse({"weighted_adjacency": "adjacency with an image", "coarsening": "coarsen"}.get(name, name))
         raise AttributeError(name)
 
 
@@ -168,7 +171,7 @@ class Regions(_regions.Regions):
 
     It is a `slic_rs.Regions` with the same results. Images are Dask arrays, or are made into them. Tables and the
     adjacency are computed at once, and are NumPy's. Paintings are Dask arrays. Gradient histograms, scribbles,
-    contrasts, surfaces, outlines and coarsening are refused.
+    contrasts, surfaces, outlines, coarsening and growing are refused.
     """
 
     def __init__(
@@ -229,6 +232,10 @@ class Regions(_regions.Regions):
             name = f"slic-paint-{tokenize(run, labels, shared)}"
             frames.append(da.map_blocks(run, labels, shared, chunks=chunks, meta=empty, name=name))
         return frames[0] if on.axis is None else da.stack(frames, on.axis)
+
+    def grow(self, image: Array, markers: Array, **_: Any) -> NoReturn:
+        """It is refused."""
+        _refuse("grow")
 
     def relabel(self, first: int = 1, *, out: Array | None = None) -> Array:
         """Give `uint32` labels that count up from `first` in each frame. The background is the number before."""

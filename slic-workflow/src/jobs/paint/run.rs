@@ -1,6 +1,6 @@
 //! The course of a painting: read the table, choose the type, and stream the labels through it.
 
-use slic_host::{AxisChoice, DType, Device, Message, Remedy, SlabSource, message};
+use slic_host::{DType, Device, Message, Remedy, SlabSource, message};
 use slic_io::{Commit, ImageWriter, WriteOptions};
 
 use super::lookup::{Frames, Lookup};
@@ -145,7 +145,7 @@ impl Paint {
         let axes = LabelAxes::of(labels);
         let name = self.table.display();
         if let Some(asked) = &self.frames {
-            let axis = find_frames(labels, &axes, asked)?;
+            let axis = labels.find_frames(asked)?;
             if axis.is_some() && !table.has_frames() {
                 let needs = " needs a column `frame`, and there is none";
                 return Err(Error::input(message!(format!("{name}: "), Remedy::option("frames"), needs)));
@@ -195,11 +195,4 @@ impl Paint {
         }
         warnings
     }
-}
-
-/// Labels have no channels, so axes without names go by their places too.
-fn find_frames(labels: &ImageFile, axes: &LabelAxes, asked: &AxisChoice) -> Result<Option<usize>> {
-    let by_the_engines_rule = labels.image.description().frame_axis(labels.shape(), Some(asked), None);
-    let by_place = axes.find(&asked.to_string(), &axes.all()).filter(|_| axes.shape.len() > 2);
-    by_the_engines_rule.or_else(|error| by_place.map(Some).ok_or(error)).context(labels.path.display())
 }

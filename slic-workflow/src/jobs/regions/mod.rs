@@ -26,7 +26,7 @@ use crate::error::{Error, Result};
 use crate::outputs::require;
 use crate::report::{plain_report, texts};
 use crate::session::Session;
-use crate::values::{Alpha, check_added_channels};
+use crate::values::{Reading, check_added_channels, deserialize_flat};
 
 /// The most bins that a histogram of gradients has.
 const MAX_BINS: usize = 4096;
@@ -77,14 +77,9 @@ pub struct Regions {
     pub channel_axis: Option<AxisChoice>,
     /// The value of the image's missing samples, in place of the file's. With `none`, no file has any.
     pub nodata: Option<Nodata>,
-    /// See [`Reading::series`](crate::Reading::series).
-    pub series: Option<usize>,
-    /// See [`Reading::level`](crate::Reading::level). The default is the labels' level.
-    pub level: Option<usize>,
-    /// See [`Reading::alpha`](crate::Reading::alpha).
-    pub alpha: Option<Alpha>,
-    /// See [`Reading::add_channel`](crate::Reading::add_channel).
-    pub add_channel: Vec<PathBuf>,
+    /// Which part of the image's file is read. The default level is that of the labels.
+    #[serde(flatten, deserialize_with = "deserialize_flat")]
+    pub reading: Reading,
     /// Measures so many more times with the arrays on the device, for the report's `steps_ms`.
     pub repeat: Option<NonZeroU32>,
 }
@@ -99,7 +94,7 @@ impl Regions {
         require("inputs", self.inputs.first().unwrap_or(&PathBuf::new()))?;
         require("labels", &self.labels)?;
         require("output", &self.output)?;
-        check_added_channels(&self.add_channel, &self.inputs)?;
+        check_added_channels(&self.reading.add_channel, &self.inputs)?;
         if self.contrast && self.edges.is_none() {
             return Err(Error::option(message!(Remedy::option("contrast"), " needs ", Remedy::option("edges"))));
         }

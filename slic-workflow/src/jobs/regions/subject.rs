@@ -30,13 +30,7 @@ impl Subject {
         let mut pair = Pair::open(&PairRequest {
             image: input,
             labels: &file_for_input(&request.labels)?,
-            reading: Reading {
-                series: request.series,
-                level: request.level,
-                alpha: request.alpha,
-                add_channel: request.add_channel.clone(),
-                scratch_dir: scratch_dir.cloned(),
-            },
+            reading: request.reading.unpacking_in(scratch_dir),
             channel_axis: request.channel_axis.as_ref(),
             nodata: request.nodata,
         })?;
@@ -52,12 +46,7 @@ impl Subject {
             feature.heed_all_that_is_missing(keeps_all)?;
             features.push(feature);
         }
-        let open_scribbles = |path: &Path| -> Result<ImageFile> {
-            let scribbles = ImageFile::open_as_labels(&file_for_input(path)?, scratch_dir)?;
-            let mut scribbles = scribbles.laid_voxel_for_voxel(&grid, &owner)?;
-            scribbles.heed_all_that_is_missing(keeps_all)?;
-            Ok(scribbles)
-        };
+        let open_scribbles = |path: &Path| pair.open_marks(&file_for_input(path)?, request.nodata);
         let scribbles =
             request.majority.as_deref().map(open_scribbles).transpose().context("cannot use the scribbles")?;
 

@@ -21,7 +21,7 @@ use crate::outputs::{
     Destination, PICTURE_FORMATS, check_format, claim, has_format, label_formats, names_a_folder, require,
 };
 use crate::overlay::View;
-use crate::values::{Alpha, Reading, SampleType, check_added_channels};
+use crate::values::{Reading, SampleType, check_added_channels, deserialize_flat};
 
 /// A request to segment one image, for [`Session::segment`](crate::Session::segment).
 ///
@@ -51,14 +51,9 @@ pub struct Segment {
     pub mask: Option<PathBuf>,
     /// The first centres, as `centres` writes them.
     pub seeds: Option<PathBuf>,
-    /// See [`Reading::series`].
-    pub series: Option<usize>,
-    /// See [`Reading::level`].
-    pub level: Option<usize>,
-    /// See [`Reading::alpha`].
-    pub alpha: Option<Alpha>,
-    /// See [`Reading::add_channel`].
-    pub add_channel: Vec<PathBuf>,
+    /// Which part of the image's file is read.
+    #[serde(flatten, deserialize_with = "deserialize_flat")]
+    pub reading: Reading,
     /// What to compute. The file's axes, colour space, nodata value and voxel size decide what these leave open.
     pub options: Options,
 }
@@ -75,7 +70,7 @@ impl Segment {
     /// If the options or the outputs' names are wrong, or an output would replace any input or another output.
     pub fn for_each<'a>(&'a self, inputs: &'a [PathBuf]) -> Result<impl Iterator<Item = Self> + 'a> {
         self.options.validate()?;
-        check_added_channels(&self.add_channel, inputs)?;
+        check_added_channels(&self.reading.add_channel, inputs)?;
         let [labels, overlay, centres] = self.destinations(inputs.len() > 1)?;
         let request_for = move |input: &PathBuf| Self {
             input: input.clone(),
@@ -105,16 +100,6 @@ impl Segment {
 
     fn outputs(&self) -> impl Iterator<Item = &PathBuf> {
         self.output.iter().chain(&self.overlay).chain(&self.centres)
-    }
-
-    fn reading(&self, scratch_dir: Option<&PathBuf>) -> Reading {
-        Reading {
-            series: self.series,
-            level: self.level,
-            alpha: self.alpha,
-            add_channel: self.add_channel.clone(),
-            scratch_dir: scratch_dir.cloned(),
-        }
     }
 
     /// Those of the labels, the overlay and the centres.

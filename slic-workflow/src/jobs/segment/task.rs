@@ -32,7 +32,7 @@ pub(super) struct Subject {
 
 impl Subject {
     fn open(request: &Segment, scratch_dir: Option<&PathBuf>) -> Result<Self> {
-        let mut image = ImageFile::open(&request.input, &request.reading(scratch_dir))?;
+        let mut image = ImageFile::open(&request.input, &request.reading.unpacking_in(scratch_dir))?;
         let options = &request.options;
         let completed =
             options.complete(image.shape(), Some(&image.image.description())).context(image.path.display())?;
@@ -80,7 +80,7 @@ fn open_mask(
         mask.heed_all_that_is_missing(nodata.filter(|&nodata| nodata == Nodata::None))?;
         files.push(mask);
     }
-    let asks_for_alpha = request.alpha == Some(Alpha::Mask);
+    let asks_for_alpha = request.reading.alpha == Some(Alpha::Mask);
     if asks_for_alpha && (image.image.alpha_dropped() || image.image.has_mask()) {
         files.push(image.open_alpha()?);
     } else if asks_for_alpha {
