@@ -124,6 +124,8 @@ def test_what_has_no_outlines_is_refused():
         outlines([[1, 2.5]])
     with pytest.raises(OptionError, match="simplify"):
         outlines(NOISE[0], simplify=-1)
+    with pytest.raises(TypeError, match="dict of columns"):
+        outlines(NOISE[0], table="table.csv")
     with pytest.raises(InputError, match="several rows"):
         outlines(NOISE[0], table={"label": [1, 1], "class": [2, 3]})
     with pytest.raises(InputError, match="column 'label'"):

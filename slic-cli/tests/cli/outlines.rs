@@ -5,7 +5,7 @@ use std::fs;
 use ndarray::{Array2, array};
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, named_limit};
+use crate::sandbox::{Sandbox, named_limit, photo};
 
 fn features(sandbox: &Sandbox, name: &str) -> Value {
     serde_json::from_slice::<Value>(&fs::read(sandbox.path(name)).unwrap()).unwrap()["features"].take()
@@ -36,6 +36,10 @@ fn what_has_no_outlines_is_refused_with_nothing_written() {
     fs::write(sandbox.path("table.json"), "label,class\n1,2\n").unwrap();
     sandbox.refuses("outlines scan.npy -o out.geojson", 2, &["scan.npy", "volume", "--slice"]);
     sandbox.refuses("outlines scan.npy -o out.fgb --slice 20", 2, &["--slice", "20"]);
+    sandbox.save_colour("photo.png", &photo());
+    for slice in ["", "--slice 0"] {
+        sandbox.refuses(&format!("outlines photo.png -o out.fgb {slice}"), 2, &["no channels", "--slice c=0"]);
+    }
     sandbox.refuses("outlines ids.npy -o out.fgb --slice 0", 2, &["--slice", "two axes"]);
     sandbox.refuses("outlines halves.npy -o out.fgb", 1, &["halves.npy", "whole numbers", "2.5"]);
     sandbox.refuses("outlines ids.npy -o out.shp", 2, &["out.shp", ".geojson", ".fgb"]);

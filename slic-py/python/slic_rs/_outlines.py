@@ -84,6 +84,8 @@ class Outlines:
 
 def joined(table: Table, ids: NDArray[Any], frames: NDArray[Any] | None) -> dict[str, list[Any]]:
     """A table's other columns, in the order of the regions that have these labels and lie in these frames."""
+    if not hasattr(table, "keys"):
+        raise TypeError(f"table is a {type(table).__name__}, but must be a dict of columns or a pandas DataFrame")
     columns = {str(name): _values(table[name]) for name in table}
     labels = columns.pop("label", None)
     if labels is None or any(len(values) != len(labels) for values in columns.values()):

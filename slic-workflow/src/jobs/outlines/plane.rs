@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use slic_host::{Message, Remedy, message};
-use slic_io::{Coordinates, Grid, Plane};
+use slic_io::{AxisRole, Coordinates, Grid, Plane};
 
 use crate::error::Result;
 use crate::image::{LabelAxes, label_grid};
@@ -59,6 +59,12 @@ impl ChosenPlane {
         }
         while let Some(spare) = left.iter().position(|&axis| axes.shape[axis] == 1).filter(|_| left.len() > 2) {
             left.remove(spare);
+        }
+        if let Some(&axis) = left.iter().find(|&&axis| axes.named[axis].role() == AxisRole::Channel) {
+            let first = Remedy::set("slice", format!("{}=0", axes.named[axis].name()));
+            return Err(
+                axes.wrong(message!("labels have no channels; to outline one of these, give it, as with ", first))
+            );
         }
 
         let [rows, columns] = left[..] else {
