@@ -330,3 +330,22 @@ class Missing(PlaceTest):
                 self.assertEqual(self.slic("paint ids.npy t.csv --column area -o painted.npy"), "")
                 self.slic("coarsen scene.tif ids.npy -o merged.npy --count 2")
                 np.testing.assert_array_equal(np.load("merged.npy") > 0, self.valid)
+
+    def test_unsigned_labels_that_were_widened_keep_their_background_in_every_command(self):
+        from_0 = np.where(self.valid, self.ids.astype("i8") - 1, 2**32 - 1)
+        for dtype in ["i8", "u8", "f8"]:
+            with self.subTest(dtype=dtype):
+                np.save("ids.npy", from_0.astype(dtype))
+                self.slic("regions scene.tif ids.npy -o t.csv")
+                self.assertEqual(self.slic("paint ids.npy t.csv --column area -o painted.npy"), "")
+
+    def test_three_channels_that_are_taken_for_rgb_are_missing_only_together_in_every_command(self):
+        photo = np.moveaxis(blocks(3, 40, 60), 0, -1)
+        photo[:9, :, 2] = 0
+        with h5py.File("photo.h5", "w") as file:
+            file.create_dataset("photo", data=photo).attrs["_FillValue"] = np.uint16(0)
+        self.assertEqual(self.segment("photo.h5 --start-label 0").dtype, np.uint32)
+        self.assertEqual(self.segment("photo.h5 --start-label 0 --convert2lab false").min(), -1)
+        for name, flags in [("heeded.tif", ""), ("kept.tif", "--nodata none")]:
+            self.slic(f"overlay photo.h5 ids.tif -o {name} {flags}")
+        np.testing.assert_array_equal(tifffile.imread("heeded.tif"), tifffile.imread("kept.tif"))

@@ -123,6 +123,11 @@ impl Completed {
         Labelling { frame_axis: self.label_frame_axis, start_label: self.options.start_label }
     }
 
+    /// Whether the job takes the channels for [one colour](Description::has_one_colour).
+    pub fn has_one_colour(&self) -> bool {
+        self.options.missing.all_channels
+    }
+
     /// The shapes that a mask may have: that of the whole image or of its crop, with all frames or with one.
     pub(crate) fn mask_shapes(&self, image: &[usize]) -> [Vec<usize>; 4] {
         let without = |shape: &[usize], left_out: Option<usize>| {
@@ -204,13 +209,13 @@ impl Completed {
         self.options.missing.in_mask = description.nodata.or(dtype.kind().is_float().then_some(f64::NAN));
     }
 
-    /// Whether the channels make one colour together.
+    /// Whether the channels make one colour together: as the description says, unless the options take them otherwise.
     fn is_colour(&self, description: &Description, channels: usize) -> bool {
-        match description.colour_space_along(self.channel_axis) {
-            Some(space) => space.is_colour() || self.options.convert2lab == Some(true),
-            // A file that says nothing of its samples is a bare array, in which a value masks in any channel.
-            None if description.nodata.is_none() => false,
-            None => channels == 3 && self.options.convert2lab.unwrap_or(self.options.weights().is_none()),
+        let colour_space = description.colour_space_along(self.channel_axis);
+        let is_described = Description { colour_space, ..description.clone() }.has_one_colour(channels);
+        match colour_space {
+            Some(_) => is_described || self.options.convert2lab == Some(true),
+            None => is_described && self.options.convert2lab.unwrap_or(self.options.weights().is_none()),
         }
     }
 

@@ -155,11 +155,7 @@ impl RegionTask {
         if dtype.bits_of(value).is_none() {
             return MissingSamples::NONE;
         }
-        // Three channels that say nothing of themselves are taken for RGB, as they are when they are segmented.
-        let is_colour = description.is_some_and(|image| match image.colour_space {
-            Some(space) => space.is_colour(),
-            None => channels == 3 && image.nodata.is_some(),
-        });
+        let is_colour = description.is_some_and(|image| image.has_one_colour(channels));
         MissingSamples { value: dtype.nearest(value), channels: if is_colour { channels as u32 } else { 1 } }
     }
 

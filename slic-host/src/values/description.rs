@@ -72,13 +72,6 @@ pub struct Description {
     pub labelling: Option<Labelling>,
 }
 
-impl ColourSpace {
-    /// Whether the channels make one colour together, so that a voxel is missing only where all of them are.
-    pub(crate) fn is_colour(self) -> bool {
-        self != Self::Separate
-    }
-}
-
 /// The lengths of a voxel along some axes, in one unit.
 pub(crate) struct VoxelLengths {
     pub lengths: Vec<f64>,
@@ -161,6 +154,18 @@ impl Description {
         let channel_axis = self.channel_axis(shape, channel_axis_asked, None)?;
         let others = shape.len() - usize::from(channel_axis.is_some());
         Ok(self.axis_of(AxisRole::Time).filter(|&time| others > 2 && Some(time) != channel_axis))
+    }
+
+    /// Whether the image's channels, which are so many, make one colour together. A voxel is then missing only where all
+    /// of them have the nodata value.
+    ///
+    /// Three channels that say nothing of themselves are taken for RGB. But an image that has no nodata value either is
+    /// as a bare array, in which a value masks in any channel.
+    pub fn has_one_colour(&self, channels: usize) -> bool {
+        match self.colour_space {
+            Some(space) => space != ColourSpace::Separate,
+            None => channels == 3 && self.nodata.is_some(),
+        }
     }
 
     /// The first axis that has a role.

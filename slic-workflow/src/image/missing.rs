@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use ndarray::{ArrayD, ArrayView1, Axis, Zip};
-use slic_host::{Nodata, SlabSource};
-use slic_io::ColourSpace;
+use slic_host::{Completed, Nodata, SlabSource};
 
 use super::{Computed, ImageFile, pieces, whole};
 use crate::error::Result;
@@ -45,17 +44,22 @@ impl MissingValues {
 
 impl ImageFile {
     /// Takes the samples for missing that have the value `asked` for, or else the file's, or NaN.
-    pub fn heed_nodata(&mut self, asked: Option<Nodata>) {
+    fn heed_nodata(&mut self, asked: Option<Nodata>) {
         let nodata = match asked {
             Some(Nodata::None) => return,
             Some(Nodata::Value(value)) => Some(value),
             None => self.image.nodata(),
         };
-        self.missing.values = MissingValues {
-            nodata: nodata.filter(|value| !value.is_nan()).map(|value| rounded_to(self.dtype(), value)),
-            nan: is_float(self.dtype()),
-            is_colour: self.colour_space().is_some_and(|colour| colour != ColourSpace::Separate),
-        };
+        self.missing.values.nodata =
+            nodata.filter(|value| !value.is_nan()).map(|value| rounded_to(self.dtype(), value));
+        self.missing.values.nan = is_float(self.dtype());
+        self.missing.values.is_colour = self.describe_for_regions(false).has_one_colour(self.channels());
+    }
+
+    /// Takes the samples for missing that a segmentation with these options does.
+    pub fn heed_nodata_of(&mut self, job: &Completed) {
+        self.heed_nodata(job.options.nodata);
+        self.missing.values.is_colour = job.has_one_colour();
     }
 
     /// Whether the file has an internal mask that the request does not set aside.

@@ -8,7 +8,7 @@ use slic_host::{AxisChoice, Description, Message, Nodata, Remedy, SlabSource, me
 use slic_io::{AxisRole, Fit, Grid};
 
 use super::Record;
-use super::ids::own_nodata;
+use super::ids::reading_of_labels;
 use crate::error::{Context, Error, Result};
 use crate::image::{ImageFile, LabelAxes, notes_on_a_companion, notes_on_reading};
 use crate::text::dimensions;
@@ -120,8 +120,7 @@ impl Pair {
 
     /// The engine's options for these labels, once their frames are settled.
     pub fn region_options(&self, background: Option<Background>, nodata: Option<Nodata>) -> RegionOptions {
-        let mut options = RegionOptions::new();
-        options.background = background.or(self.record.background().map(Background::Id));
+        let (mut options, _) = reading_of_labels(&self.labels, background);
         options.frames = Some(self.labels.frame_axis.map(usize::cast_signed).into());
         // A value that the request gives is the image's, and is in its description.
         options.nodata = nodata.filter(|&nodata| nodata == Nodata::None);
@@ -130,8 +129,7 @@ impl Pair {
 
     /// What the engine must know of the labels to find their background.
     pub fn describe_labels(&self, background: Option<Background>) -> Description {
-        let mut description = Description::default();
-        description.nodata = own_nodata(&self.labels, background);
+        let (_, mut description) = reading_of_labels(&self.labels, background);
         description.labelling = self.record.labelling();
         description
     }

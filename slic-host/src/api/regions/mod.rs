@@ -40,7 +40,7 @@ use crate::plan::RegionTask;
 use crate::stages::regions::intensities::STATISTICS;
 pub use crate::values::regions::{
     Adjacency, Background, Coarsening, ComponentOptions, Components, Contrasts, Grower, Hierarchy, Intensities,
-    Majority, Outline, OutlineSink, PaintSink, PrincipalAxes, RegionOptions, Shapes, Surfaces, Until,
+    LabelRule, Majority, Outline, OutlineSink, PaintSink, PrincipalAxes, RegionOptions, Shapes, Surfaces, Until,
 };
 use crate::{Engine, Error, Input, Result};
 

@@ -3,14 +3,14 @@
 use std::io;
 use std::ops::Range;
 
-use slic_host::regions::{Background, Outline, OutlineSink, RegionOptions};
-use slic_host::{DType, Description, Engine, Input, Labelling, Message, SlabSource};
+use slic_host::regions::{Outline, OutlineSink};
+use slic_host::{DType, Engine, Input, Message, SlabSource};
 use slic_io::{Commit, Coordinates, OutlineWriter, Properties};
 
 use super::{ChosenPlane, Outlines, OutlinesReport};
 use crate::error::{Context, Result};
 use crate::image::{ImageFile, notes_on_a_companion};
-use crate::labels::{Record, background_taken, check_rank, open_labels, own_nodata};
+use crate::labels::{Record, background_taken, check_rank, open_labels, reading_of_labels};
 use crate::monitor::Monitor;
 use crate::outputs::{guard, unless_changed};
 use crate::report::peak_resident;
@@ -39,7 +39,7 @@ pub(super) fn outlines(request: &Outlines, bench: &mut Workbench<'_, '_>) -> Res
     let mut labels = labels.cropped(&chosen.ranges)?;
     labels.set_decoding(shares.decoding);
 
-    let job = Job { request, record: &record, chosen: &chosen, table: table.as_ref(), monitor };
+    let job = Job { request, chosen: &chosen, table: table.as_ref(), monitor };
     let mut commit = Commit::new();
     let report = unless_changed(&watch, job.write(labels, engine, &mut commit))?;
     monitor.commit(commit)?;
@@ -56,7 +56,6 @@ fn read_table(request: &Outlines, chosen: &ChosenPlane, bench: &Workbench<'_, '_
 
 struct Job<'a> {
     request: &'a Outlines,
-    record: &'a Record,
     chosen: &'a ChosenPlane,
     table: Option<&'a Columns>,
     monitor: &'a Monitor<'a>,
@@ -67,11 +66,7 @@ impl Job<'_> {
     fn write(&self, labels: ImageFile, engine: &mut Engine, commit: &mut Commit) -> Result<OutlinesReport> {
         let Self { request, chosen, monitor, .. } = *self;
         let notes = notes_on_a_companion(&labels);
-        let mut description = Description::default();
-        description.nodata = own_nodata(&labels, request.background);
-        description.labelling = self.record.start_label.map(|start_label| Labelling { frame_axis: None, start_label });
-        let mut options = RegionOptions::new();
-        options.background = request.background.or(self.record.background().map(Background::Id));
+        let (options, description) = reading_of_labels(&labels, request.background);
 
         let shape = chosen.axes.map(|axis| labels.shape()[axis]);
         let mut source = monitor.watch(Box::new(PlaneSource { labels, axes: chosen.axes, shape }), READING_SHARE);

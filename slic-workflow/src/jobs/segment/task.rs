@@ -57,7 +57,7 @@ impl Subject {
         if let Some(chosen) = &image.chosen {
             facts.add_to_line(&format!("using channels {chosen:?}"));
         }
-        image.heed_nodata(options.nodata);
+        image.heed_nodata_of(&completed);
         let mask = open_mask(request, &image, &mut notes, &mut warnings)?;
         Ok(Self { image, mask, completed, grid, facts, notes, warnings })
     }
