@@ -17,12 +17,13 @@ fn a_region_has_its_holes_its_parts_and_its_row() {
     sandbox.save("ids.npy", &array![[7u8, 7, 7, 0], [7, 9, 7, 0], [7, 7, 7, 9]]);
     fs::write(sandbox.path("t.csv"), "label,kind,share\n9,\"a \"\"pore\"\"\",0.25\n7,wall,\n").unwrap();
     let report = sandbox.json("outlines ids.npy -o out.geojson --table t.csv");
-    assert_eq!([&report["regions"], &report["polygons"], &report["vertices"]], [2, 3, 16]);
+    assert_eq!([&report["regions"], &report["polygons"], &report["vertices"]], [2, 3, 17]);
 
     let found = features(&sandbox, "out.geojson");
     assert_eq!(found[0]["properties"], json!({"label": 7, "kind": "wall", "share": null}));
     assert_eq!(found[1]["properties"], json!({"label": 9, "kind": "a \"pore\"", "share": 0.25}));
-    let rings = json!([[[0, 0], [3, 0], [3, 3], [0, 3], [0, 0]], [[1, 1], [1, 2], [2, 2], [2, 1], [1, 1]]]);
+    // Neighbours share their vertices, so the straight side has one where the other region begins.
+    let rings = json!([[[0, 0], [3, 0], [3, 2], [3, 3], [0, 3], [0, 0]], [[1, 1], [1, 2], [2, 2], [2, 1], [1, 1]]]);
     assert_eq!(found[0]["geometry"], json!({"type": "Polygon", "coordinates": rings}));
     assert_eq!(found[1]["geometry"]["type"], "MultiPolygon");
 }
