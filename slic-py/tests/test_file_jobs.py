@@ -66,7 +66,20 @@ CASES = [
         [({"frames": "z", "offsets": "out/o.csv"}, "--frames z --offsets out/o.csv")],
     ),
     ("segment", "scan.tif -o out/a.tif", [MORE_FILES, ({"dtype": np.int16}, "--dtype i16")]),
-    ("regions", "scan.tif labels.tif -o out/a.csv", [MORE_FILES]),
+    (
+        "regions",
+        "scan.tif labels.tif -o out/a.csv",
+        [MORE_FILES, ({"perimeter": True, "channel_names": True}, "--perimeter --channel-names")],
+    ),
+    (
+        "outlines",
+        "labels.tif -o out/a.fgb",
+        [
+            ({"slice": {"y": 7}, "simplify": 1.5, "background": None}, "--slice y=7 --simplify 1.5 --background none"),
+            ({"table": "table.csv", "decimal": "point"}, "--table table.csv --decimal point"),
+        ],
+    ),
+    ("outlines", "labels.tif -o out/a.geojson", [({"frame": {"z": -1}}, "--frame z=-1")]),
     (
         "coarsen",
         "scan.tif labels.tif -o out/a.tif",
@@ -137,7 +150,7 @@ def test_a_job_does_what_the_command_does(job, files, parts):
 
 
 def test_every_keyword_is_tested():
-    for job in "segment", "regions", "coarsen", "components", "paint", "overlay":
+    for job in "segment", "regions", "coarsen", "components", "paint", "outlines", "overlay":
         known = set(getattr(_file_jobs, f"{job.title()}FileOptions").__annotations__)
         tested = {name for each, _, parts in CASES if each == job for given, _ in parts for name in given}
         elsewhere = {*slic_rs.Options.__annotations__} if job == "segment" else set()
@@ -150,6 +163,7 @@ SIMPLEST = [
     ("coarsen", "scan.tif labels.tif -o out/a.h5", {"count": 4}),
     ("components", "labels.tif -o out/a.tif", {}),
     ("paint", "labels.tif table.csv -o out/a.tif", {"column": "area"}),
+    ("outlines", "labels.tif -o out/a.fgb", {"slice": 3}),
     ("overlay", "scan.tif labels.tif -o out/a.png", {}),
 ]
 
