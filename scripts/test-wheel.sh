@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds the wheel, installs it in a fresh environment outside the checkout, and runs its tests there.
-# Usage: test-wheel.sh PYTHON, from the top of the checkout, where that Python has maturin.
+# Usage: test-wheel.sh PYTHON, from the top of the checkout, where that Python has maturin. It needs micromamba too.
 set -euo pipefail
 checkout=$PWD
 folder=$(mktemp -d)
@@ -18,6 +18,7 @@ python=venv/bin/python
 "$python" -m pip install -q --no-compile -r "$checkout/slic-py/tests/requirements.txt"
 "$python" -m mypy.stubtest --allowlist <(echo slic_rs._native.__all__) slic_rs._native
 "$python" -m pytest -q -p no:cacheprovider "$checkout/slic-py/tests"
+"$checkout/scripts/test-torch.sh" slic_rs-*.whl
 # The oldest Dask that pyproject.toml allows. It has no query planning of its own, and is older than this zarr.
 "$python" -m pip install -q --no-compile 'dask[array,distributed]==2025.1.0'
 SLIC_DASK_CASES=5 "$python" -m pytest -q -p no:cacheprovider "$checkout/slic-py/tests/test_dask.py" \

@@ -15,6 +15,7 @@ from harness.commands import (
     exact,
     hierarchy,
     limits,
+    network,
     outlines,
     overhead,
     pictures,
@@ -27,7 +28,7 @@ from harness.paths import WORK
 
 COMMANDS = (
     *(compare, exact, quality, defaults, sweep, limits, regions, coarsen),
-    *(outlines, hierarchy, components, overhead, dropin, cluster, volume, pictures),
+    *(outlines, hierarchy, components, overhead, dropin, network, cluster, volume, pictures),
 )
 
 

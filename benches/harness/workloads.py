@@ -1,4 +1,4 @@
-"""The four inputs that speed is measured on. A scale shrinks every axis and keeps the size of the segments."""
+"""The inputs that speed is measured on. A scale shrinks every axis and keeps the size of the segments."""
 
 import math
 from collections.abc import Callable
@@ -15,6 +15,8 @@ from harness.parallel import chunks, thread_map
 from harness.phantom import NOISE, Phantom, to_u16
 
 TILES = ("astronaut", "coffee", "chelsea", "rocket", "immunohistochemistry", "hubble_deep_field")
+PATCH = 24
+SPECTRAL_NOISE = 0.05
 
 
 def blur_in_place(volume: np.ndarray, sigma: float, axis: int) -> None:
@@ -49,6 +51,30 @@ def mosaic(height: int, width: int) -> np.ndarray:
     return np.ascontiguousarray(np.vstack(rows)[:height, :width])
 
 
+def spectra(shape: tuple[int, ...], channels: int, seed: int = 7) -> np.ndarray:
+    """Six materials in patches with wavy edges, each with a spectrum from 0.1 to 0.9, and noise. Channels come last."""
+    rng = np.random.default_rng(seed)
+    colours = rng.uniform(0.1, 0.9, (6, channels)).astype(np.float32)
+    patches = rng.integers(6, size=[length // PATCH + 2 for length in shape], dtype=np.uint8)
+    axes = np.indices(shape, sparse=True)
+    waves = [(PATCH / 4 * (1 + np.sin(axis / 9 + rng.uniform(0, 6)))).astype(int) for axis in axes]
+    materials = patches[tuple((axis + waves[number - 1]) // PATCH for number, axis in enumerate(axes))]
+    image = np.empty((*shape, channels), np.float32)
+
+    def fill(rows: slice) -> None:
+        np.random.default_rng([seed, rows.start]).standard_normal(dtype=np.float32, out=image[rows])
+        image[rows] *= SPECTRAL_NOISE
+        image[rows] += colours[materials[rows]]
+
+    thread_map(fill, chunks(shape[0], 4))
+    return image
+
+
+def spectral_compactness(channels: int) -> float:
+    """The length of a voxel's noise."""
+    return SPECTRAL_NOISE * math.sqrt(channels)
+
+
 @dataclass(frozen=True)
 class Workload:
     make: Callable[[float], np.ndarray]
@@ -72,6 +98,7 @@ WORKLOADS = {
     "tomo": Workload(tomo, 1000, 0.1, 10, None),
     "photo4k": Workload(lambda scale: mosaic(int(2160 * scale), int(3840 * scale)), 1024, 10.0, 10, -1),
     "photo1080": Workload(lambda scale: mosaic(int(1080 * scale), int(1920 * scale)), 1024, 10.0, 10, -1),
+    "spectra": Workload(lambda scale: spectra((int(2048 * scale),) * 2, 40), 256, spectral_compactness(40), 10, -1),
 }
 
 

@@ -249,6 +249,7 @@ fn a_bad_output_is_refused_at_once() {
     assert_eq!(refusal(new().attribute("shape", "1"), "labels.tif", &[2, 2]), ErrorKind::InvalidInput);
     assert_eq!(refusal(new().voxel_size(VoxelSize::new(&[1.0], None)), "labels.tif", &[2, 2]), ErrorKind::InvalidInput);
     assert!(new().create_image(folder.path().join("mean.png"), &[2, 2], DType::F32).is_err());
+    assert!(new().create_image(folder.path().join("mean.tif"), &[2, 2], DType::BF16).is_err());
     assert_eq!(entries(folder.path()), 0);
 }
 

@@ -113,9 +113,14 @@ impl<M: Metric, const C: usize> Assign<M, C> {
 /// The lanes of the most compact tile that wastes little at an area's edges, and the number of tiles.
 pub(crate) fn tiling(area: Dims) -> (Dims, Dims) {
     const LAYOUTS: [[u32; 3]; 7] = [[1, 4, 8], [2, 1, 16], [1, 2, 16], [1, 8, 4], [1, 1, 32], [1, 16, 2], [4, 2, 4]];
-    let tiles = |lanes| Dims(each_axis(|axis| area.0[axis].div_ceil(tile_size(Dims(lanes))[axis])));
-    let fewest = LAYOUTS.iter().map(|&lanes| tiles(lanes).voxels()).min().unwrap_or(0);
-    let lanes = LAYOUTS.into_iter().find(|&lanes| tiles(lanes).voxels() <= fewest + fewest / 3).unwrap_or(LAYOUTS[0]);
+    best_tiling(area, &LAYOUTS, COLUMN as u32)
+}
+
+/// The same among some layouts of lanes, the most compact first, where a lane has `depth` voxels along z.
+pub(crate) fn best_tiling(area: Dims, layouts: &[[u32; 3]], depth: u32) -> (Dims, Dims) {
+    let tiles = |[z, y, x]: [u32; 3]| Dims(each_axis(|axis| area.0[axis].div_ceil([z * depth, y, x][axis])));
+    let fewest = layouts.iter().map(|&lanes| tiles(lanes).voxels()).min().unwrap_or(0);
+    let lanes = *layouts.iter().find(|&&lanes| tiles(lanes).voxels() <= fewest + fewest / 3).unwrap_or(&layouts[0]);
     (Dims(lanes), tiles(lanes))
 }
 

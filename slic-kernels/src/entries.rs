@@ -17,7 +17,8 @@ use crate::regions::by_row::ReduceByRow;
 use crate::regions::{
     contact, contrast, gradient, index, intensity, majority, missing, paint, parts, shape, surface, ward,
 };
-use crate::{copy, denoise, lattice, motion, ordered, poll, probe, range, seed, smooth, update};
+use crate::spectra::{AssignSpectra, InStrips};
+use crate::{copy, denoise, lattice, motion, ordered, poll, pooling, probe, range, seed, smooth, update};
 
 /// A kernel's entry point.
 #[derive(Clone, Copy, Debug)]
@@ -105,7 +106,7 @@ entries! {
     narrow: range::Narrow | frames,
     elect: poll::Elect | frames,
     record: poll::Record | frames,
-    select: poll::Select | frames => 128,
+    select: poll::Select | frames => 64,
 
     convert_fast: Convert<Levels, false> | frames,
     convert_fast_lab: Convert<Levels, true> | frames,
@@ -115,6 +116,10 @@ entries! {
     convert_exact32_lab: Convert<Rescale<f32>, true> | frames,
     convert_exact64: Convert<Rescale<f64>, false> | frames,
     convert_exact64_lab: Convert<Rescale<f64>, true> | frames,
+    strips_fast: InStrips<Convert<Levels, false>> | frames,
+    strips_channels: InStrips<ConvertChannels<false>> | frames,
+    strips_exact32: InStrips<Convert<Rescale<f32>, false>> | frames,
+    strips_exact64: InStrips<Convert<Rescale<f64>, false>> | frames,
     smooth32: smooth::Smooth<f32> | frames,
     smooth64: smooth::Smooth<f64> | frames,
     denoise: denoise::Denoise | frames,
@@ -145,9 +150,13 @@ entries! {
     pruned_exact64_1_flat: AssignPruned<Exact<f64>, 1, true> | frames => 128,
     pruned_exact64_3: AssignPruned<Exact<f64>, 3, false> | frames,
     pruned_exact64_3_flat: AssignPruned<Exact<f64>, 3, true> | frames,
+    spectra_fast: AssignSpectra<Fast> | frames => 128,
+    spectra_exact32: AssignSpectra<Exact<f32>> | frames => 128,
+    spectra_exact64: AssignSpectra<Exact<f64>> | frames,
     lattice_sums: lattice::LatticeSums | frames,
 
     update_fast: update::Update | frames,
+    move_colours: update::MoveColours | frames,
     update_in_cells: update::InCells<update::Update>,
     mean_colours: update::MeanColours | frames,
     mean_colours_in_cells: update::InCells<update::MeanColours>,
@@ -214,6 +223,18 @@ entries! {
     count_survivors: Rank<coarsen::Survivors, false> | frames,
     number_survivors: Rank<coarsen::Survivors, true> | frames,
     follow: coarsen::Follow | frames,
+
+    pooling_count: pooling::CountVoxels,
+    pooling_list_patches: pooling::ListPatches,
+    pooling_peaks: pooling::Collect<pooling::Peaks> => 80,
+    pooling_units: pooling::ChooseUnits,
+    pooling_sums: pooling::Collect<pooling::Sums> => 80,
+    pooling_maxima: pooling::Collect<pooling::Maxima> => 80,
+    pooling_ties: pooling::Collect<pooling::Ties>,
+    pooling_conclude: pooling::Conclude,
+    pooling_divide: pooling::Divide,
+    pooling_paint: pooling::PaintColumns,
+    pooling_spread: pooling::SpreadShares,
 
     regions_add_ids: index::AddIds,
     regions_count_keys: Rank<index::ListKeys, false>,

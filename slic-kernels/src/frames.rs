@@ -42,7 +42,8 @@ use crate::regions::key_set::KeySet;
 use crate::samples::{Mask, Samples};
 use crate::seed::{Gaps, Seed};
 use crate::smooth::Smooth;
-use crate::update::{Link, MeanColours, Spread, Sums, Update};
+use crate::spectra::{AssignSpectra, InStrips};
+use crate::update::{Link, MeanColours, MoveColours, Spread, Sums, Update};
 
 /// Arguments that have a part for each frame.
 pub trait PerFrame: Copy {
@@ -87,6 +88,9 @@ per_frame! {
     [M: Metric] Assignment<M> { centres, features, mask, labels, sums }
     [M: Metric, const C: usize] Assign<M, C> { job }
     [M: Metric, const C: usize, const FLAT: bool] AssignPruned<M, C, FLAT> { job, pruning }
+    [M: Metric] AssignSpectra<M> { job }
+    [K: PerFrame] InStrips<K> { 0 }
+    [] MoveColours { sums, colours }
     [] LatticeSums { features, sums }
     [] Update { link, sums }
     [] MeanColours { sums, colours }

@@ -14,6 +14,7 @@ use crate::probe::Contrast;
 use crate::pruned::AssignPruned;
 use crate::real::Real;
 use crate::seed::Gaps;
+use crate::spectra::AssignSpectra;
 use crate::update::{Link, Update};
 use crate::{Buf, Entry, Kernel, Plain};
 
@@ -104,6 +105,7 @@ macro_rules! takes_layout {
 takes_layout! {
     [M: Metric, const C: usize] Assign<M, C> { job }
     [const C: usize, const FLAT: bool] AssignPruned<Fast, C, FLAT> { job, pruning }
+    [] AssignSpectra<Fast> { job }
     [M: Metric] Link<M> { metric, centres }
     [] Update { link }
 }
@@ -162,6 +164,7 @@ second_entries! {
     own_pruned_fast_1_flat: AssignPruned<Fast, 1, true> => 96,
     own_pruned_fast_3: AssignPruned<Fast, 3, false> => 128,
     own_pruned_fast_3_flat: AssignPruned<Fast, 3, true> => 128,
+    own_spectra_fast: AssignSpectra<Fast> => 128,
     own_update_fast: Update,
     own_link_fast: Link<Fast>,
     own_link_exact32: Link<Exact<f32>>,

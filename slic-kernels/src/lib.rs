@@ -30,6 +30,7 @@ pub mod metric;
 pub mod motion;
 pub mod ordered;
 pub mod poll;
+pub mod pooling;
 pub mod probe;
 pub mod pruned;
 pub mod range;
@@ -42,6 +43,7 @@ pub mod samples;
 pub mod seed;
 pub mod select;
 pub mod smooth;
+pub mod spectra;
 pub mod update;
 
 pub use device::memory::{Buf, Plain};

@@ -109,8 +109,9 @@ impl Metric for Fast {
         centre.whole[axis].wrapping_sub(coordinate) as f32 + centre.part[axis]
     }
 
+    #[inline(always)]
     fn axis_weights(&self) -> [f64; 3] {
-        self.spacing.map(|spacing| spacing.double().squared())
+        each_axis(|axis| self.spacing[axis].double().squared())
     }
 
     #[inline(always)]
@@ -181,8 +182,9 @@ impl<T: Real> Metric for Exact<T> {
         (centre.part[axis] - T::of_int(coordinate)).single()
     }
 
+    #[inline(always)]
     fn axis_weights(&self) -> [f64; 3] {
-        self.spacing.map(|spacing| spacing.double().squared() * self.spatial_weight.double())
+        each_axis(|axis| self.spacing[axis].double().squared() * self.spatial_weight.double())
     }
 
     #[inline(always)]

@@ -116,14 +116,19 @@ impl<T: Real> OrderedUpdate<T> {
             }
             if member {
                 let place = (members & ((1 << lane) - 1)).count_ones();
-                for component in 0..components {
-                    let value = match first + component {
+                // All loads come before any store, so that they wait for the memory together.
+                let mut values = [T::ZERO; STAGED as usize];
+                for component in 0..STAGED {
+                    values[component as usize] = match first + component {
                         0 => T::of_int(point[0] as i32),
                         1 => T::of_int(point[1] as i32),
                         2 => T::of_int(point[2] as i32),
-                        later => self.features.get(later as usize - 3, voxel),
+                        later if component < components => self.features.get(later as usize - 3, voxel),
+                        _ => T::ZERO,
                     };
-                    stage.set(slot(component, place), value);
+                }
+                for component in 0..STAGED {
+                    stage.set(slot(component, place), values[component as usize]);
                 }
             }
             gpu.sync_threads();

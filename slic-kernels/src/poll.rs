@@ -5,11 +5,11 @@
 //! voxel's position, so blocks may come in any order. Without a mask the voxel is known beforehand, and no other is read.
 
 use crate::device::Gpu;
-use crate::device::shared::block_scan;
 use crate::geometry::{Area, Dims};
 use crate::probe::scramble;
 use crate::range::Population;
 use crate::samples::Samples;
+use crate::select::{self, Selector, WholeBlock};
 use crate::{Buf, Grid, Kernel, Map};
 
 /// Stands for a key that a slot does not have.
@@ -205,43 +205,26 @@ impl Select {
     }
 }
 
-/// The number of keys below `bound`, for the whole block.
-#[inline(always)]
-fn count_below(gpu: &impl Gpu, keys: Buf<u64>, bound: u64) -> u32 {
-    let mut count = 0;
-    let mut place = gpu.thread() as usize;
-    while place < keys.len() {
-        count += u32::from(keys.get(place) < bound);
-        place += gpu.block_size() as usize;
-    }
-    block_scan(gpu, count).1
-}
-
 impl Kernel for Select {
+    const SHARED_WORDS: u32 = select::SHARED_WORDS;
+
     fn grid(&self) -> Grid {
-        let threads = (self.poll.slots / 16).next_power_of_two().clamp(32, 512);
+        // The first statistic has the most keys. The others' blocks would only wait longer with more threads than this.
+        let threads = select::threads_for(self.keys(0).len()).min(512);
         Grid::Blocks { blocks: self.found.len() as u32, threads }
     }
 
-    /// It settles the answer's bits from the highest down: the answer is the greatest key that has no more keys below
-    /// it than the rank.
     #[inline(always)]
     fn run(&self, gpu: &impl Gpu) {
         let statistic = gpu.block();
         let keys = self.keys(statistic);
-        let count = count_below(gpu, keys, MISSING);
-        let mut answer = MISSING;
-        if count > 0 {
-            let rank = self.rank(statistic, count);
-            let mut bit = if statistic < 2 * self.ranges { self.sample_bits } else { DIFFERENCE_BITS };
-            answer = 0;
-            while bit > 0 {
-                bit -= 1;
-                if count_below(gpu, keys, answer | 1 << bit) <= rank {
-                    answer |= 1 << bit;
-                }
-            }
-        }
+        let block = WholeBlock(gpu);
+        let is_present = |key: u64| key != MISSING;
+        let bits = if statistic < 2 * self.ranges { self.sample_bits } else { DIFFERENCE_BITS };
+        let answer = match block.count(keys, is_present) {
+            0 => MISSING,
+            count => block.key_of_rank(keys, is_present, bits, self.rank(statistic, count)),
+        };
         if gpu.thread() == 0 {
             self.found.set(statistic as usize, answer);
         }

@@ -34,6 +34,12 @@ pub trait Real:
     /// The smaller of two such numbers.
     fn smaller(self, other: Self) -> Self;
 
+    /// The number at a place among those that fill four words.
+    fn in_quad(words: [u32; 4], place: usize) -> Self;
+
+    /// One of the words of its bits, from the lowest up.
+    fn word(self, place: u32) -> u32;
+
     /// The value of lane `from`.
     fn shuffled(self, warp: &impl Warp, from: u32) -> Self;
 
@@ -102,6 +108,16 @@ impl Real for f32 {
     }
 
     #[inline(always)]
+    fn in_quad(words: [u32; 4], place: usize) -> Self {
+        Self::from_bits(words[place])
+    }
+
+    #[inline(always)]
+    fn word(self, _: u32) -> u32 {
+        self.to_bits()
+    }
+
+    #[inline(always)]
     fn shuffled(self, warp: &impl Warp, from: u32) -> Self {
         Self::from_bits(warp.shuffle(self.to_bits(), from))
     }
@@ -113,6 +129,16 @@ impl Real for f64 {
     #[inline(always)]
     fn precedes(self, index: u32, other: Self, other_index: u32) -> bool {
         (self < other) | ((self == other) & (index < other_index))
+    }
+
+    #[inline(always)]
+    fn in_quad(words: [u32; 4], place: usize) -> Self {
+        Self::from_bits(u64::from(words[2 * place + 1]) << 32 | u64::from(words[2 * place]))
+    }
+
+    #[inline(always)]
+    fn word(self, place: u32) -> u32 {
+        (self.to_bits() >> (32 * place)) as u32
     }
 
     #[inline(always)]

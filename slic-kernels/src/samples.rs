@@ -3,6 +3,7 @@
 use crate::Buf;
 use crate::assign::unrolled;
 use crate::kernel::BATCH;
+use crate::regions::fixed_point::nearest;
 
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +20,7 @@ pub enum Kind {
     F16,
     F32,
     F64,
+    BF16,
 }
 
 impl Kind {
@@ -26,7 +28,7 @@ impl Kind {
     pub fn bits(self) -> u32 {
         match self {
             Self::Bool | Self::U8 | Self::I8 => 8,
-            Self::U16 | Self::I16 | Self::F16 => 16,
+            Self::U16 | Self::I16 | Self::F16 | Self::BF16 => 16,
             Self::U32 | Self::I32 | Self::F32 => 32,
             Self::U64 | Self::I64 | Self::F64 => 64,
         }
@@ -40,7 +42,7 @@ impl Kind {
 
     #[inline(always)]
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
+        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
     }
 
     #[inline(always)]
@@ -62,6 +64,7 @@ impl Kind {
     }
 
     /// The sample that has this key.
+    #[inline(always)]
     pub fn value_of_key(self, key: u64) -> f64 {
         let sign = 1 << (self.bits() - 1);
         self.value(if self.is_float() { self.key(key ^ sign) ^ sign } else { self.key(key) })
@@ -77,10 +80,41 @@ impl Kind {
             Self::U64 => bits as f64,
             Self::I64 => bits as i64 as f64,
             Self::F16 => f64::from(widen_half(bits as u32)),
+            Self::BF16 => f64::from(f32::from_bits((bits as u32) << 16)),
             Self::F32 => f64::from(f32::from_bits(bits as u32)),
             Self::F64 => f64::from_bits(bits),
         }
     }
+
+    /// The bits of a floating-point type's sample that is nearest to a value.
+    #[inline(always)]
+    pub fn nearest_float(self, value: f64) -> u64 {
+        match self {
+            Self::F16 => narrow(value, 10),
+            Self::BF16 => narrow(value, 7),
+            Self::F32 if value.is_nan() => f32::NAN.to_bits().into(),
+            Self::F32 => (value as f32).to_bits().into(),
+            _ if value.is_nan() => f64::NAN.to_bits(),
+            _ => value.to_bits(),
+        }
+    }
+}
+
+/// Rounds once, to the nearest number of 16 bits that has so many of them in its fraction. Ties go to the even one.
+#[inline(always)]
+fn narrow(value: f64, fraction_bits: u64) -> u64 {
+    let infinity = 0x7fff >> fraction_bits << fraction_bits;
+    if value.is_nan() {
+        return infinity | 1 << (fraction_bits - 1);
+    }
+    let magnitude = f64::from_bits(value.to_bits() & u64::MAX >> 1);
+    // Exponents here have the bias of an `f64`. Subnormal numbers have the steps of the least normal ones.
+    let least_exponent = 1023 + 2 - (1 << (14 - fraction_bits));
+    let exponent = (magnitude.to_bits() >> 52).max(least_exponent);
+    let steps_in_one = f64::from_bits((2 * 1023 + fraction_bits - exponent) << 52);
+    // The steps include a normal number's leading 1, which carries into the exponent.
+    let bits = ((exponent - least_exponent) << fraction_bits) + nearest(magnitude * steps_in_one);
+    bits.min(infinity) | value.to_bits() >> 63 << 15
 }
 
 #[inline(always)]
@@ -129,11 +163,28 @@ impl Samples {
         self.kind.value(self.bits(index))
     }
 
+    /// Writes a sample of any type but `Bool`.
+    #[inline(always)]
+    pub fn set_bits(self, index: usize, bits: u64) {
+        match self.kind.bits() {
+            8 => self.bytes.set(index, bits as u8),
+            16 => self.bytes.cast::<u16>().set(index, bits as u16),
+            32 => self.bytes.cast::<u32>().set(index, bits as u32),
+            _ => self.bytes.cast::<u64>().set(index, bits),
+        }
+    }
+
     /// The `len` samples from `first` on.
     #[inline(always)]
     pub fn part(self, first: usize, len: usize) -> Self {
         let size = self.kind.bits() as usize / 8;
         Self { bytes: self.bytes.part(first * size, len * size), ..self }
+    }
+
+    /// All samples from `first` on.
+    #[inline(always)]
+    pub fn starting_at(self, first: usize) -> Self {
+        self.part(first, self.bytes.len() / (self.kind.bits() as usize / 8) - first)
     }
 
     /// The indices of a voxel's samples.

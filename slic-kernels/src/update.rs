@@ -126,7 +126,33 @@ impl<M: Metric> Map for Link<M> {
     }
 }
 
-/// Moves each centre to its cluster's mean, clears the sums, and then does what [`Link`] does.
+/// Does [`Update`]'s work in the channels, with an item for each channel of each centre.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct MoveColours {
+    pub sums: Sums,
+    pub colours: Buf<f32>,
+}
+
+impl Map for MoveColours {
+    fn items(&self) -> usize {
+        self.colours.len()
+    }
+
+    #[inline(always)]
+    fn map(&self, places: impl Iterator<Item = usize>) {
+        let channels = self.sums.channels.max(1) as usize;
+        for place in places {
+            let row = self.sums.row(place / channels);
+            let slot = Sums::COLOURS + place % channels;
+            self.colours.set(place, mean_level(row.get(slot), row.get(0)));
+            row.set(slot, 0);
+        }
+    }
+}
+
+/// Moves each centre to its cluster's mean, clears the sums, and then does what [`Link`] does. If it is given no colours
+/// for the centres, it leaves the channels to [`MoveColours`], which comes first.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Update {
@@ -151,9 +177,13 @@ impl Map for Update {
                 let part = each_axis(|axis| (position[axis] - whole[axis] * count) as f32 / count as f32);
                 Centre::new(each_axis(|axis| whole[axis] as i32), part)
             };
-            self.sums.mean_colour(index, self.link.centres.colours);
+            let colours = self.link.centres.colours;
+            if !colours.is_empty() {
+                self.sums.mean_colour(index, colours);
+            }
             self.link.link(index, centre);
-            (0..row.len()).for_each(|slot| row.set(slot, 0));
+            let slots = if colours.is_empty() { Sums::COLOURS } else { row.len() };
+            (0..slots).for_each(|slot| row.set(slot, 0));
         }
     }
 }

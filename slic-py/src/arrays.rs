@@ -23,7 +23,7 @@ use crate::{dlpack, threads};
 /// Evaluates `$body` with `$T` standing for the Rust type of `$dtype`. Any type but those listed is `$otherwise`.
 macro_rules! with_element {
     ($dtype:expr, $T:ident => $body:expr) => {
-        with_element!($dtype, $T => $body, else unreachable!("`dtype_of_kind` gives no other type");
+        with_element!($dtype, $T => $body, else unreachable!("NumPy has no other type");
             Bool bool, U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F16 half::f16, F32 f32, F64 f64)
     };
     ($dtype:expr, $T:ident => $body:expr, else $otherwise:expr; $($name:ident $rust:ty),*) => {
@@ -38,13 +38,14 @@ macro_rules! with_element {
 }
 pub(crate) use with_element;
 
-/// The type that has one of NumPy's letters for a kind, and this many bytes.
+/// The type that has one of NumPy's letters for a kind, or `B` for bfloat16, and this many bytes.
 pub fn dtype_of_kind(kind: u8, size: usize) -> Option<DType> {
     let of_kind: &[DType] = match kind {
         b'b' => &[DType::Bool],
         b'u' => &[DType::U8, DType::U16, DType::U32, DType::U64],
         b'i' => &[DType::I8, DType::I16, DType::I32, DType::I64],
         b'f' => &[DType::F16, DType::F32, DType::F64],
+        b'B' => &[DType::BF16],
         _ => &[],
     };
     of_kind.iter().copied().find(|dtype| dtype.size() == size)
@@ -52,7 +53,7 @@ pub fn dtype_of_kind(kind: u8, size: usize) -> Option<DType> {
 
 pub fn unsupported_type(name: impl std::fmt::Display) -> PyErr {
     PyTypeError::new_err(format!(
-        "an array has the type {name}, but must have bool, an integer type, float16, float32 or float64"
+        "an array has the type {name}, but must have bool, an integer type, float16, bfloat16, float32 or float64"
     ))
 }
 
@@ -152,8 +153,12 @@ impl Memory {
         Ok(view)
     }
 
-    fn input(&self, engine: Device) -> Result<Input<'_>> {
+    pub fn input(&self, engine: Device) -> Result<Input<'_>> {
         if !self.is_on_gpu(engine)? {
+            // NumPy lacks this type, so `with_element` does too.
+            if self.dtype == DType::BF16 {
+                return Ok(self.view::<half::bf16>()?.into());
+            }
             return with_element!(self.dtype, A => Ok(self.view::<A>()?.into()));
         }
         let axes = self.axes.iter().map(|&(len, stride)| Some((len, usize::try_from(stride).ok()?)));
@@ -246,6 +251,12 @@ impl Writable {
         Ok(Self(Target::Memory(memory)))
     }
 
+    /// An array in C order that was made for a call's result.
+    pub fn new_array(memory: Memory) -> Self {
+        assert!(memory.writable && memory.is_in_c_order());
+        Self(Target::Memory(memory))
+    }
+
     /// Only the size of `A` matters, so signed arrays take labels too.
     fn place<A: Element + bytemuck::Pod>(&mut self, engine: Device) -> Result<Place<'_, A>> {
         match &mut self.0 {
@@ -271,7 +282,10 @@ impl Writable {
         if let Target::Memory(Memory { dtype, .. }) = self.0
             && ![DType::U32, DType::I32].contains(&dtype)
         {
-            return Err(PyTypeError::new_err(format!("out has the type {dtype}, but must have uint32 or int32")).into());
+            return Err(PyTypeError::new_err(format!(
+                "out has the type {dtype}, but must have uint32, int32 or int64"
+            ))
+            .into());
         }
         Ok(match self.place(engine)? {
             Place::Host(view) => view.into(),
@@ -289,6 +303,13 @@ impl Writable {
             Place::Slabs(sink) => Canvas::from_sink(sink),
         })
     }
+}
+
+/// Refuses an array that could not be filled in a call with these inputs.
+#[pyfunction]
+pub fn check_out(out: &Bound<'_, PyAny>, inputs: Vec<Bound<'_, PyAny>>) -> Result<()> {
+    let inputs = inputs.iter().map(Readable::of).collect::<Result<Vec<_>>>()?;
+    Writable::of(out, &inputs).map(drop)
 }
 
 /// `labels.astype(int64)` on all cores. On one, that takes ten times as long as a GPU's segmentation.

@@ -65,6 +65,7 @@ pub fn import(array: &Bound<'_, PyAny>) -> Result<Memory> {
         DLDataTypeCode::UINT => b'u',
         DLDataTypeCode::INT => b'i',
         DLDataTypeCode::FLOAT => b'f',
+        DLDataTypeCode::BFLOAT => b'B',
         _ => b'?',
     };
     let Some(dtype) = dtype_of_kind(kind, usize::from(described.bits / 8)).filter(|_| described.lanes == 1) else {

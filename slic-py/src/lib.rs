@@ -16,6 +16,7 @@ mod job;
 mod objects;
 mod options;
 mod outlines;
+mod pooling;
 mod regions;
 mod slabs;
 mod stores;
@@ -35,7 +36,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        arrays::widen,
+        arrays::{check_out, widen},
         blocks::{BlockJob, check_device},
         boundaries::find_boundaries,
         columns::{channel_suffixes, placed_columns},
@@ -49,6 +50,7 @@ mod _native {
         objects::{Grower, Hierarchy, components},
         options::Options,
         outlines::{Plane, geometries},
+        pooling::Pooling,
         regions::{RegionOptions, Regions},
         summary::{Centres, Summary},
         writers::{FileWriter, replaced_input},

@@ -124,7 +124,7 @@ pub fn adjacency<'py>(py: Python<'py>, graph: &Adjacency) -> Result<Fields<'py>>
 
 pub fn intensities<'py>(py: Python<'py>, found: &Intensities) -> Result<Fields<'py>> {
     Ok(fields!(py, mean: found.mean().to_pyarray(py), std: found.std().to_pyarray(py),
-        min: found.min().to_pyarray(py), max: found.max().to_pyarray(py)))
+        min: found.min().to_pyarray(py), max: found.max().to_pyarray(py), sum: found.sum().to_pyarray(py)))
 }
 
 fn coarsening<'py>(py: Python<'py>, found: &Coarsening) -> Result<Fields<'py>> {

@@ -252,6 +252,7 @@ def test_regions_are_those_of_the_whole(client, seed):
         table = found.table(da.from_array(grey, random_chunks(rng, shape)), **images)
         np.testing.assert_equal(table, expected.table(grey, **images))
         np.testing.assert_equal(dataclasses.asdict(found.adjacency()), dataclasses.asdict(expected.adjacency()))
+        np.testing.assert_equal(found.pool(grey, reduce="sum"), expected.pool(grey, reduce="sum"))
         for values in rng.random(len(found)) < 0.5, expected.pool(colour, channel_axis=0):
             painting, whole = found.paint(values, 1), expected.paint(values, 1)
             assert (painting.shape, painting.dtype) == (whole.shape, whole.dtype)

@@ -160,8 +160,9 @@ def test_tensors_of_other_sorts(library):
     assert_array_equal(
         library.read(segment(tensor.clone().requires_grad_()).labels), library.read(segment(tensor).labels)
     )
-    with pytest.raises(TypeError, match="bfloat16"):
-        segment(tensor.bfloat16())
+    assert_array_equal(library.read(segment(tensor.bfloat16()).labels), library.read(segment(tensor).labels))
+    with pytest.raises(TypeError, match="an array has the type"):
+        segment(tensor.cfloat())
     with pytest.raises(InputError, match="is empty"):
         segment(tensor[:0])
 

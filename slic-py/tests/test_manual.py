@@ -25,6 +25,13 @@ def test_the_page_on_outlines():
     assert sum(polygon.area for polygon in names["polygons"]) == 512 * 512
 
 
+def test_the_page_on_torch():
+    pytest.importorskip("torch")
+    names = {}
+    exec("\n".join(code_of("docs/torch.md")), names)
+    assert names["scores"].shape == (4, 16, 64, 64) and names["scores"].requires_grad
+
+
 def test_the_page_on_clusters(tmp_path, monkeypatch):
     zarr, _ = pytest.importorskip("zarr"), pytest.importorskip("dask.array")
     monkeypatch.chdir(tmp_path)

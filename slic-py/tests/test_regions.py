@@ -45,6 +45,36 @@ def test_the_parts_of_the_table():
     assert_array_equal(found.majority(scribbles).shares, table["majority_share"])
 
 
+@pytest.mark.parametrize("reduce", ["mean", "sum", "max"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.float32])
+def test_pooling_is_numpys_on_any_grid(reduce, dtype, device):
+    found = regions(segment(photo(), n_segments=12), device=device)
+    coarse = (patches((12, 16), np.int64, channels=5) - 50).astype(dtype)
+    fine = coarse.repeat(4, 0).repeat(4, 1)
+    labels = found.relabel(0)
+    expected = [getattr(fine[labels == row].astype(float), reduce)(0) for row in range(len(found))]
+    for features in fine, coarse, np.moveaxis(fine, -1, 0):
+        assert_allclose(found.pool(features, reduce=reduce), expected, rtol=1e-15, atol=1e-14)
+    with pytest.raises(InputError, match="fit with the channels on axis 0 or last; give channel_axis"):
+        found.pool(coarse[..., :2])
+
+
+def test_a_stack_is_pooled_and_painted_with_padding():
+    found = regions([[[1, 1, 2]], [[5, 5, 5]]], frames=0)
+    values, mask = found.pool([[[1, 3, 4]], [[1, 2, 6]]], padded=True)
+    assert (values[..., 0].tolist(), mask.tolist()) == ([[2, 4], [3, 0]], [[True, True], [True, False]])
+    assert found.paint(values, channel_axis=1).tolist() == [[[[2, 2, 4]]], [[[3, 3, 3]]]]
+
+
+@pytest.mark.parametrize("dtype", ["uint32", np.int32, np.int64])
+def test_labels_come_in_the_type_that_is_asked_for(dtype):
+    options = {"mask": disc((48, 64)), "start_label": 0}
+    expected = segment(photo(), **options).labels.view(np.int32).astype(dtype)
+    assert_array_equal(segment(photo(), dtype=dtype, **options).labels, expected, strict=True)
+    with pytest.raises(OptionError, match="dtype is uint8, but must be uint32, int32 or int64"):
+        segment(photo(), dtype="uint8")
+
+
 def test_adjacency_is_that_of_a_rag():
     labels = segment(photo(), n_segments=20).labels * 3
     found = regions(labels)
@@ -115,7 +145,7 @@ def test_refusals():
         regions([[0.5, 1]])
     with pytest.raises(InputError, match="shape"):
         found.pool(photo())
-    with pytest.raises(InputError, match="each of the 2 regions"):
+    with pytest.raises(InputError, match="there are 2 regions"):
         found.paint([1, 2, 3])
     with pytest.raises(OptionError, match="fill is -1"):
         found.paint(np.uint8([1, 2]), -1)

@@ -330,12 +330,14 @@ fn nan_and_infinity_stay_in_their_region(rig: Rig) {
     let mut engine = rig.engine();
     let mut regions = engine.regions(&labels, &RegionOptions::new()).unwrap();
     let found = regions.intensities(&image).unwrap();
-    let columns = [found.mean(), found.std(), found.min(), found.max()].map(|column| column.column(0).to_vec());
+    let columns =
+        [found.mean(), found.std(), found.min(), found.max(), found.sum()].map(|column| column.column(0).to_vec());
     let expected = [
         [nan, nan, inf, nan, -inf, 2.0],
         [nan, nan, nan, nan, nan, (2.0f64 / 3.0).sqrt()],
         [nan, nan, 1.0, -inf, -inf, 1.0],
         [nan, nan, inf, inf, -inf, 3.0],
+        [nan, nan, inf, nan, -inf, 6.0],
     ];
     assert_eq!(format!("{columns:?}"), format!("{expected:?}"));
     assert_eq!(regions.gradient_histograms(&image, 2).unwrap().slice(s![4.., ..]), array![[0.0, 0.0], [4.0, 4.0]]);

@@ -1,4 +1,4 @@
-"""Compare time, memory and labels with scikit-image and other tools, on real images and the four workloads."""
+"""Compare time, memory and labels with scikit-image and other tools, on real images and the workloads."""
 
 import argparse
 import statistics

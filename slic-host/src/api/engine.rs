@@ -171,6 +171,11 @@ impl Engine {
         self.auto.as_ref().and_then(|gpu| gpu.open(&self.runtime)).unwrap_or(&self.runtime)
     }
 
+    /// The CPU's for [`Device::Auto`], and else that of its device.
+    pub(crate) fn runtime_for_the_host(&self) -> &Runtime {
+        &self.runtime
+    }
+
     /// That of its [`device_in_use`](Self::device_in_use).
     pub(crate) fn runtime_in_use(&self) -> &Runtime {
         self.auto.as_ref().and_then(LazyGpu::opened).unwrap_or(&self.runtime)

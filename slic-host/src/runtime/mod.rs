@@ -25,6 +25,7 @@ mod linux_memory;
 mod pool;
 #[cfg(feature = "internals")]
 mod pretend;
+mod queue;
 mod stream;
 mod strided;
 mod strides;
@@ -36,6 +37,7 @@ pub(crate) use background::{Background, may_block};
 pub(crate) use bus::Bus;
 pub(crate) use cpu::{Cpu, OnCpu, vectorised};
 pub(crate) use pool::{Budget, Lease, Pool};
+pub(crate) use queue::{ForeignStream, Queue};
 pub(crate) use stream::{Launch, MOST_FRAMES, Stream, Tuning};
 pub(crate) use strided::Strided;
 pub(crate) use strides::Strides;

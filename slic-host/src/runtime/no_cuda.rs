@@ -44,6 +44,14 @@ impl Stream {
         Err(missing())
     }
 
+    pub unsafe fn launch_in(&self, _: usize, _: Launch, _: &impl Kernel) -> Result<()> {
+        match *self {}
+    }
+
+    pub unsafe fn clear_in(&self, _: usize, _: Buf<u8>) -> Result<()> {
+        match *self {}
+    }
+
     pub unsafe fn wait_for(&self, _: *mut c_void) -> Result<()> {
         match *self {}
     }

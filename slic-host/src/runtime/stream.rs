@@ -39,7 +39,11 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    fn of<K: Kernel>(kernel: &K, entry: Option<Entry>, &Stream { tuning, frames, .. }: &Stream) -> Result<Self> {
+    pub(super) fn of<K: Kernel>(
+        kernel: &K,
+        entry: Option<Entry>,
+        &Stream { tuning, frames, .. }: &Stream,
+    ) -> Result<Self> {
         let missing = || Error::new(ErrorKind::Device, format!("no GPU kernel is {}", std::any::type_name::<K>()));
         let entry = entry.filter(|entry| frames == 1 || entry.takes_frames).ok_or_else(missing)?;
         let name = entry.name;

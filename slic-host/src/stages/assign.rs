@@ -9,6 +9,7 @@ use slic_kernels::geometry::{Area, each_axis};
 use slic_kernels::metric::Metric;
 use slic_kernels::pruned::{AssignPruned, MAX_CHANNELS, Pruning, Tiling};
 use slic_kernels::real::Real;
+use slic_kernels::spectra::AssignSpectra;
 use slic_kernels::update::Sums;
 
 use super::Context;
@@ -175,6 +176,10 @@ impl<M: Metric<T: Vectors>> Clusters<'_, M> {
         let centres = Centres { heads: listed.heads, ..centres };
         let (job, stream) =
             (Assignment { metric, search, centres, area, features, mask, labels, sums }, self.context.stream);
+        // Of the kernels for many channels, only fast mode's takes a layout for each frame.
+        if self.context.has_spectra() && (!M::EXACT || self.context.own_layouts.is_empty()) {
+            return stream.run_on_grid(AssignSpectra::new(job, listed.colour_weight != 0.0));
+        }
         // Single precision is rare in exact mode, and not worth the time that its own copies take to compile.
         if const { M::EXACT && <M::T as Real>::SINGLE } {
             return stream.run(Assign::<M, 0>::new(job));

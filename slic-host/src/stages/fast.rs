@@ -15,7 +15,7 @@ use slic_kernels::geometry::each_axis;
 use slic_kernels::lattice::LatticeSums;
 use slic_kernels::metric::Fast;
 use slic_kernels::seed::{GAP_SCALE, Gaps};
-use slic_kernels::update::{InCells, MeanColours, Spread, Sums, Update};
+use slic_kernels::update::{InCells, MeanColours, MoveColours, Spread, Sums, Update};
 
 use super::Context;
 use super::assign::Listed;
@@ -296,7 +296,13 @@ impl<'a> KMeans<'a> {
         } else {
             self.colourless.set(false);
             stream.fill(self.heads[0], 0xff)?;
-            stream.map(Update { link: self.clusters.linker(self.heads[0]), sums: self.scratch.sums })?;
+            let sums = self.scratch.sums;
+            let mut link = self.clusters.linker(self.heads[0]);
+            if self.clusters.context.has_spectra() {
+                stream.map(MoveColours { sums, colours: link.centres.colours })?;
+                link.centres.colours = Buf::EMPTY;
+            }
+            stream.map(Update { link, sums })?;
         }
         monitor.spent(Stage::Update)
     }

@@ -12,11 +12,12 @@ use slic_kernels::range::Population;
 use slic_kernels::real::Real;
 use slic_kernels::samples::Mask;
 use slic_kernels::smooth::Smooth;
+use slic_kernels::spectra::{Conversion, InStrips};
 
 use super::facts::Facts;
 use super::{Context, fast};
 use crate::plan::{Block, Task};
-use crate::runtime::{Arena, Lease};
+use crate::runtime::{Arena, Lease, OnCpu};
 use crate::{Result, Stage};
 
 /// The products in one launch of the Gaussian blur, for each of the CPU's threads and for a GPU. Either takes about a
@@ -155,12 +156,19 @@ impl<'a, S: Scaling> FeatureMaker<'a, S> {
         let ranges = if stream.frames() > 1 { self.scratch.range } else { Buf::EMPTY };
         match (channels.is_empty(), task.lab) {
             (true, true) => stream.run(Convert::<S, true> { samples, scaling, ranges, features })?,
-            (true, false) => stream.run(Convert::<S, false> { samples, scaling, ranges, features })?,
             (false, true) => stream.map(ConvertChannels::<true> { samples, channels, features: levels(features) })?,
-            (false, false) => stream.run(ConvertChannels::<false> { samples, channels, features: levels(features) })?,
+            (true, false) => self.convert(Convert::<S, false> { samples, scaling, ranges, features })?,
+            (false, false) => {
+                self.convert(ConvertChannels::<false> { samples, channels, features: levels(features) })?
+            }
         }
         monitor.spent(Stage::Features)?;
         Ok(Prepared { area, features, mask })
+    }
+
+    fn convert(&self, kernel: impl Conversion + OnCpu) -> Result<()> {
+        let stream = self.context.stream;
+        if self.context.has_spectra() { stream.run_on_grid(InStrips(kernel)) } else { stream.run(kernel) }
     }
 
     /// Applies the Gaussian along one axis, which drops the halo along it.

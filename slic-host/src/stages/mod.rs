@@ -18,6 +18,7 @@ mod monitor;
 pub(crate) mod outlines;
 pub(crate) mod pieces;
 pub(crate) mod poll;
+pub(crate) mod pooling;
 pub(crate) mod rank;
 pub(crate) mod refine;
 pub(crate) mod regions;
@@ -58,5 +59,10 @@ impl<'a> Context<'a> {
 
     pub fn plan(self) -> Plan<'a> {
         Plan { task: self.task, layout: self.layout, grid: self.stream.has_grid() }
+    }
+
+    /// Whether the job takes the GPU's kernels for [many channels](slic_kernels::spectra).
+    pub fn has_spectra(self) -> bool {
+        self.stream.has_grid() && self.task.geometry.channels >= slic_kernels::spectra::LEAST_CHANNELS
     }
 }

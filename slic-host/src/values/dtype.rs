@@ -22,6 +22,8 @@ pub enum DType {
     F16,
     F32,
     F64,
+    /// The upper half of an `f32`, as networks use it. No file format has it.
+    BF16,
 }
 
 impl DType {
@@ -29,7 +31,7 @@ impl DType {
     pub const fn size(self) -> usize {
         match self {
             Self::Bool | Self::U8 | Self::I8 => 1,
-            Self::U16 | Self::I16 | Self::F16 => 2,
+            Self::U16 | Self::I16 | Self::F16 | Self::BF16 => 2,
             Self::U32 | Self::I32 | Self::F32 => 4,
             Self::U64 | Self::I64 | Self::F64 => 8,
         }
@@ -37,13 +39,14 @@ impl DType {
 
     /// Whether scikit-image computes in single precision for this type.
     pub(crate) fn is_single(self) -> bool {
-        matches!(self, Self::F16 | Self::F32)
+        matches!(self, Self::F16 | Self::BF16 | Self::F32)
     }
 
     /// A value as a floating-point type would hold it. Other types leave it as it is.
     pub(crate) fn nearest(self, value: f64) -> f64 {
         match self {
             Self::F16 => half::f16::from_f64(value).to_f64(),
+            Self::BF16 => half::bf16::from_f64(value).to_f64(),
             Self::F32 => f64::from(value as f32),
             _ => value,
         }
@@ -54,6 +57,7 @@ impl DType {
         let kind = self.kind();
         let bits = match self {
             Self::F16 => half::f16::from_f64(value).to_bits().into(),
+            Self::BF16 => half::bf16::from_f64(value).to_bits().into(),
             Self::F32 => (value as f32).to_bits().into(),
             Self::F64 => value.to_bits(),
             // The greatest 64-bit integers round up as an `f64`, and the casts bring them back.
@@ -72,7 +76,7 @@ impl DType {
     }
 }
 
-/// A type of sample: `bool`, the integers of 8 to 64 bits, [`half::f16`], `f32` or `f64`.
+/// A type of sample: `bool`, the integers of 8 to 64 bits, [`half::f16`], [`half::bf16`], `f32` or `f64`.
 pub trait Element: Copy + Default + Send + Sync + 'static + sealed::Sealed {
     /// This type, as a value.
     const DTYPE: DType;
@@ -104,7 +108,7 @@ macro_rules! elements {
 
 elements!(
     Bool: bool, U8: u8, I8: i8, U16: u16, I16: i16, U32: u32, I32: i32, U64: u64, I64: i64,
-    F16: half::f16, F32: f32, F64: f64
+    F16: half::f16, BF16: half::bf16, F32: f32, F64: f64
 );
 
 impl fmt::Display for DType {

@@ -229,6 +229,9 @@ impl WriteOptions {
             }
             _ => return Err(invalid(format!("images are written as {}", dotted(Format::image_endings())))),
         };
+        if dtype == DType::BF16 {
+            return Err(unsupported("writing bfloat16", "convert it to f32, which holds it exactly"));
+        }
         let has_channels = self.channels_last && !is_labels;
         let rank = shape.len().saturating_sub(has_channels.into());
         let most = if self.axes.is_empty() && self.grid.is_none() { 3 } else { 4 };

@@ -196,6 +196,9 @@ fn level_statistics(count: u64, sum: u128, squares: u128) -> (f64, f64, f64) {
     (whole as u64 as f64, rest, sqrt(to_real(central) / count as f64 - rest * rest))
 }
 
+/// The mean, the standard deviation, the minimum, the maximum and the sum.
+pub const STATISTICS: usize = 5;
+
 /// Turns the sums into statistics.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -204,20 +207,23 @@ pub struct Summarise {
     pub sample_sums: Buf<u64>,
     /// It is empty if every region [`takes_one_pass`].
     pub level_sums: Buf<u64>,
-    /// The means of all regions and channels, then their standard deviations, minima and maxima.
+    /// The means of all regions and channels, then their standard deviations, minima, maxima and sums.
     pub statistics: Buf<f64>,
 }
 
 impl Summarise {
     #[inline(always)]
-    fn of_cell(&self, cell: usize) -> [f64; 4] {
+    fn of_cell(&self, cell: usize) -> [f64; STATISTICS] {
         let (kind, first) = (self.kind, self.sample_sums.get_array(cell * SampleSums::WORDS));
         let range @ Scale { least, greatest, .. } = Scale::new(kind, first);
         // Each NaN is written out, since processors differ in those that they make.
-        if first[0] == 0 || least.is_nan() || greatest.is_nan() {
-            return [f64::NAN; 4];
+        if first[0] == 0 {
+            return [f64::NAN, f64::NAN, f64::NAN, f64::NAN, 0.0];
+        } else if least.is_nan() || greatest.is_nan() {
+            return [f64::NAN; STATISTICS];
         } else if !range.is_finite() {
-            return [if least == -greatest { f64::NAN } else { least + greatest }, f64::NAN, least, greatest];
+            let sum = if least == -greatest { f64::NAN } else { least + greatest };
+            return [sum, f64::NAN, least, greatest, sum];
         }
         let (origin, scale, sum, squares) = if takes_one_pass(kind, first[0]) {
             (kind.value_of_key(0), 1.0, first[1].into(), first[2].into())
@@ -227,20 +233,21 @@ impl Summarise {
             (least, range.per_unit, word(0) + (word(1) << bits), word(2) + (word(3) << bits) + (word(4) << (2 * bits)))
         };
         let (whole, rest, deviation) = level_statistics(first[0], sum, squares);
-        [(origin * scale + whole + rest) / scale, deviation / scale, least, greatest]
+        let total = (origin * scale * first[0] as f64 + to_real(sum)) / scale;
+        [(origin * scale + whole + rest) / scale, deviation / scale, least, greatest, total]
     }
 }
 
 impl Map for Summarise {
     fn items(&self) -> usize {
-        self.statistics.len() / 4
+        self.statistics.len() / STATISTICS
     }
 
     #[inline(always)]
     fn map(&self, cells: impl Iterator<Item = usize>) {
         for cell in cells {
             let values = self.of_cell(cell);
-            for statistic in 0..4 {
+            for statistic in 0..STATISTICS {
                 self.statistics.set(statistic * self.items() + cell, values[statistic]);
             }
         }

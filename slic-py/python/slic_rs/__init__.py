@@ -5,6 +5,7 @@
 - `regions` goes from labels to tables, graphs and paintings, and `outlines` to polygons.
 - `components` goes from classes to objects.
 - `segment_file`, `regions_file`, `outlines_file` and their siblings are the command's jobs, from file to file.
+- `slic_rs.torch` has segmenting, pooling and painting as operators of a PyTorch network.
 - `read_image`, `open_image`, `write_image` and `write_labels` handle files, and `draw_boundaries` shows a result.
 """
 

@@ -19,6 +19,7 @@ from ._native import VERSION
 from ._options import Options
 from ._outlines import Outlines
 from ._outlining import outlines
+from ._pooling import Padded
 from ._progress import Progress
 from ._regions import Adjacency, Coarsening, Intensities, Majority, PrincipalAxes, Regions, Shapes, Surfaces
 from ._results import Centres, Segmentation, Summary
@@ -56,6 +57,7 @@ __all__ = [
     "Options",
     "OutOfMemoryError",
     "Outlines",
+    "Padded",
     "PrincipalAxes",
     "Progress",
     "Regions",

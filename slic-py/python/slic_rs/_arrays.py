@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _storage, _xarray
+from . import _native, _storage, _xarray
 from ._kinds import Array as Array
 from ._kinds import foreign_kind, kind_of
 from ._slabs import Reader, Writer, has_masked_samples, values_of
-from .errors import InputError
+from .errors import InputError, OptionError
 
 
 def as_array(array: Array) -> Array:
@@ -114,6 +114,38 @@ def writable(out: Array, shape: Sequence[int], dtype: DTypeLike, memory_limit: i
         if out.dtype == dtype and out.flags.c_contiguous and out.flags.aligned and not has_masked_samples(out):
             return out
     return Writer(out, dtype, memory_limit)
+
+
+def takes_wide_labels(out: Array) -> bool:
+    """Whether it is a foreign array of `int64`, which the extension fills through one of `int32`."""
+    kind = foreign_kind(out.__class__)
+    return kind is not None and kind.dtype(out) == np.int64
+
+
+def narrow_twin(out: Array, shape: Sequence[int], dtype: DTypeLike, inputs: Sequence[Array | Reader]) -> Array:
+    """A new array to fill in place of one that `takes_wide_labels`, and then to assign to that."""
+    if tuple(out.shape) != tuple(shape):
+        raise InputError(f"out has shape {tuple(out.shape)}, but the result has {tuple(shape)}")
+    kind = kind_of(out)
+    _native.check_out(kind.fillable(out), inputs)
+    return kind.new(out, shape, np.dtype(dtype).name)
+
+
+def label_type_name(dtype: object, out: Array | None) -> str:
+    """The name of the type that labels are asked for in, which may be given as NumPy's or as PyTorch's."""
+    name = _type_name(dtype)
+    if name not in ("uint32", "int32", "int64"):
+        raise OptionError(f"dtype is {dtype}, but must be uint32, int32 or int64")
+    if out is not None and name != _type_name(out.dtype):
+        raise OptionError(f"dtype is {name}, but out has the type {out.dtype}")
+    return name
+
+
+def _type_name(dtype: Any) -> str:
+    try:
+        return str(np.dtype(dtype).name)
+    except TypeError:
+        return str(dtype).removeprefix("torch.")
 
 
 def label_type(out: Array) -> type[np.int32 | np.uint32]:

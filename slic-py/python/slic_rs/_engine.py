@@ -10,17 +10,18 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from . import _native, _xarray
-from ._arrays import Array, as_array
+from ._arrays import Array, as_array, label_type_name
 from ._attempts import attempt
 from ._components import Classes, Components
 from ._files import ImageFile, Path
-from ._kinds import foreign_kind, kind_of
+from ._kinds import foreign_kind
 from ._matching import description_of
 from ._options import Options, PerAxis
 from ._progress import ProgressArgument, callback_for
 from ._regions import Regions
 from ._results import Centres, Segmentation, native_seeds
 from ._segmenting import Segmenting
+from ._tracing import level_of_the_caller, uncompiled
 from ._views import View
 from .errors import InputError, SlicWarning
 
@@ -109,6 +110,7 @@ class Engine:
         """Free the working memory. The next job allocates it again."""
         self._native.release_memory()
 
+    @uncompiled
     def segment(
         self,
         image: Array,
@@ -116,14 +118,16 @@ class Engine:
         mask: Array | None = None,
         seeds: Centres | Array | None = None,
         out: Array | None = None,
+        dtype: object = None,
         progress: ProgressArgument = None,
         keep_centres: bool = False,
         time_stages: bool = False,
         **options: Unpack[Options],
     ) -> Segmentation:
         """Do what `slic_rs.segment` does, on this engine."""
-        return _segment(self._native, image, mask, seeds, out, progress, keep_centres, time_stages, options)
+        return _segment(self._native, image, mask, seeds, out, dtype, progress, keep_centres, time_stages, options)
 
+    @uncompiled
     def regions(
         self,
         labels: Segmentation | Array,
@@ -190,6 +194,7 @@ def _segment(
     mask: Array | None,
     seeds: Centres | Array | None,
     out: Array | None,
+    dtype: object,
     progress: ProgressArgument,
     keep_centres: bool,
     time_stages: bool,
@@ -199,18 +204,21 @@ def _segment(
     job = Segmenting(engine, _native.Options(options), image, mask, description)
     job.keep_centres = keep_centres
     job.time_stages = time_stages
+    if dtype is not None:
+        job.new_type = label_type_name(dtype, out)
     if seeds is not None:
         job.seeds = native_seeds(seeds)
     if progress is not None:
         job.callback = callback_for(progress)
     labels, summary = job.run(out)
     for warning in summary.warnings():
-        warnings.warn(warning, SlicWarning, stacklevel=3)
+        warnings.warn(warning, SlicWarning, stacklevel=level_of_the_caller())
     if description and out is None and _xarray.is_data_array(image):
         labels = _xarray.Template.for_labels(image, job.plan).filled(labels, job.plan.label_description.record)
     return Segmentation(labels, summary, job.plan)
 
 
+@uncompiled
 def int64_labels(image: Array, mask: Array | None, device: str, options: Options, not_finite: str) -> Array:
     """The result of the functions that stand in for other packages'. Like those, it sees bare arrays and never warns.
 
@@ -220,7 +228,7 @@ def int64_labels(image: Array, mask: Array | None, device: str, options: Options
     if mask is not None:
         mask = View(mask) if isinstance(mask, ImageFile) else as_array(mask)
     job = Segmenting(shared_engine([image, mask], device), _native.Options(options), image, mask, None)
-    job.new_type = "int32"
+    job.new_type = "int64"
     try:
         labels, _ = job.run()
     except InputError as error:
@@ -228,16 +236,17 @@ def int64_labels(image: Array, mask: Array | None, device: str, options: Options
             raise
         cause = f"the image has NaN or infinite samples, the first at {error.first_not_finite}"
         raise InputError(not_finite.format(cause)) from None
-    kind = kind_of(image)
-    return attempt(lambda _: kind.widened(labels if foreign_kind(image.__class__) else labels.view("int32")))
+    return labels
 
 
+@uncompiled
 def segment(
     image: Array,
     *,
     mask: Array | None = None,
     seeds: Centres | Array | None = None,
     out: Array | None = None,
+    dtype: object = None,
     progress: ProgressArgument = None,
     keep_centres: bool = False,
     time_stages: bool = False,
@@ -264,6 +273,8 @@ def segment(
     out : array, optional
         Takes the labels, by slabs if it is stored. Its integers have at least 32 bits. If the job fails, what it holds
         is unspecified. It is refused if it is stored where an input is.
+    dtype : uint32, int32 or int64
+        The labels' type, by its name or as NumPy's or PyTorch's. In a signed one, the label before 0 is -1.
     progress : bool or function, optional
         True shows a percentage on standard error. A function is given a `Progress` after each step, and can cancel the
         job by raising an exception.
@@ -283,9 +294,10 @@ def segment(
     (4, [[1, 2], [3, 4]])
     """
     engine = shared_engine((image, mask, out), device, threads, memory_limit, scratch_dir)
-    return _segment(engine, image, mask, seeds, out, progress, keep_centres, time_stages, options)
+    return _segment(engine, image, mask, seeds, out, dtype, progress, keep_centres, time_stages, options)
 
 
+@uncompiled
 def regions(
     labels: Segmentation | Array,
     *,

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._tracing import is_recorded
 from .errors import InputError
 
 Array: TypeAlias = Any
@@ -56,6 +57,10 @@ class Kind:
     def to_numpy(self, array: Array) -> NDArray[Any]:
         return np.asarray(array)
 
+    def moved_axis(self, array: Array, source: int, target: int) -> Array:
+        """An array from `new`, with one axis in another place."""
+        return np.moveaxis(array, source, target)
+
     def widened(self, labels: Array) -> Array:
         """`int32` labels from `new` as `int64`."""
         return _native.widen(labels)
@@ -86,6 +91,9 @@ class _Standard(Kind):
 
     def from_numpy(self, model: Array, values: NDArray[Any]) -> Array:
         return model.__array_namespace__().asarray(self.narrowed(model, values), device=model.device)
+
+    def moved_axis(self, array: Array, source: int, target: int) -> Array:
+        return array.__array_namespace__().moveaxis(array, source, target)
 
     def widened(self, labels: Array) -> Array:
         # JAX has no int64 unless it is set to.
@@ -118,6 +126,9 @@ class CachingKind(Kind):
     def __init__(self, module: Any) -> None:
         self._module = module
 
+    def moved_axis(self, array: Array, source: int, target: int) -> Array:
+        return self._module.moveaxis(array, source, target)
+
     @property
     def out_of_memory_error(self) -> type[Exception]:
         raise NotImplementedError
@@ -143,6 +154,11 @@ class _PyTorch(CachingKind):
         return _UnderItsDevice(array, lambda: cuda.device(array.device))
 
     def exportable(self, array: Array) -> Array:
+        if is_recorded():
+            raise InputError(
+                "a trace cannot see this call, and would keep one input's result for all; use slic_rs.torch's segment, "
+                "pool and paint in it"
+            )
         if array.requires_grad or array.is_neg():
             array = array.detach().resolve_neg()
         return self._under_its_device(array)
@@ -159,10 +175,14 @@ class _PyTorch(CachingKind):
         return not (array.is_cuda or array.untyped_storage().resizable())
 
     def host_view(self, array: Array) -> NDArray[Any] | None:
-        return None if array.is_cuda else self.to_numpy(array)
+        if array.is_cuda:
+            return None
+        # NumPy has no bfloat16.
+        return self.to_numpy(array.detach().view(self._module.int16) if array.element_size() == 2 else array)
 
     def dtype(self, array: Array) -> np.dtype[Any]:
-        return np.dtype(str(array.dtype).removeprefix("torch."))
+        """bfloat16 counts as two bytes of no type."""
+        return np.dtype(str(array.dtype).removeprefix("torch.").replace("bfloat16", "V2"))
 
     def new(self, model: Array, shape: Sequence[int], dtype: str) -> Array:
         return self._module.empty(shape, dtype=getattr(self._module, dtype), device=model.device)
@@ -171,6 +191,8 @@ class _PyTorch(CachingKind):
         return self._module.from_numpy(values).to(model.device)
 
     def to_numpy(self, array: Array) -> NDArray[Any]:
+        if array.dtype == self._module.bfloat16:
+            array = array.float()
         return np.asarray(array.numpy(force=True))
 
     def widened(self, labels: Array) -> Array:
@@ -240,6 +262,12 @@ def foreign_kind(array_type: type) -> Kind | None:
         if issubclass(array_type, getattr(sys.modules.get(library), name, ())):
             return kind(sys.modules[library])
     return _Standard() if hasattr(array_type, "__array_namespace__") else Kind()
+
+
+def is_tensor(array: Array) -> bool:
+    """Whether it is PyTorch's. Unlike `foreign_kind`, this is plain enough for `torch.compile`."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(array, torch.Tensor)
 
 
 def kind_of(array: Array) -> Kind:

@@ -11,18 +11,20 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arrays, _matching, _native, _outlines, _table, _xarray
+from . import _arrays, _matching, _native, _outlines, _pooling, _table, _xarray
 from ._arrays import Array
 from ._attempts import attempt
 from ._description import Description
 from ._files import ImageFile
-from ._kinds import kind_of
+from ._kinds import is_tensor, kind_of
 from ._matching import Laid, Target
 from ._merging import Grower, Hierarchy
 from ._options import PerAxis
 from ._outlines import Outlines, Table
+from ._pooling import Reduce
 from ._results import Segmentation
 from ._slabs import Reader
+from ._tracing import uncompiled
 from ._views import MaskedBy
 from ._watch import Watch
 from .errors import InputError, OptionError, SlicWarning
@@ -74,6 +76,7 @@ class Intensities:
     std: Array
     min: Array
     max: Array
+    sum: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +133,8 @@ class Regions:
     """The regions of a label array. It comes from `regions`.
 
     Each region has a row in every result, in the order of the ids, and frame by frame. For labels of PyTorch, CuPy or
-    JAX the results are of that kind and on that device, but for `table`. Paintings of a `DataArray` are one too.
+    JAX the results are of that kind and on that device, but for `table`. Paintings of a `DataArray` are one too. What
+    is measured of a PyTorch tensor carries its gradient, unless it comes as NumPy's array.
 
     An image here has the labels' shape, with or without one more axis, `channel_axis`, and is any array that `segment`
     takes. By default that axis is the one that the image names, or else the last. An `ImageFile` or a `DataArray` is
@@ -140,6 +144,7 @@ class Regions:
 
     shape: tuple[int, ...]
     """That of the labels."""
+    _is_in_this_process = True
 
     def __init__(
         self,
@@ -184,6 +189,11 @@ class Regions:
     def _take_rows(self, ids: NDArray[np.uint64], offsets: NDArray[np.int64]) -> None:
         self._ids = ids if self._kind.dtype(self._labels) == np.uint64 else ids.view(np.int64)
         self._offsets = offsets
+        self._count = len(ids)
+        self._frame_count = len(offsets) - 1
+        self._most_in_a_frame = int(np.diff(offsets).max(initial=0))
+        # Each voxel's row, for `slic_rs.torch._regions`.
+        self._tensor_rows: dict[tuple[Any, bool], Any] = {}
 
     @property
     def _description(self) -> Description:
@@ -222,6 +232,7 @@ class Regions:
             return None
         return _native.channel_axis(description, shape, -1 if asked == "auto" else asked)
 
+    @uncompiled
     def _run(self, call: Callable[[], Result], images: Sequence[Array] = (), out: Array | None = None) -> Result:
         """Make a call of the extension, which reads these images, and may read the labels again."""
         self._watch.allow(out)
@@ -233,6 +244,7 @@ class Regions:
             if self._reader and self._reader.reads != reads:
                 self._watch.check()
 
+    @uncompiled
     def _measure(self, name: str, image: Laid | None = None, *arguments: Any) -> Any:
         """Call the extension's method of this name."""
         method = getattr(self._native, name)
@@ -245,8 +257,17 @@ class Regions:
     def _like_labels(self, fields: dict[str, NDArray[Any]]) -> dict[str, Array]:
         return {name: self._kind.from_numpy(self._labels, values) for name, values in fields.items()}
 
+    def _measures(self, fields: dict[str, NDArray[Any]], image: Array, laid: Laid) -> dict[str, Array]:
+        """Measures of an image in the labels' kind, with the gradient if both are tensors."""
+        measures = self._like_labels(fields)
+        if not (is_tensor(image) and image.requires_grad and is_tensor(self._labels)):
+            return measures
+        from .torch._measures import with_gradients
+
+        return with_gradients(self, laid.samples, -1 if laid.channel_axis is None else laid.channel_axis, measures)
+
     def __len__(self) -> int:
-        return len(self._ids)
+        return self._count
 
     def __repr__(self) -> str:
         return f"<{len(self)} Regions of shape {self.shape}>"
@@ -302,20 +323,45 @@ class Regions:
         """
         if image is None:
             return Adjacency(**self._like_labels(self._measure("adjacency")))
-        return Adjacency(**self._like_labels(self._measure("weighted_adjacency", self._laid(image, channel_axis))))
+        laid = self._laid(image, channel_axis)
+        return Adjacency(**self._measures(self._measure("weighted_adjacency", laid), image, laid))
 
     def intensities(self, image: Array, *, channel_axis: ChannelAxis = "auto") -> Intensities:
         """Measure an image over each region."""
-        return Intensities(**self._like_labels(self._measure("intensities", self._laid(image, channel_axis))))
+        laid = self._laid(image, channel_axis)
+        return Intensities(**self._measures(self._measure("intensities", laid), image, laid))
 
-    def pool(self, image: Array, *, channel_axis: ChannelAxis = "auto") -> Array:
-        """Give the mean of an image over each region, as `float64` with a column for each channel."""
-        return self._kind.from_numpy(self._labels, self._measure("pool", self._laid(image, channel_axis)))
+    def pool(
+        self, image: Array, *, reduce: Reduce = "mean", padded: bool = False, channel_axis: ChannelAxis = "auto"
+    ) -> Array:
+        """Give the mean, the sum or the maximum of an image over each region, with a column for each channel.
+
+        A floating-point tensor of PyTorch's gives one of its type, with its gradient, without leaving its device and
+        its stream. Any other image gives `float64`.
+
+        Parameters
+        ----------
+        image : array
+            It may lie on a coarser grid whose lengths divide the labels', as a transformer's patches do.
+        reduce : "mean", "sum" or "max"
+            The voxels that tie for a maximum share its gradient equally.
+        padded : bool
+            Gives a `Padded` in place of one table: `values` of (frames, K, channels), and a `mask` of (frames, K).
+        channel_axis : int or str
+            By default it is the last, or else the one before the spatial axes if only that fits.
+        """
+        _pooling.check_reduce(reduce)
+        if is_tensor(image) and image.is_floating_point() and self._is_in_this_process:
+            from .torch import _regions
+
+            return _regions.pool(self, image, reduce, padded, channel_axis)
+        return _pooling.pool_any(self, image, reduce, padded, channel_axis)
 
     def gradient_histograms(self, image: Array, bins: int, *, channel_axis: ChannelAxis = "auto") -> Array:
         """Give each region's histogram of gradient directions over the last two axes, weighted by their lengths."""
-        histograms = self._measure("gradient_histograms", self._laid(image, channel_axis), bins)
-        return self._kind.from_numpy(self._labels, histograms)
+        laid = self._laid(image, channel_axis)
+        histograms = self._measure("gradient_histograms", laid, bins)
+        return self._measures({"histograms": histograms}, image, laid)["histograms"]
 
     def majority(self, scribbles: Array) -> Majority:
         """Find each region's commonest value other than 0 in an image of whole numbers."""
@@ -412,6 +458,11 @@ class Regions:
             _arrays.check_out(out, [self._labels])
 
         def fill() -> Array:
+            if out is not None and dtype.name in ("int32", "uint32") and _arrays.takes_wide_labels(out):
+                twin = _arrays.narrow_twin(out, shape, dtype, [])
+                write(kind_of(twin).exportable(twin))
+                out[...] = twin
+                return out
             if out is not None:
                 write(_arrays.writable(out, shape, dtype, self._limit))
                 return out
@@ -437,11 +488,6 @@ class Regions:
             background = np.array(fill).astype(dtype)
         if dtype.kind != "f" and background.item() != fill:
             raise OptionError(f"fill is {fill}, which the values' type, {dtype}, cannot hold")
-        if values.ndim not in (1, 2) or len(values) != len(self):
-            raise InputError(
-                f"the values have shape {values.shape}, but must have one value or one row for each of the "
-                f"{len(self)} regions"
-            )
         # The fill is the last of these. As a copy, they cannot share memory with `out`.
         levels = np.append(values, background)
         if out is None:
@@ -453,12 +499,42 @@ class Regions:
 
         return self._fill(write, out, self.shape + values.shape[1:], levels.dtype)
 
-    def paint(self, values: Array, fill: float = 0, *, out: Array | None = None) -> Array:
+    def _check_values(self, shape: Sequence[int]) -> None:
+        padded = (self._frame_count, self._most_in_a_frame)
+        if not (len(shape) in (1, 2) and shape[0] == self._count) and not (len(shape) == 3 and shape[:2] == padded):
+            raise InputError(
+                f"the values have shape {tuple(shape)}, but there are {self._count} regions; give one value or "
+                f"one row for each, or rows that are padded to {padded}"
+            )
+
+    def paint(self, values: Array, fill: float = 0, *, channel_axis: int = -1, out: Array | None = None) -> Array:
         """Give each voxel its region's value, and the background `fill`.
 
-        `values` has one value or one row for each region; rows become a last axis of channels. The painting has their
-        type, and `fill` where they are masked. `out` may be stored, and is then written by slabs.
+        `values` has one value or one row for each region, or is padded as `pool` pads it. Rows become the painting's
+        `channel_axis`. It has the values' type, and `fill` where they are masked. `out` may be stored, and is then
+        written by slabs.
+
+        A tensor of PyTorch's gives one with its gradient, without leaving its device and its stream.
         """
+        if is_tensor(values) and (out is None or is_tensor(out)) and self._is_in_this_process:
+            from .torch import _regions
+
+            self._check_values(values.shape)
+            painted = _regions.paint(self, values, fill, channel_axis)
+            return painted if out is None else _regions.copy_into(out, painted)
+        return self._paint_any(values, fill, channel_axis, out)
+
+    @uncompiled
+    def _paint_any(self, values: Array, fill: float, channel_axis: int, out: Array | None) -> Array:
+        values = _arrays.to_numpy(values, fill)
+        self._check_values(values.shape)
+        if values.ndim == 3:
+            values = values[_pooling.padding_mask(self._offsets)]
+        axes = len(self.shape)
+        if values.ndim > 1 and _pooling.Axes.beside(axes, None, channel_axis).channels != axes:
+            if out is not None or self._template is not None:
+                raise OptionError(f"channel_axis is {channel_axis}, but must be the last with out or for a DataArray")
+            return self._kind.moved_axis(self._painted(values, fill, None), -1, channel_axis)
         painting = self._painted(values, fill, out)
         return painting if out is not None else self._like_template(painting)
 

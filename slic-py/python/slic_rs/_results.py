@@ -103,7 +103,7 @@ class Segmentation:
     """The labels of a job, and what it did. It comes from `segment`."""
 
     labels: Array
-    """A `uint32` for each voxel, in the image's shape without its channel axis. If `out` was given, it is that.
+    """A `uint32` or the given `dtype` for each voxel, in the image's shape without its channel axis, or else `out`.
 
     Those of a `DataArray` are one too, with its coordinates.
     """

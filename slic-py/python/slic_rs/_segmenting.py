@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from . import _arrays, _masks, _native
 from ._arrays import Array
 from ._attempts import attempt
 from ._description import NO_FILE, Description, Plan
 from ._files import ImageFile
-from ._kinds import foreign_kind
+from ._kinds import foreign_kind, kind_of
 from ._slabs import Reader
 from ._watch import Watch
 
@@ -21,7 +23,7 @@ class Segmenting:
     keep_centres = False
     time_stages = False
     new_type = "uint32"
-    """That of the labels of a foreign image."""
+    """That of the labels, unless they go to `out`: "uint32", "int32" or "int64"."""
 
     def __init__(
         self,
@@ -63,7 +65,7 @@ class Segmenting:
             self._has_found_masked_samples = True
             self._masks += _masks.masked_samples(self._image, self.plan.completed, self._limit)
             self._given_mask = self._joined_masks() if self._masks else None
-        out, target = self._output(out)
+        filled, target = self._output(out)
         labels, summary = _native.segment(
             self._engine,
             self.plan.options,
@@ -76,16 +78,31 @@ class Segmenting:
             self.time_stages,
             is_last,
         )
-        return labels if out is None else out, summary
+        if out is None:
+            return self._in_new_type(labels if filled is None else filled), summary
+        if filled is not out:
+            out[...] = filled
+        return out, summary
+
+    def _in_new_type(self, labels: Array) -> Array:
+        if self.new_type == "uint32":
+            return labels
+        if isinstance(labels, np.ndarray):
+            labels = labels.view(np.int32)
+        return kind_of(labels).widened(labels) if self.new_type == "int64" else labels
 
     def _output(self, out: Array | None) -> tuple[Array | None, Any]:
-        """The array to return and what the extension fills it through, unless the extension is to make it."""
+        """The array to fill and what the extension fills it through, unless the extension is to make it."""
         kind = foreign_kind(self._image.__class__)
         if out is None and kind is None:
             return None, None
         if out is None and kind:
-            out = kind.new(self._image, self.plan.completed.label_shape, self.new_type)
+            dtype = "uint32" if self.new_type == "uint32" else "int32"
+            out = kind.new(self._image, self.plan.completed.label_shape, dtype)
             return out, kind.exportable(out)
+        if _arrays.takes_wide_labels(out):
+            inputs = [self._given] if self._given_mask is None else [self._given, self._given_mask]
+            out = _arrays.narrow_twin(out, self.plan.completed.label_shape, np.int32, inputs)
         if kind and type(out) is type(self._image):
             # The extension checks its shape and its type.
             return out, kind.fillable(out)

@@ -33,8 +33,8 @@ def statistics(name: str, found: Columns, channel_names: list[str] | None) -> Co
         ends = [f"-{suffix}" for suffix in _native.channel_suffixes(channel_names, found["mean"].shape[1])]
     return {
         f"{name}_{statistic}{end}": column
-        for statistic, values in found.items()
-        for end, column in zip(ends, values.T, strict=True)
+        for statistic in ("mean", "std", "min", "max")
+        for end, column in zip(ends, found[statistic].T, strict=True)
     }
 
 

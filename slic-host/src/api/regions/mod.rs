@@ -22,25 +22,28 @@
 //! ```
 //!
 //! Labels that are larger than memory go to [`Engine::regions_by_slabs`], and stacks of images take
-//! [`RegionOptions::frames`].
+//! [`RegionOptions::frames`]. Inside a network, [`Pooling`] pools and paints without leaving the device.
 
 mod canvas;
 mod coarsen;
 mod components;
 mod outlines;
 mod paint;
+mod pooling;
 mod step;
 
 use ndarray::{Array2, ArrayView1, Axis};
 
 pub use self::canvas::Canvas;
+pub use self::pooling::Pooling;
 pub use self::step::Step;
 use crate::drivers::regions::{Driver, State};
 use crate::plan::RegionTask;
 use crate::stages::regions::intensities::STATISTICS;
 pub use crate::values::regions::{
-    Adjacency, Background, Coarsening, ComponentOptions, Components, Contrasts, Grower, Hierarchy, Intensities,
-    LabelRule, Majority, Outline, OutlineSink, PaintSink, PrincipalAxes, RegionOptions, Shapes, Surfaces, Until,
+    Adjacency, Background, Batching, Coarsening, ComponentOptions, Components, Contrasts, Grower, Hierarchy,
+    Intensities, LabelRule, Majority, Outline, OutlineSink, PaintSink, PoolingOptions, PrincipalAxes, Reduce,
+    RegionOptions, Shapes, Surfaces, Until,
 };
 use crate::{Engine, Error, Input, Result};
 

@@ -2,6 +2,7 @@
 
 mod context;
 mod copy;
+mod foreign;
 #[cfg(target_os = "linux")]
 mod forward;
 mod ptx;

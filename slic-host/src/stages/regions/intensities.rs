@@ -4,6 +4,7 @@ use ndarray::Array3;
 use slic_kernels::Buf;
 use slic_kernels::regions::Rows;
 use slic_kernels::regions::by_row::{Record, ReduceByRow};
+pub(crate) use slic_kernels::regions::intensity::STATISTICS;
 use slic_kernels::regions::intensity::{LargestRegion, LevelSums, SampleSums, Summarise, is_narrow, takes_one_pass};
 use slic_kernels::samples::{Kind, Samples};
 
@@ -12,8 +13,6 @@ use crate::Result;
 use crate::plan::RegionTask;
 use crate::runtime::{Arena, Stream};
 
-/// The mean, the standard deviation, the minimum and the maximum.
-pub(crate) const STATISTICS: usize = 4;
 /// About how much of a table comes to the host at once.
 const PIECE_WORDS: usize = 1 << 15;
 

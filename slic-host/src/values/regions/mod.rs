@@ -7,6 +7,7 @@ mod hierarchy;
 mod label_rule;
 mod options;
 mod outline;
+mod pooling;
 mod sink;
 mod tables;
 
@@ -19,5 +20,6 @@ pub use label_rule::LabelRule;
 pub use options::{Background, RegionOptions};
 pub(crate) use outline::Ring;
 pub use outline::{Outline, OutlineSink};
+pub use pooling::{Batching, PoolingOptions, Reduce};
 pub use sink::PaintSink;
 pub use tables::{Adjacency, Contrasts, Intensities, Majority, PrincipalAxes, Shapes, Surfaces};

@@ -104,6 +104,11 @@ impl Intensities {
     pub fn max(&self) -> ArrayView2<'_, f64> {
         self.0.index_axis(Axis(0), 3)
     }
+
+    /// The sum of the samples.
+    pub fn sum(&self) -> ArrayView2<'_, f64> {
+        self.0.index_axis(Axis(0), 4)
+    }
 }
 
 /// Each pair of regions that share a face, once. It comes from [`Regions::adjacency`].

@@ -174,6 +174,8 @@ class Regions(_regions.Regions):
     contrasts, surfaces, outlines, coarsening and growing are refused.
     """
 
+    _is_in_this_process = False
+
     def __init__(
         self,
         labels: Array,
@@ -218,8 +220,6 @@ class Regions(_regions.Regions):
             raise OptionError("out cannot be used with Dask; store the result with to_zarr() or store()")
         values = _arrays.to_numpy(values, fill)
         on = self._measurer
-        if values.shape[:1] != (len(self),):
-            raise InputError(f"the values have shape {values.shape}, but there are {len(self)} regions")
         # Painting one voxel of background checks the rest.
         meta = _regions.Regions(Device("cpu", None).engine(), [[0]], 0, 1.0, None).paint(values[:0], fill)
         run, frames = partial(_paint, on.device, on.background, fill), []
