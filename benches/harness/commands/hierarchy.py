@@ -36,6 +36,8 @@ def beside_peers(regions: Any, image: np.ndarray, tree: Any) -> Row:
     if len(regions) <= MOST_REGIONS_FOR_SCIKIT_IMAGE:
         row["scikit_image_ms"] = timed(partial(peers.scikit_image_merge, graph))[1]
     if importlib.util.find_spec("higra"):
+        # The import is no part of Higra's time.
+        importlib.import_module("higra")
         parents, row["higra_ms"] = timed(partial(peers.higra_parents, graph))
         row["shortfalls"] = {
             count: graph.explained(peers.cut(parents, count)) - graph.explained(tree.cut(count))
