@@ -97,6 +97,27 @@ def test_components_keep_their_place_and_frames(tmp_path):
     assert len(regions(stored)) == found.count and tuple(stored.voxel_size[1:]) == (2, 3)
 
 
+def test_components_heed_a_files_mask_and_nodata_as_the_command_does(tmp_path):
+    rasterio = pytest.importorskip("rasterio")
+    place = {"width": 5, "height": 1, "transform": rasterio.Affine(2, 0, 10, 0, -2, 50), "crs": "EPSG:32633"}
+    with rasterio.open(tmp_path / "masked.tif", "w", count=1, dtype="uint8", **place) as file:
+        file.write(np.uint8([[[1, 1, 1, 9, 0]]]))
+        file.write_mask(np.array([[True, False, True, True, True]]))
+    with rasterio.open(tmp_path / "nodata.tif", "w", count=1, dtype="uint8", nodata=9, **place) as file:
+        file.write(np.uint8([[[1, 1, 1, 9, 0]]]))
+    for name, nodata, expected in [
+        ("masked.tif", None, [1, 0, 2, 3, 0]),
+        ("nodata.tif", None, [1, 1, 1, 0, 0]),
+        ("masked.tif", "none", [1, 1, 1, 2, 0]),
+        ("nodata.tif", "none", [1, 1, 1, 2, 0]),
+    ]:
+        assert components(slic_rs.open_image(tmp_path / name), nodata=nodata).labels.tolist() == [expected]
+        slic_rs.components_file(tmp_path / name, tmp_path / "objects.tif", nodata=nodata)
+        with rasterio.open(tmp_path / "objects.tif") as file:
+            assert (file.read(1).tolist(), file.transform) == ([expected], place["transform"])
+    assert slic_rs.outlines(components(slic_rs.open_image(tmp_path / "nodata.tif"))).coordinates[:, 0].max() == 16
+
+
 def test_what_components_leave_out_and_refuse(tmp_path):
     slic_rs.write_image(tmp_path / "photo.png", photo())
     with pytest.raises(InputError, match="3 channels"):

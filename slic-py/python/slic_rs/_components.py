@@ -9,8 +9,10 @@ import numpy as np
 from . import _arrays, _native
 from ._arrays import Array
 from ._description import Description
-from ._regions import Nodata, Regions, _described
+from ._files import ImageFile
+from ._labels import Labels, Nodata, described
 from ._results import Segmentation
+from ._views import MaskedBy
 from ._watch import Watch
 
 
@@ -30,7 +32,7 @@ class Components:
         return int(self.counts.sum())
 
 
-class Classes(Regions):
+class Classes(Labels):
     """An array whose connected parts are to be numbered."""
 
     def __init__(self, engine: _native.Engine, classes: Segmentation | Array, nodata: Nodata) -> None:
@@ -51,11 +53,14 @@ class Classes(Regions):
         out: Array | None,
     ) -> Components:
         options = _native.RegionOptions(background, 1.0, frames, self._nodata == "none")
-        given = _arrays.readable(self._labels, self._limit, math.nan)
+        samples = self._labels
+        if isinstance(samples, ImageFile) and samples._uses_its_mask(self._nodata == "none"):
+            samples = MaskedBy(samples, samples._own_mask(), None)
+        given = _arrays.readable(samples, self._limit, math.nan)
         found = {}
 
         def write(canvas: Array) -> None:
-            classes = _described(given, self._given_description)
+            classes = described(given, self._given_description)
             arguments = classes, options, min_size, fill_holes, canvas
             found["counts"], self._frame_axis = _native.components(self._engine, *arguments)
 

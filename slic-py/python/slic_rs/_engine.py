@@ -140,6 +140,7 @@ class Engine:
         """Do what `slic_rs.regions` does, on this engine."""
         return Regions(self._native, labels, background, spacing, frames, nodata)
 
+    @uncompiled
     def components(
         self,
         classes: Segmentation | Array,
@@ -339,6 +340,7 @@ def regions(
     return Regions(engine, labels, background, spacing, frames, nodata)
 
 
+@uncompiled
 def components(
     classes: Segmentation | Array,
     *,

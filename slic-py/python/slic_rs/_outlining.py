@@ -7,10 +7,12 @@ import numpy as np
 
 from . import _arrays, _matching, _native
 from ._arrays import Array
+from ._components import Components
 from ._description import Description
 from ._engine import shared_engine
+from ._labels import Nodata
 from ._outlines import Outlines, Table
-from ._regions import Coarsening, Nodata, Regions
+from ._regions import Coarsening, Regions
 from ._results import Segmentation
 from ._views import part_of
 
@@ -43,7 +45,7 @@ def _text(position: Position) -> int | str | None:
 
 
 def outlines(
-    labels: Segmentation | Coarsening | Array,
+    labels: Segmentation | Coarsening | Components | Array,
     *,
     simplify: float = 0,
     table: Table | None = None,
@@ -58,7 +60,7 @@ def outlines(
 
     Parameters
     ----------
-    labels : Segmentation, Coarsening or array
+    labels : Segmentation, Coarsening, Components or array
         Whole numbers. A result, an `ImageFile` or a `DataArray` brings its map, or its part of the whole image.
     simplify : float
         How many of the labels' pixels a boundary may move by. Neighbours get no gaps or overlaps.
@@ -75,7 +77,7 @@ def outlines(
     >>> found[1]["properties"], found[1]["geometry"]["coordinates"]
     ({'label': 9}, [[(2.0, 1.0), (3.0, 1.0), (3.0, 2.0), (2.0, 2.0), (2.0, 1.0)]])
     """
-    if isinstance(labels, Segmentation | Coarsening):
+    if isinstance(labels, Segmentation | Coarsening | Components):
         array, description = labels.labels, labels._description
     else:
         array, description = labels, _matching.description_of(labels)

@@ -1,22 +1,22 @@
 """From labels to tables, graphs and paintings."""
 
-import json
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arrays, _matching, _native, _outlines, _pooling, _table, _xarray
+from . import _arrays, _matching, _native, _outlines, _pooling, _table
 from ._arrays import Array
 from ._attempts import attempt
 from ._description import Description
 from ._files import ImageFile
-from ._kinds import is_tensor, kind_of
+from ._kinds import is_tensor
+from ._labels import Labels, Nodata, described
 from ._matching import Laid, Target
 from ._merging import Grower, Hierarchy
 from ._options import PerAxis
@@ -29,9 +29,7 @@ from ._views import MaskedBy
 from ._watch import Watch
 from .errors import InputError, OptionError, SlicWarning
 
-Result = TypeVar("Result")
 ChannelAxis = int | str
-Nodata = float | Literal["none"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,12 +122,7 @@ class Coarsening:
         return int(self.counts.sum())
 
 
-def _described(given: Array | Reader, description: Description | None) -> tuple[Array | Reader, Description | None]:
-    """An input for the extension. Masked samples come as NaN, which is missing in any input that has a description."""
-    return given, description or (Description(nodata=math.nan) if _arrays.is_masked(given) else None)
-
-
-class Regions:
+class Regions(Labels):
     """The regions of a label array. It comes from `regions`.
 
     Each region has a row in every result, in the order of the ids, and frame by frame. For labels of PyTorch, CuPy or
@@ -142,8 +135,6 @@ class Regions:
     are left out of an image's statistics.
     """
 
-    shape: tuple[int, ...]
-    """That of the labels."""
     _is_in_this_process = True
 
     def __init__(
@@ -162,29 +153,11 @@ class Regions:
         given = _arrays.readable(self._labels, self._limit, math.nan)
         self._reader = given if isinstance(given, Reader) else None
         with Watch(self._labels) as self._watch:
-            self._native = attempt(lambda _: _native.Regions(engine, _described(given, description), options), engine)
+            self._native = attempt(lambda _: _native.Regions(engine, described(given, description), options), engine)
         if self._reader:
             self._reader.is_settled = True
         self._frame_axis = self._native.frame_axis()
         self._take_rows(*self._native.rows())
-
-    def _take_labels(self, labels: Segmentation | Array, nodata: Nodata) -> Description | None:
-        """Keep the labels and their place, and give what they say of themselves."""
-        if nodata is not None and nodata != "none":
-            nodata = float(nodata)
-        self._nodata = nodata
-        self._source = labels if isinstance(labels, Segmentation) else None
-        array = labels.labels if isinstance(labels, Segmentation) else labels
-        self._labels = _arrays.as_array(array)
-        self._kind = kind_of(self._labels)
-        self.shape = tuple(self._labels.shape)
-        self._template = _xarray.Template(array) if _xarray.is_data_array(array) else None
-        if self._source is None:
-            self._placed = _matching.description_of(array)
-            return self._placed
-        plan = self._source._plan
-        self._placed = plan.label_description if plan.places_its_labels else None
-        return self._placed or Description(labelling=plan.completed.labelling)
 
     def _take_rows(self, ids: NDArray[np.uint64], offsets: NDArray[np.int64]) -> None:
         self._ids = ids if self._kind.dtype(self._labels) == np.uint64 else ids.view(np.int64)
@@ -194,20 +167,6 @@ class Regions:
         self._most_in_a_frame = int(np.diff(offsets).max(initial=0))
         # Each voxel's row, for `slic_rs.torch._regions`.
         self._tensor_rows: dict[tuple[Any, bool], Any] = {}
-
-    @property
-    def _description(self) -> Description:
-        """That of a painting, which lies on the labels and has their frames."""
-        placed = self._source._description if self._source else self._placed
-        grid = placed.grid if placed else _native.Grid.bare(self.shape)
-        return Description(grid, record=json.dumps({"frames": self._frame_axis}))
-
-    def _description_of_labels(self, first: int) -> Description:
-        """That of new labels, which count from `first`."""
-        if first > 1:
-            return self._description
-        record = json.dumps({"frames": self._frame_axis, "start_label": first})
-        return self._description._replace(labelling=(self._frame_axis, first), record=record)
 
     def _laid(self, image: Array, channel_axis: ChannelAxis | None) -> Laid:
         """An image on the labels' voxels. With no `channel_axis` it cannot have channels."""
@@ -233,18 +192,6 @@ class Regions:
         return _native.channel_axis(description, shape, -1 if asked == "auto" else asked)
 
     @uncompiled
-    def _run(self, call: Callable[[], Result], images: Sequence[Array] = (), out: Array | None = None) -> Result:
-        """Make a call of the extension, which reads these images, and may read the labels again."""
-        self._watch.allow(out)
-        reads = self._reader and self._reader.reads
-        try:
-            with Watch(*images, out=out):
-                return attempt(lambda _: call(), self._engine)
-        finally:
-            if self._reader and self._reader.reads != reads:
-                self._watch.check()
-
-    @uncompiled
     def _measure(self, name: str, image: Laid | None = None, *arguments: Any) -> Any:
         """Call the extension's method of this name."""
         method = getattr(self._native, name)
@@ -252,10 +199,7 @@ class Regions:
             return self._run(lambda: method(*arguments))
         given = _arrays.readable(image.samples, self._limit, math.nan)
         axis = -1 if image.channel_axis is None else image.channel_axis
-        return self._run(lambda: method(_described(given, image.description), axis, *arguments), [image.samples])
-
-    def _like_labels(self, fields: dict[str, NDArray[Any]]) -> dict[str, Array]:
-        return {name: self._kind.from_numpy(self._labels, values) for name, values in fields.items()}
+        return self._run(lambda: method(described(given, image.description), axis, *arguments), [image.samples])
 
     def _measures(self, fields: dict[str, NDArray[Any]], image: Array, laid: Laid) -> dict[str, Array]:
         """Measures of an image in the labels' kind, with the gradient if both are tensors."""
@@ -450,35 +394,6 @@ class Regions:
                 return dict(columns)
         return {}
 
-    def _fill(
-        self, write: Callable[[Array], None], out: Array | None, shape: tuple[int, ...], dtype: np.dtype[Any]
-    ) -> Array:
-        """Have `write` fill `out`, or else a new array."""
-        if out is not None:
-            _arrays.check_out(out, [self._labels])
-
-        def fill() -> Array:
-            if out is not None and dtype.name in ("int32", "uint32") and _arrays.takes_wide_labels(out):
-                twin = _arrays.narrow_twin(out, shape, dtype, [])
-                write(kind_of(twin).exportable(twin))
-                out[...] = twin
-                return out
-            if out is not None:
-                write(_arrays.writable(out, shape, dtype, self._limit))
-                return out
-            new = self._kind.new(self._labels, shape, dtype.name)
-            write(self._kind.exportable(new))
-            return new
-
-        return self._run(fill, out=out)
-
-    def _like_template(self, values: Array, first: int | None = None) -> Array:
-        """A new painting, or new labels that count from `first`, with the coordinates of a `DataArray`'s labels."""
-        if self._template is None:
-            return values
-        description = self._description if first is None else self._description_of_labels(first)
-        return self._template.filled(values, description.record)
-
     def _painted(self, values: Array, fill: float, out: Array | None) -> Array:
         values = _arrays.to_numpy(values, fill)
         dtype = values.dtype
@@ -596,8 +511,8 @@ class Regions:
         axis = -1 if laid.channel_axis is None else laid.channel_axis
 
         def growth() -> tuple[dict[str, NDArray[Any]], int]:
-            image = _described(given_image, laid.description)
-            return self._native.growth(image, axis, _described(given_markers, marks.description))
+            image = described(given_image, laid.description)
+            return self._native.growth(image, axis, described(given_markers, marks.description))
 
         found, outvoted = self._run(growth, [laid.samples, marks.samples])
         if outvoted:

@@ -17,6 +17,7 @@ from .. import _arrays, _native, _regions
 from .._arrays import Array
 from .._description import Description
 from .._kinds import NUMPY
+from .._labels import Nodata
 from .._matching import Laid
 from .._options import PerAxis
 from ..errors import InputError, OptionError
@@ -182,7 +183,7 @@ class Regions(_regions.Regions):
         background: int | Literal["auto"] | None,
         spacing: PerAxis | Literal["file"],
         frames: int | str | None,
-        nodata: _regions.Nodata,
+        nodata: Nodata,
         device: Device,
     ) -> None:
         description = self._take_labels(labels, nodata)
@@ -252,7 +253,7 @@ def regions(
     background: int | Literal["auto"] | None = "auto",
     spacing: PerAxis | Literal["file"] = 1.0,
     frames: int | str | None = "auto",
-    nodata: _regions.Nodata = None,
+    nodata: Nodata = None,
     device: str = "auto",
     threads: int | None = None,
 ) -> Regions:
