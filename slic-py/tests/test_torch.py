@@ -211,6 +211,18 @@ def test_compiled_calls_see_each_input(device):
             assert_close(compiled(photos(device, seed), count), function(photos(device, seed), count))
 
 
+@pytest.mark.parametrize("kind", [float, torch.tensor])
+def test_compiled_calls_see_each_option(kind):
+    def labels(images, compactness):
+        return segment(images, n_segments=12, spacing=(1, 2), compactness=compactness)
+
+    compiled = torch.compile(labels, backend=compiler_for("cpu"))
+    if kind is float:
+        assert torch.compile(labels, backend="eager", fullgraph=True)(photos("cpu"), 1.0).any()
+    for compactness in 1.0, 9.0, 90.0:
+        assert_close(compiled(photos("cpu"), kind(compactness)), labels(photos("cpu"), compactness))
+
+
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_no_trace_keeps_one_inputs_labels(device):
     network = Network(max_tokens=40).to(device)

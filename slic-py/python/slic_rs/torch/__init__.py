@@ -1,4 +1,4 @@
-"""Superpixels inside a PyTorch network. It needs PyTorch 2.4 or later, which the rest of the package does not.
+"""Superpixels inside a PyTorch network. It needs PyTorch 2.5 or later, which the rest of the package does not.
 
 - `segment`, `pool` and `paint` take batches of (B, C, H, W) or (B, C, D, H, W). They are operators of PyTorch's own,
   so they carry gradients, and work under autocast, `torch.compile` and tracing.

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._pooling import Padded, Reduce, check_reduce
+from .._tracing import uncompiled
 from ..errors import InputError, OptionError
 from . import _operators
 
@@ -18,13 +19,25 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-@torch.compiler.assume_constant_result
+@uncompiled
 def options_text(options: dict[str, Any]) -> str:
     """Keywords of `slic_rs.segment` as one argument of an operator."""
     for name in _NOT_OPTIONS:
         if name in options:
             raise TypeError(f"{name} is no option for a batch in a network; slic_rs.segment has it")
     return json.dumps({name: value for name, value in options.items() if value is not None}, default=_plain)
+
+
+@torch.compiler.assume_constant_result
+def _constant_text(options: dict[str, Any]) -> str:
+    return options_text(options)
+
+
+def _is_guarded(value: Any) -> bool:
+    """Whether `torch.compile` compiles anew when it changes. It does not for what an array holds."""
+    if isinstance(value, (list, tuple)):
+        return all(_is_guarded(each) for each in value)
+    return value is None or isinstance(value, (int, float, str))
 
 
 def segment(images: Tensor, *, mask: Tensor | None = None, dtype: torch.dtype = torch.int64, **options: Any) -> Tensor:
@@ -43,7 +56,8 @@ def segment(images: Tensor, *, mask: Tensor | None = None, dtype: torch.dtype = 
     """
     if dtype not in (torch.int32, torch.int64):
         raise OptionError(f"dtype is {dtype}, but must be torch.int32 or torch.int64")
-    labels: Tensor = _operators.segment(images.detach(), mask, options_text(options), dtype, None)
+    text = _constant_text(options) if _is_guarded(list(options.values())) else options_text(options)
+    labels: Tensor = _operators.segment(images.detach(), mask, text, dtype, None)
     return labels
 
 

@@ -6,8 +6,7 @@ labels that count through the whole batch.
 
 import functools
 import json
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Sequence  # noqa: UP035, since PyTorch 2.5 knows no other Sequence in a signature
 
 import torch
 from torch import Tensor
