@@ -150,10 +150,22 @@ impl Walk {
         if self.taken == 0 && self.ring > Self::INNER {
             self.bound = worst;
         }
-        let inner = centres.cells.near(extent, job.search.margin(Self::INNER, f32::INFINITY));
-        let cells = centres.cells.near(extent, job.search.margin(self.ring, self.bound));
+        let inner = centres.cells.near(extent, job.search.inner);
+        let is_inner = self.ring == Self::INNER;
+        let cells = if is_inner { inner } else { centres.cells.near(extent, job.search.margin(self.ring, self.bound)) };
         let count = cells.dims().voxels() as u32;
         while candidates.len + LANES <= CAPACITY {
+            rolled();
+            if self.taken < count {
+                // The lanes that have come to the end of a cell's list take the next cells.
+                let idle = gpu.ballot(self.next == NONE);
+                let number = self.taken + earlier_lanes(gpu, idle);
+                let cell = cells.point(number);
+                if (self.next == NONE) & (number < count) & (is_inner | !inner.contains(cell)) {
+                    self.next = centres.heads.get(centres.cells.dims.index(cell) as usize);
+                }
+                self.taken += idle.count_ones();
+            }
             if gpu.any(self.next != NONE) {
                 let index = self.next;
                 let centre = centres.records.get_constant(if index == NONE { 0 } else { index as usize });
@@ -161,14 +173,7 @@ impl Walk {
                 let is_hopeful = (index != NONE) & (least < M::T::INFINITY) & (least.single() <= worst);
                 candidates.push(gpu, is_hopeful, index, least.single());
                 self.next = if index == NONE { NONE } else { centre.next };
-            } else if self.taken < count {
-                let number = self.taken + gpu.lane();
-                let cell = cells.point(number);
-                if (number < count) & ((self.ring == Self::INNER) | !inner.contains(cell)) {
-                    self.next = centres.heads.get(centres.cells.dims.index(cell) as usize);
-                }
-                self.taken += LANES;
-            } else {
+            } else if self.taken >= count {
                 self.ring += 1;
                 self.taken = 0;
                 break;

@@ -30,7 +30,7 @@ use crate::real::Real;
 /// With more holders than this, the duels would take longer than the distances that they spare.
 const MOST_HOLDERS: u32 = 16;
 /// The lanes that take one candidate. They share out its channels, and then as many holders.
-pub const TEAM: u32 = 4;
+pub const TEAM: u32 = 2;
 /// The quads of words that describe a holder.
 const QUADS: u32 = 3;
 const LEAST_MARGIN: f32 = 1e-20;
