@@ -19,6 +19,11 @@ const GPU_GROUP: u64 = 1 << 23;
 /// And this many keep one of the CPU's threads busy for long enough that waiting for the others does not count.
 const THREAD_GROUP: u64 = 1 << 20;
 
+/// The size of the fewest groups of at most `most` frames. They are of like sizes, since a small one costs as many launches.
+fn even_share(frames: u64, most: u64) -> u64 {
+    frames.div_ceil(frames.div_ceil(most))
+}
+
 /// The labels of a group, unless kernels can write to the output.
 struct GroupLabels(Buf<u32>);
 
@@ -125,7 +130,8 @@ impl Grouping {
         let workers = (!together).then(|| if options.track { 1 } else { runtime.workers(stack.frames, voxels) });
         let size = match workers {
             Some(workers) if stream.is_host() => workers as u64 * (THREAD_GROUP / voxels).max(workers.min(4) as u64),
-            _ => (GPU_GROUP / voxels).max(workers.unwrap_or(1) as u64),
+            Some(workers) => (GPU_GROUP / voxels).max(workers as u64),
+            None => even_share(stack.frames as u64, (GPU_GROUP / voxels).max(1)),
         };
         let mut plan = Self {
             image: Supply::along(stream, image, stack.axis, stack.channel_axis),

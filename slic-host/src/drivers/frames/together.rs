@@ -22,6 +22,9 @@ use crate::stages::poll::Statistics;
 use crate::stages::{Context, Monitor};
 use crate::{Result, Summary};
 
+/// The facts of fewer frames take less time than waking a thread does.
+const FRAMES_FOR_A_THREAD: usize = 512;
+
 /// Whether frames that each have this task can share launches. A tracked one must wait for the one before.
 pub(crate) fn shares_launches(stream: &Stream, task: &Task<'_>) -> bool {
     stream.has_grid() && !task.options.track
@@ -163,14 +166,16 @@ fn facts(context: Context<'_>, voxels: Population) -> Result<Vec<Option<Facts>>>
     let sightings = scratch.sighting.as_ref().map_or(Ok(Vec::new()), |sighting| sighting.end(context))?;
     let ranges = scratch.ranges.iter().map(|range| range.finish_frames(context, voxels)).collect::<Result<Vec<_>>>()?;
 
-    let mut statistics = Statistics::of_frames(task, &polled);
-    let mut surveys = Vec::new();
-    let facts = (0..stream.frames() as usize).map(|frame| {
-        let statistics = statistics.next();
-        let sighting = sightings.get(frame).copied();
+    let statistics = Vec::from_iter(Statistics::of_frames(task, &polled));
+    let of_frame = |surveys: &mut Vec<_>, frame: usize| {
         surveys.clear();
-        surveys.extend(ranges.iter().map_while(|range| range[frame]));
-        (surveys.len() == ranges.len()).then(|| Facts { sighting, ..Facts::new(task, &surveys, statistics) })
-    });
-    Ok(facts.collect())
+        for range in &ranges {
+            surveys.push(range[frame]?);
+        }
+        let sighting = sightings.get(frame).copied();
+        Some(Facts { sighting, ..Facts::new(task, surveys, statistics.get(frame).copied()) })
+    };
+    // The device has nothing to do until these are known.
+    let frames = (0..stream.frames() as usize).into_par_iter().with_min_len(FRAMES_FOR_A_THREAD);
+    Ok(stream.cpu.install(|| frames.map_init(Vec::new, of_frame).collect()))
 }
