@@ -29,7 +29,7 @@ fn time<R>(name: &str, frames: usize, mut run: impl FnMut() -> Result<R>) -> Res
         *seconds = start.elapsed().as_secs_f64();
     }
     seconds.sort_by(f64::total_cmp);
-    println!("{name:40} {:9.0} frames a second, {:.3} s", frames as f64 / seconds[1], seconds[1]);
+    println!("{name:56} {:9.0} frames a second, {:.3} s", frames as f64 / seconds[1], seconds[1]);
     Ok(result)
 }
 
@@ -47,25 +47,37 @@ fn main() -> Result<()> {
     let mut engine = Engine::new(std::env::var("SLIC_DEVICE").map_or(Ok(Device::Auto), |name| name.parse())?)?;
     println!("{}", engine.device_name());
     let is_gpu = engine.device() != Device::Cpu;
-    for (side, segments, on_gpu) in [(32, 75, 60_000), (224, 200, 4000)] {
-        let count = if is_gpu { on_gpu } else { on_gpu / 240 * rayon::current_num_threads() };
-        let (stack, options) = (crops(count, side), Options::new().n_segments(segments));
-        let (name, frames) = (|way: &str| format!("{side} x {side} x 3, {way}"), options.clone().frames(0));
-
-        let result = time(&name("one stack"), count, || engine.job(&stack, &frames).run())?;
-        check(&stack, &options, |frame| result.labels().index_axis_move(Axis(0), frame))?;
-        let batch = || engine.batch(stack.outer_iter(), &options).into_iter().collect::<Result<Vec<_>>>();
-        let results = time(&name("a batch of arrays"), count, batch)?;
-        check(&stack, &options, |frame| results[frame].labels())?;
-        if is_gpu {
-            let (first, frames) = (engine.upload(stack.view().permuted_axes([0, 3, 1, 2]))?, frames.channel_axis(1));
-            let mut labels = engine.device_array(result.labels().shape())?;
-            time(&name("on the device, channels first"), count, || engine.job(&first, &frames).run_into(&mut labels))?;
-            assert!(engine.download(&labels)? == result.labels(), "the labels on the device are wrong");
-        }
+    for (side, segments, on_gpu) in [(32, 75, 30_000), (224, 200, 2000)] {
+        let count = if is_gpu { on_gpu } else { on_gpu / 120 * rayon::current_num_threads() };
+        let stack = crops(count, side);
+        let options = Options::new().n_segments(segments);
+        photographs(&mut engine, &format!("{side} x {side} x 3"), &stack, &options)?;
+        photographs(&mut engine, &format!("{side} x {side} x 3, refined"), &stack, &options.refine(true))?;
     }
     grey(&mut engine, if is_gpu { 60_000 } else { 6000 })?;
     graphs(&mut engine, if is_gpu { 60_000 } else { 6000 })
+}
+
+/// The ways in which the same frames can come.
+fn photographs(engine: &mut Engine, name: &str, stack: &Array4<u8>, options: &Options) -> Result<()> {
+    let count = stack.len_of(Axis(0));
+    let frames = options.clone().frames(0);
+    let result = time(&format!("{name}, one stack"), count, || engine.job(stack, &frames).run())?;
+    check(stack, options, |frame| result.labels().index_axis_move(Axis(0), frame))?;
+
+    let batch = || engine.batch(stack.outer_iter(), options).into_iter().collect::<Result<Vec<_>>>();
+    let results = time(&format!("{name}, a batch of arrays"), count, batch)?;
+    check(stack, options, |frame| results[frame].labels())?;
+
+    if engine.device() != Device::Cpu {
+        let first = engine.upload(stack.view().permuted_axes([0, 3, 1, 2]))?;
+        let frames = frames.channel_axis(1);
+        let mut labels = engine.device_array(result.labels().shape())?;
+        let run = || engine.job(&first, &frames).run_into(&mut labels);
+        time(&format!("{name}, on the device, channels first"), count, run)?;
+        assert!(engine.download(&labels)? == result.labels(), "the labels on the device are wrong");
+    }
+    Ok(())
 }
 
 /// Grey frames, each of which gets a range, a blur and a compactness of its own.
