@@ -224,8 +224,8 @@ impl<'a> Tracer<'a> {
 
 /// The most bytes that the pass holds, with the sink's.
 fn memory(bands: Bands, is_simplified: bool, counts: &Counts, sink: &dyn OutlineSink, threads: usize) -> u64 {
-    // An id, a count and a slot.
-    const BYTES_PER_REGION: u64 = 16;
+    // The tracer's id, count and slot, and the engine's id and the painted row, which only a list of steps would count.
+    const BYTES_PER_REGION: u64 = 16 + 12;
     let largest = u64::from(counts.vertices.iter().copied().max().unwrap_or(0));
     let batch = counts.all_held.min(BATCH_VERTICES as u64 + largest);
     // The regions of one band are finished while those of the next are gathered.
