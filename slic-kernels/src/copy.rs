@@ -34,6 +34,25 @@ impl Map for CopyPart {
     }
 }
 
+/// Copies a few bytes. The target may be pinned memory of the host.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CopyBytes {
+    pub source: Buf<u8>,
+    pub target: Buf<u8>,
+}
+
+impl Map for CopyBytes {
+    fn items(&self) -> usize {
+        self.source.len()
+    }
+
+    #[inline(always)]
+    fn map(&self, bytes: impl Iterator<Item = usize>) {
+        bytes.for_each(|byte| self.target.set(byte, self.source.get(byte)));
+    }
+}
+
 /// The most axes that an array has: frames, three in space, and channels.
 pub const MOST_AXES: usize = 5;
 

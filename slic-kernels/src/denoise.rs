@@ -60,21 +60,37 @@ struct Window<const N: usize, const MASKED: bool> {
 
 impl<const N: usize, const MASKED: bool> Window<N, MASKED> {
     #[inline(always)]
-    fn load(&self, voxel: u32) -> Run<N> {
+    fn load(&self, voxel: usize) -> Run<N> {
         let mut inside = [true; N];
         if MASKED {
-            let mask = self.mask.0.get_array::<N>(voxel as usize);
+            let mask = self.mask.0.get_array::<N>(voxel);
             for i in 0..N {
                 inside[i] = mask[i] != 0;
             }
         }
-        Run { values: self.values.get_array::<N>(voxel as usize), inside }
+        Run { values: self.values.get_array::<N>(voxel), inside }
     }
 
     /// The voxels, filtered along x.
     #[inline(always)]
     fn row(&self, voxel: u32) -> Run<N> {
-        filter(self.weights[2], self.load(voxel - self.back[2]), self.load(voxel), self.load(voxel + self.ahead[2]))
+        // With constant steps, the three loads share one address.
+        let voxel = voxel as usize;
+        let outside = Run { values: [0.0; N], inside: [false; N] };
+        let before = if N > 1 || self.back[2] > 0 { self.load(voxel - 1) } else { outside };
+        let after = if N > 1 || self.ahead[2] > 0 { self.load(voxel + 1) } else { outside };
+        filter(self.weights[2], before, self.load(voxel), after)
+    }
+
+    /// Starts to fetch `R` rows in each of the next planes, so that a thread does not wait for memory once a plane.
+    #[inline(always)]
+    fn expect<const R: usize>(&self, voxel: u32, planes: u32) {
+        for plane in 1..planes + 1 {
+            for row in 0..R as u32 {
+                let offset = plane * self.ahead[0] + row.min(self.rows_ahead) * self.ahead[1];
+                self.values.prefetch((voxel + offset) as usize);
+            }
+        }
     }
 
     /// The voxels of `R` rows, filtered along x and y. Each row is filtered once, for the three that need it.
@@ -104,10 +120,10 @@ impl Denoise {
         Dims([planes.div_ceil(DEPTH), rows.div_ceil(group), width])
     }
 
-    /// The rows that one GPU thread takes.
+    /// The rows that one GPU thread takes. With a mask, more than one would take too many registers.
     #[inline(always)]
     fn group(&self) -> u32 {
-        if self.target_area.dims.0[1] > 1 { ROWS as u32 } else { 1 }
+        if self.target_area.dims.0[1] > 1 && self.mask.is_all() { ROWS as u32 } else { 1 }
     }
 
     /// The places in a row of the target whose voxels have both their neighbours along it.
@@ -117,11 +133,11 @@ impl Denoise {
     }
 
     /// Filters `N` columns from this one on, in each of `R` rows. Unless `N` is 1, all must be
-    /// [inner](Self::inner) ones.
+    /// [inner](Self::inner) ones, and unless `R` is 1 there must be no mask.
     #[inline(always)]
     pub fn filter_columns<const N: usize, const R: usize>(&self, column: [u32; 3]) {
         for channel in 0..self.source.channels as usize {
-            if self.mask.is_all() {
+            if R > 1 || self.mask.is_all() {
                 self.filter_channel::<N, R, false>(column, channel);
             } else {
                 self.filter_channel::<N, R, true>(column, channel);
@@ -150,6 +166,9 @@ impl Denoise {
         };
 
         let mut voxel = source_dims.index(at);
+        if R > 1 {
+            window.expect::<R>(voxel, DEPTH.min(source_dims.0[0] - 1 - at[0]));
+        }
         let mut before = window.plane::<R>(voxel - window.back[0]);
         let mut middle = window.plane::<R>(voxel);
         let first = channel * self.target.voxels + target_dims.index(start) as usize;

@@ -122,7 +122,8 @@ entries! {
     strips_exact64: InStrips<Convert<Rescale<f64>, false>> | frames,
     smooth32: smooth::Smooth<f32> | frames,
     smooth64: smooth::Smooth<f64> | frames,
-    denoise: denoise::Denoise | frames,
+    copy_bytes: copy::CopyBytes,
+    denoise: denoise::Denoise | frames => 96,
 
     seed_fast: seed::Seed<Fast> | frames,
     seed_exact32: seed::Seed<Exact<f32>> | frames,

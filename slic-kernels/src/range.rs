@@ -144,7 +144,9 @@ impl Map for Extremes {
                 count += 1;
             }
         }
-        self.record(least, greatest);
+        if least <= greatest {
+            self.record(least, greatest);
+        }
         if count > 0 {
             self.found.fetch_add(2, count);
         }
@@ -153,15 +155,18 @@ impl Map for Extremes {
     #[inline(always)]
     fn map_share(&self, mut share: Share) {
         if self.of.mask.is_all() && self.of.samples.kind.is_common() {
-            let (mut least, mut greatest) = (u64::MAX, 0);
+            // The common kinds' keys have at most 32 bits.
+            let (mut least, mut greatest) = (u32::MAX, 0);
             by_kind!(samples = self.of.samples => while let Some(index) = share.batch() {
                 let bits = samples.bits_of(index);
                 unrolled!(place => {
-                    let key = samples.kind.key(bits[place]);
+                    let key = samples.kind.key(bits[place]) as u32;
                     (least, greatest) = (least.min(key), greatest.max(key));
                 });
             });
-            self.record(least, greatest);
+            if least <= greatest {
+                self.record(least.into(), greatest.into());
+            }
         }
         self.map(share);
     }

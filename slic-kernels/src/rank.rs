@@ -1,7 +1,7 @@
 //! Numbering the chosen items of a sequence in order: count them by chunks, sum the counts, and hand out ranks.
 
 use crate::device::Gpu;
-use crate::device::shared::block_scan;
+use crate::device::shared::{block_scan, warp_scan};
 use crate::device::warp::LANES;
 use crate::members::{Members, WARP_ITEMS};
 use crate::{Buf, Grid, Kernel};
@@ -103,29 +103,52 @@ pub struct Scan {
     pub total: Buf<u32>,
 }
 
+impl Scan {
+    /// The counts from `first` on, with 0 past the end.
+    #[inline(always)]
+    fn load(&self, first: usize) -> [u32; AHEAD] {
+        let mut counts = [0; AHEAD];
+        for step in 0..AHEAD {
+            if first + step < self.counts.len() {
+                counts[step] = self.counts.get(first + step);
+            }
+        }
+        counts
+    }
+}
+
+/// The counts that a warp takes in one round.
+const ROUND: usize = AHEAD * LANES as usize;
+
 impl Kernel for Scan {
     fn grid(&self) -> Grid {
-        Grid::Blocks { blocks: 1, threads: 512 }
+        Grid::Blocks { blocks: 1, threads: self.counts.len().div_ceil(ROUND).clamp(1, 16) as u32 * LANES }
     }
 
+    /// Each warp has a stretch of the counts to itself, so the block waits for all its warps only once.
     #[inline(always)]
     fn run(&self, gpu: &impl Gpu) {
-        let (mut done, mut total) = (0, 0);
-        while done < self.counts.len() {
-            let (first, mut counts) = (done + gpu.thread() as usize * AHEAD, [0; AHEAD]);
+        let rounds = self.counts.len().div_ceil(AHEAD * gpu.block_size() as usize);
+        let start = (gpu.thread() / LANES) as usize * rounds * ROUND + gpu.lane() as usize * AHEAD;
+        let mut sum = 0;
+        for round in 0..rounds {
+            sum += self.load(start + round * ROUND).iter().sum::<u32>();
+        }
+        let (before_thread, total) = block_scan(gpu, sum);
+        let mut before_round = gpu.shuffle(before_thread, 0);
+        for round in 0..rounds {
+            let first = start + round * ROUND;
+            let counts = self.load(first);
+            let own = counts.iter().sum();
+            let through = before_round + warp_scan(gpu, own);
+            let mut before = through - own;
             for step in 0..AHEAD {
                 if first + step < self.counts.len() {
-                    counts[step] = self.counts.get(first + step);
-                }
-            }
-            let (mut before, all) = block_scan(gpu, counts.iter().sum());
-            for step in 0..AHEAD {
-                if first + step < self.counts.len() {
-                    self.counts.set(first + step, total + before);
+                    self.counts.set(first + step, before);
                 }
                 before += counts[step];
             }
-            (done, total) = (done + gpu.block_size() as usize * AHEAD, total + all);
+            before_round = gpu.shuffle(through, LANES - 1);
         }
         if gpu.thread() == 0 {
             self.total.set(0, total);

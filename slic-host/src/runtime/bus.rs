@@ -59,6 +59,11 @@ impl Bus<'_> {
         self.0.cpu.install(|| bytes.par_chunks_mut(PIECE).enumerate().for_each(|(at, piece)| work(at * PIECE, piece)));
     }
 
+    /// Whether a GPU copies to and from these values with no help from the host's threads.
+    pub fn is_pinned<T: Plain>(self, values: &[T]) -> Result<bool> {
+        self.0.gpu.as_ref().map_or(Ok(false), |gpu| gpu.is_pinned(bytes_of(values)))
+    }
+
     /// Fills host memory from byte `offset` of a host array.
     pub fn gather(self, array: &Strided, offset: usize, target: &mut [u8]) {
         self.each_host_piece(target, |at, piece| array.copy_to(offset + at, piece));

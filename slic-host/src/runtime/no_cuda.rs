@@ -65,6 +65,7 @@ impl Stream {
         launch(Launch, &impl Copy) -> Result<()>;
         fill(Buf<u8>, u8) -> Result<()>;
         copy(Buf<u8>, Buf<u8>) -> Result<()>;
+        is_pinned(&[u8]) -> Result<bool>;
         upload(&Cpu, &Strided, usize, Buf<u8>) -> Result<()>;
         download(&Cpu, Buf<u8>, &mut [u8], bool) -> Result<()>;
         sync() -> Result<()>;

@@ -20,6 +20,8 @@ const BOUNCE_BYTES: usize = 1 << 26;
 pub(crate) struct Delivery {
     /// Whether kernels can write to it.
     pub in_place: bool,
+    /// Whether it is an array in ordinary memory, whose pages the host's threads may have to fault in.
+    pub is_paged: bool,
     /// The bytes of whole planes that pass through the host at a time.
     bounce: usize,
     sink_memory: u64,
@@ -33,17 +35,18 @@ pub(crate) struct WriterScratch<T> {
 impl Delivery {
     /// That of a new array.
     pub fn to_host(stream: &Stream) -> Self {
-        Self { in_place: stream.is_host(), bounce: 0, sink_memory: 0 }
+        Self { in_place: stream.is_host(), is_paged: true, bounce: 0, sink_memory: 0 }
     }
 
     pub fn to_device() -> Self {
-        Self { in_place: true, bounce: 0, sink_memory: 0 }
+        Self { in_place: true, is_paged: false, bounce: 0, sink_memory: 0 }
     }
 
     /// That of a sink for `planes` planes of `plane_bytes` each, which holds `sink_memory` of its own.
     pub fn to_sink(stream: &Stream, planes: u32, plane_bytes: usize, sink_memory: u64) -> Self {
         let planes = (BOUNCE_BYTES / plane_bytes).min(planes as usize / 64).max(1);
-        Self { in_place: false, bounce: if stream.is_host() { 0 } else { planes * plane_bytes }, sink_memory }
+        let bounce = if stream.is_host() { 0 } else { planes * plane_bytes };
+        Self { in_place: false, is_paged: false, bounce, sink_memory }
     }
 
     pub fn new(stream: &Stream, output: &Output<'_>, geometry: &Geometry) -> Result<Self> {
@@ -58,7 +61,9 @@ impl Delivery {
         let planes = (labels.iter().product::<usize>() as u64 / plane) as u32;
         match &output.target {
             Target::Host(None) => Err(Error::input("the output array must be contiguous and in C order")),
-            Target::Host(Some(_)) => Ok(Self::to_host(stream)),
+            Target::Host(Some(labels)) => {
+                Ok(Self { is_paged: !stream.bus().is_pinned(labels)?, ..Self::to_host(stream) })
+            }
             Target::Device(_) => Ok(Self::to_device()),
             Target::Sink { sink, .. } => {
                 Ok(Self::to_sink(stream, planes, plane as usize * size_of::<u32>(), sink.working_memory()))

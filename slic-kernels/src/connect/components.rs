@@ -94,7 +94,12 @@ impl Kernel for CountSizes {
             let later = gpu.ballot(starts) >> lane >> 1;
             if starts && root != NONE {
                 let voxels = (later.trailing_zeros() + 1).min(LANES - lane);
-                added[step] = (self.count(root, voxels), voxels);
+                if self.oversize.entries.is_empty() {
+                    // A thread need not wait for an addition whose result it drops.
+                    self.pieces.ids.add(root as usize, voxels);
+                } else {
+                    added[step] = (self.count(root, voxels), voxels);
+                }
             }
         }
         for step in 0..STEPS {

@@ -91,6 +91,21 @@ macro_rules! atomics {
             update!(fetch_or, $type, $atomic, $class, concat!("or.b", $bits), fetch_or);
             update!(swap, $type, $atomic, $class, concat!("exch.b", $bits), swap);
 
+            /// Does what `fetch_add` does, with no result to wait for.
+            #[inline(always)]
+            pub fn add(self, index: usize, value: $type) {
+                #[cfg(target_arch = "nvptx64")]
+                // SAFETY: the address lies in an array in global memory.
+                unsafe {
+                    core::arch::asm!(
+                        concat!("red.global.add.u", $bits, " [{}], {};"),
+                        in(reg64) self.at(index), in($class) value, options(nostack),
+                    );
+                }
+                #[cfg(not(target_arch = "nvptx64"))]
+                self.fetch_add(index, value);
+            }
+
             /// Writes `value` if `expected` is there, and returns what was there.
             #[inline(always)]
             pub fn compare_swap(self, index: usize, expected: $type, value: $type) -> $type {

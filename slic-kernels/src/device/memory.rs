@@ -100,6 +100,17 @@ impl<T: Copy> Buf<T> {
         unsafe { self.at(index).write(value) }
     }
 
+    /// Starts to bring a value into a GPU's shared cache. Unlike a load, that takes no register until the value comes.
+    #[inline(always)]
+    pub fn prefetch(self, index: usize) {
+        let _address = self.at(index);
+        #[cfg(target_arch = "nvptx64")]
+        // SAFETY: the address lies in an array in global memory, and nothing is changed.
+        unsafe {
+            core::arch::asm!("prefetch.global.L2 [{}];", in(reg64) _address, options(readonly, nostack));
+        }
+    }
+
     /// The `N` values from `first` on.
     #[inline(always)]
     pub fn get_array<const N: usize>(self, first: usize) -> [T; N] {

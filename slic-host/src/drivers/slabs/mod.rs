@@ -112,8 +112,7 @@ pub(super) fn segment(
     }
     writer.set_outbox(sizes.outbox_voxels(&task.geometry))?;
     if fresh && !stream.is_host() {
-        let planes = if sizes.is_whole(&task.geometry) { task.geometry.planes() } else { 0..sizes.window };
-        writer.touch(task.geometry.slab(planes).voxels())?;
+        writer.touch(task.geometry.slab(0..sizes.window).voxels())?;
     }
 
     let context = Context { ids: request.ids, ..Context::new(runtime, task, &layout, &monitor) };

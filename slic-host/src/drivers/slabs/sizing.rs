@@ -215,7 +215,9 @@ impl<'a> Sizer<'a> {
         let geometry = &task.geometry;
         let is_large = geometry.voxels() >= STREAMED_VOXELS || self.stream.tuning.short_launches;
         let has_copies = self.stream.has_grid() && !self.supplies.labels.in_place && may_block();
-        if !is_large || !has_copies || task.is_exact() || task.recipe().ending != Ending::Deliver {
+        // The time of an ordinary array goes to the host's side of the copy, which windows only interrupt.
+        let gains = is_large && !self.supplies.labels.is_paged;
+        if !gains || !has_copies || task.is_exact() || task.recipe().ending != Ending::Deliver {
             return None;
         }
         let depth = geometry.shape[0];

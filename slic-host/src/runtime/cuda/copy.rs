@@ -9,13 +9,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cust::sys;
 use rayon::prelude::*;
 use slic_kernels::Buf;
+use slic_kernels::copy::CopyBytes;
 
 use super::context::{Card, InContext};
 use super::status::Check;
 use super::{Memory, Stream, new_stream};
 use crate::Result;
-use crate::runtime::Cpu;
-use crate::runtime::Strided;
+use crate::runtime::{Cpu, Launch, Strided};
 
 /// Bytes in a piece, at most.
 const PIECE: usize = 1 << 20;
@@ -25,6 +25,8 @@ const LEAST_RUNS: usize = 256;
 const LONGEST_RUN: usize = 8;
 /// Up to this size, the driver's own staging is as fast.
 const SMALL: usize = 1 << 18;
+/// Up to this size, one block of threads writes an answer to the host.
+const ANSWER: usize = 256;
 
 /// One thread's two pinned buffers, each with its own stream, so that one crosses while the thread copies the other.
 pub(super) struct Staging {
@@ -64,8 +66,8 @@ unsafe fn receive(source: Buf<u8>, target: *mut u8, stream: &cust::stream::Strea
         .check("copy from the GPU")
 }
 
-/// Whether the driver can copy these bytes well by itself.
-fn is_direct(bytes: &[u8]) -> bool {
+/// Whether these bytes are pinned. A context must be current.
+fn is_pinned(bytes: &[u8]) -> bool {
     let pinned = |byte: &u8| {
         let (mut kind, mut attribute) = (0u32, sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
         let mut value = (&raw mut kind).cast::<c_void>();
@@ -73,7 +75,12 @@ fn is_direct(bytes: &[u8]) -> bool {
         unsafe { sys::cuPointerGetAttributes(1, &mut attribute, &mut value, std::ptr::from_ref(byte) as u64) };
         kind == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32
     };
-    bytes.len() <= SMALL || (pinned(&bytes[0]) && pinned(&bytes[bytes.len() - 1]))
+    bytes.first().is_some_and(pinned) && bytes.last().is_some_and(pinned)
+}
+
+/// Whether the driver can copy these bytes well by itself.
+fn is_direct(bytes: &[u8]) -> bool {
+    bytes.len() <= SMALL || is_pinned(bytes)
 }
 
 impl Stream {
@@ -122,8 +129,30 @@ impl Stream {
         })
     }
 
+    pub fn is_pinned(&self, bytes: &[u8]) -> Result<bool> {
+        let _current = self.card.make_current()?;
+        Ok(is_pinned(bytes))
+    }
+
+    /// Reads a few bytes by a kernel, once the pending ones are done. A copy would queue behind a download that is under way.
+    fn answer(&self, source: Buf<u8>, target: &mut [u8]) -> Result<()> {
+        self.with_staging(|staging| {
+            // SAFETY: the device can write to pinned memory, which is not touched before the kernel has been waited for.
+            let pinned = unsafe { Buf::from_raw(staging.memory.start(), source.len()) };
+            let name = slic_kernels::entry::<CopyBytes>().expect("it is a kernel").name;
+            let launch = Launch { name, blocks: 1, frames: 1, threads: ANSWER as u32, shared_words: 0 };
+            self.launch(launch, &CopyBytes { source, target: pinned })?;
+            self.sync()?;
+            target.copy_from_slice(staging.buffer(0, source.len()));
+            Ok(())
+        })
+    }
+
     pub fn download(&self, cpu: &Cpu, source: Buf<u8>, target: &mut [u8], after_kernels: bool) -> Result<()> {
         let (_current, source) = (self.card.make_current()?, source.part(0, target.len()));
+        if after_kernels && target.len() <= ANSWER {
+            return self.answer(source, target);
+        }
         if is_direct(target) {
             // SAFETY: the target is borrowed until the wait is over.
             let mut copy = |stream: &_| unsafe { receive(source, target.as_mut_ptr(), stream) };
