@@ -59,6 +59,11 @@ impl Loan {
     }
 }
 
+/// The device that a call's arrays are checked against. Only one that is on a GPU makes `auto` open that.
+pub fn device_for(engine: &slic_host::Engine, has_gpu_array: bool) -> Device {
+    if has_gpu_array { engine.device() } else { engine.device_in_use() }
+}
+
 impl Drop for Loan {
     fn drop(&mut self) {
         let Some(mut engine) = self.engine.take().filter(|_| !std::thread::panicking()) else { return };

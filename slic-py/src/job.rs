@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use slic_host::Progress;
 
 use crate::arrays::{Readable, Writable};
-use crate::engine::Engine;
+use crate::engine::{Engine, device_for};
 use crate::errors::Result;
 use crate::options::Options;
 use crate::summary::{Centres, Summary};
@@ -66,7 +66,7 @@ pub fn segment<'py>(
         let engine = loan.engine()?;
         let has_gpu_array =
             mask.iter().chain([&image]).any(Readable::is_on_a_gpu) || out.iter().any(Writable::is_on_a_gpu);
-        let device = if has_gpu_array { engine.device() } else { engine.device_in_use() };
+        let device = device_for(engine, has_gpu_array);
         let mut job = engine.job(image.input(device)?, &options.options);
         job = job.keep_centres(keep_centres).time_stages(time_stages).may_fall_back(may_fall_back);
         if let Some(mask) = &mut mask {

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use slic_host::regions::ComponentOptions;
 
 use crate::arrays::{Readable, Writable};
-use crate::engine::Engine;
+use crate::engine::{Engine, device_for};
 use crate::errors::Result;
 use crate::options::Argument;
 use crate::regions::{List, RegionOptions, Table, indices};
@@ -76,7 +76,7 @@ pub fn components<'py>(
     let mut loan = engine.lend(py)?;
     let found = without_gil(py, || {
         let engine = loan.engine()?;
-        let device = engine.device();
+        let device = device_for(engine, classes.is_on_a_gpu() || out.is_on_a_gpu());
         Ok(engine.components_into(classes.input(device)?, &options, out.canvas::<u32>(device)?)?)
     })?;
     Ok((indices(py, found.counts()), found.frame_axis()))

@@ -8,10 +8,10 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use self_cell::{MutBorrow, self_cell};
 use slic_host::regions::{Adjacency, Coarsening, Intensities, PrincipalAxes, Regions as Found, Shapes, Until};
-use slic_host::{AxisChoice, Device, Nodata};
+use slic_host::{AxisChoice, Nodata};
 
 use crate::arrays::{Memory, Readable, Writable, with_element};
-use crate::engine::{Engine, Loan};
+use crate::engine::{Engine, Loan, device_for};
 use crate::errors::{Result, SlicError, bad_input};
 use crate::fork::ProcessBound;
 use crate::objects::{Grower, Hierarchy};
@@ -42,18 +42,13 @@ pub fn indices<'py, A: Copy + TryInto<i64>, D: Dimension>(
 
 impl Regions {
     /// Calls from several threads take turns.
-    fn with<T: Send>(
-        &self,
-        py: Python<'_>,
-        work: impl FnOnce(&mut Found<'_>, Device) -> Result<T> + Send,
-    ) -> Result<T> {
+    fn with<T: Send>(&self, py: Python<'_>, work: impl FnOnce(&mut Found<'_>) -> Result<T> + Send) -> Result<T> {
         let unusable = |why| SlicError::new_err(format!("these regions {why}; call regions() again"));
         let held = self.0.get().ok_or_else(|| unusable("were found before this process was forked"))?;
         without_gil(py, || {
-            held.lock().map_err(|_| unusable("were damaged by an earlier failure"))?.with_dependent_mut(|_, regions| {
-                let device = regions.engine().device();
-                work(regions, device)
-            })
+            held.lock()
+                .map_err(|_| unusable("were damaged by an earlier failure"))?
+                .with_dependent_mut(|_, regions| work(regions))
         })
     }
 
@@ -64,7 +59,8 @@ impl Regions {
         work: impl FnOnce(&mut Found<'_>, slic_host::Input<'_>) -> slic_host::Result<T> + Send,
     ) -> Result<T> {
         let (py, mut image) = (image.py(), Readable::of(image)?);
-        self.with(py, |regions, device| {
+        self.with(py, |regions| {
+            let device = device_for(regions.engine(), image.is_on_a_gpu());
             regions.set_channel_axis(channel_axis);
             Ok(work(regions, image.input(device)?)?)
         })
@@ -141,7 +137,7 @@ impl Regions {
             Held::try_new(owner, |owner| {
                 let (loan, labels) = owner.borrow_mut();
                 let engine = loan.engine()?;
-                let labels = labels.input(engine.device())?;
+                let labels = labels.input(device_for(engine, labels.is_on_a_gpu()))?;
                 Ok(engine.regions_by_slabs(labels, &options.0, &[])?)
             })
         })?;
@@ -151,20 +147,20 @@ impl Regions {
     /// The id of each row, and each frame's first row.
     fn rows<'py>(&self, py: Python<'py>) -> Result<(List<'py, u64>, List<'py, i64>)> {
         let (ids, offsets): (Array<_, _>, Array<_, _>) =
-            self.with(py, |regions, _| Ok((regions.ids().to_owned(), regions.frame_offsets().to_owned())))?;
+            self.with(py, |regions| Ok((regions.ids().to_owned(), regions.frame_offsets().to_owned())))?;
         Ok((ids.into_pyarray(py), indices(py, offsets.view())))
     }
 
     fn frame_axis(&self, py: Python<'_>) -> Result<Option<usize>> {
-        self.with(py, |regions, _| Ok(regions.frame_axis()))
+        self.with(py, |regions| Ok(regions.frame_axis()))
     }
 
     fn shapes<'py>(&self, py: Python<'py>) -> Result<Fields<'py>> {
-        shapes(py, &self.with(py, |regions, _| Ok(regions.shapes()?))?)
+        shapes(py, &self.with(py, |regions| Ok(regions.shapes()?))?)
     }
 
     fn surfaces<'py>(&self, py: Python<'py>) -> Result<Fields<'py>> {
-        let found = self.with(py, |regions, _| Ok(regions.surfaces()?))?;
+        let found = self.with(py, |regions| Ok(regions.surfaces()?))?;
         Ok(fields!(py, faces: indices(py, found.faces()), areas: found.areas().to_pyarray(py)))
     }
 
@@ -172,15 +168,15 @@ impl Regions {
     fn outlines<'py>(&self, plane: &Plane, simplify: &Bound<'py, PyAny>) -> Result<Fields<'py>> {
         let py = simplify.py();
         let simplify = Argument { name: "simplify", value: simplify }.get("a number of pixels")?;
-        self.with(py, |regions, _| Ok(Ragged::new(regions.outlines(simplify)?, &plane.0.plane)))?.into_fields(py)
+        self.with(py, |regions| Ok(Ragged::new(regions.outlines(simplify)?, &plane.0.plane)))?.into_fields(py)
     }
 
     fn principal_axes<'py>(&self, py: Python<'py>) -> Result<Fields<'py>> {
-        principal_axes(py, &self.with(py, |regions, _| Ok(regions.principal_axes()?))?)
+        principal_axes(py, &self.with(py, |regions| Ok(regions.principal_axes()?))?)
     }
 
     fn adjacency<'py>(&self, py: Python<'py>) -> Result<Fields<'py>> {
-        adjacency(py, &self.with(py, |regions, _| Ok(regions.adjacency()?))?)
+        adjacency(py, &self.with(py, |regions| Ok(regions.adjacency()?))?)
     }
 
     /// The adjacency, with the image's contrasts.
@@ -253,7 +249,8 @@ impl Regions {
         let py = image.py();
         let mut image = Readable::of(image)?;
         let mut markers = Readable::of(markers)?;
-        let found = self.with(py, |regions, device| {
+        let found = self.with(py, |regions| {
+            let device = device_for(regions.engine(), image.is_on_a_gpu() || markers.is_on_a_gpu());
             regions.set_channel_axis(channel_axis);
             Ok(regions.growth(image.input(device)?, markers.input(device)?)?)
         })?;
@@ -263,7 +260,8 @@ impl Regions {
     /// Painting only copies, so `values` and `fill` are the bits of any type, as unsigned integers.
     fn paint(&self, values: &Bound<'_, PyAny>, fill: u64, out: &Bound<'_, PyAny>) -> Result<()> {
         let (py, values, mut out) = (out.py(), Memory::of(values)?, Writable::of(out, [])?);
-        self.with(py, |regions, device| {
+        self.with(py, |regions| {
+            let device = device_for(regions.engine(), out.is_on_a_gpu());
             with_element!(values.dtype, A => Ok(regions.paint_into(&values.view::<A>()?, fill as A, out.canvas(device)?)?),
                 else bad_input("the values must be unsigned"); U8 u8, U16 u16, U32 u32, U64 u64)
         })
@@ -272,6 +270,9 @@ impl Regions {
     fn relabel(&self, first: &Bound<'_, PyAny>, out: &Bound<'_, PyAny>) -> Result<()> {
         let first = Argument { name: "first", value: first }.get("an integer from 0 to 2^32 - 1")?;
         let (py, mut out) = (out.py(), Writable::of(out, [])?);
-        self.with(py, |regions, device| Ok(regions.relabel_into(first, out.canvas(device)?)?))
+        self.with(py, |regions| {
+            let device = device_for(regions.engine(), out.is_on_a_gpu());
+            Ok(regions.relabel_into(first, out.canvas(device)?)?)
+        })
     }
 }

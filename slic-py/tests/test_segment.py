@@ -225,3 +225,19 @@ print(call)
 """
     calls = int(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True, text=True).stdout)
     assert 10 < calls < 100
+
+
+@pytest.mark.gpu
+def test_regions_that_began_on_the_cpu_follow_an_image_to_the_gpu():
+    pytest.importorskip("torch")
+    program = """
+import numpy as np, slic_rs, torch
+image = np.random.default_rng(0).random((90, 70), np.float32)
+result = slic_rs.segment(image, n_segments=40)
+assert result.summary.device == "cpu"
+regions = slic_rs.regions(result.labels)
+sizes, means = regions.shapes().sizes, regions.intensities(image).mean
+assert np.array_equal(regions.intensities(torch.from_numpy(image).cuda()).mean, means)
+assert np.array_equal(regions.shapes().sizes, sizes)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
-use slic_host::{Message, Remedy};
+use slic_host::{Device, Engine, Message, Remedy};
 
 /// How an interface words an option that a message names: the command as a flag, and Python as a keyword.
 pub type Wording = fn(&Remedy) -> String;
@@ -75,4 +75,9 @@ pub(crate) fn peak_resident() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let kibibytes = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1)?;
     Some(kibibytes.parse::<u64>().ok()? << 10)
+}
+
+/// The name of a device on which an engine has run. It opens no GPU.
+pub(crate) fn device_name(engine: &Engine, device: Device) -> String {
+    if device == Device::Cpu { engine.cpu_name() } else { engine.device_name() }
 }

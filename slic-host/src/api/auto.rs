@@ -18,6 +18,8 @@ const OPENING_NS: u64 = 800_000_000;
 const VOXEL_NS: f64 = 8.0;
 /// All but the iterations take about as long as this many of them.
 const OTHER_STEPS: f64 = 4.0;
+/// A table of regions and their graph take about as long as this many iterations.
+const REGION_STEPS: f64 = 4.0;
 /// Exact mode, and refinement, take about this many times as long as a plain job.
 const SLOW_FACTOR: f64 = 3.0;
 
@@ -43,6 +45,11 @@ impl Work {
         let channels = completed.channel_axis.map_or(1, |axis| shape[axis]);
         let factor = if options.refine || options.mode == Mode::Exact { SLOW_FACTOR } else { 1.0 };
         Self::of_steps(factor * (options.iterations() as f64 + OTHER_STEPS), voxels, channels)
+    }
+
+    /// That of the usual steps on the regions of labels of this shape.
+    pub fn of_regions(shape: &[usize]) -> Self {
+        Self::of_steps(REGION_STEPS, shape.iter().map(|&len| len as f64).product(), 1)
     }
 
     fn on_threads(self, threads: usize) -> u64 {

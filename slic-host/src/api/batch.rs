@@ -137,10 +137,9 @@ impl Engine {
             let completed = options.complete(image.shape(), image.description());
             completed.map_or(Work::default(), |completed| Work::of_job(&completed, image.shape()))
         };
-        let is_on_device = |image: &Input<'_>| matches!(image.origin, Origin::Device(..));
         // An engine that would not wait even for no work spares the estimate.
         let waits = self.defers(Work::default()) && self.defers(images.iter().map(work).sum());
-        if !waits || images.iter().any(is_on_device) {
+        if !waits || images.iter().any(Input::is_on_device) {
             self.runtime();
         }
     }

@@ -105,6 +105,16 @@ impl Engine {
         self.runtime_in_use().stream.device()
     }
 
+    /// Where the [regions](Self::regions) or the [components](Self::components) of a host array of this shape are found.
+    /// [`Device::Auto`] opens the GPU if that work pays for it, or if there is a memory limit, which holds for the host
+    /// and the GPU each.
+    pub fn device_for_regions(&self, shape: &[usize]) -> Device {
+        if self.memory_limit().is_none() && self.defers(Work::of_regions(shape)) {
+            return self.device_in_use();
+        }
+        self.device()
+    }
+
     /// The name of its [`device`](Self::device), which for the CPU is [`cpu_name`](Self::cpu_name).
     pub fn device_name(&self) -> String {
         self.stream().name()
@@ -179,6 +189,11 @@ impl Engine {
     /// That of its [`device_in_use`](Self::device_in_use).
     pub(crate) fn runtime_in_use(&self) -> &Runtime {
         self.auto.as_ref().and_then(LazyGpu::opened).unwrap_or(&self.runtime)
+    }
+
+    /// That of a device on which it has run.
+    pub(crate) fn runtime_on(&self, device: Device) -> &Runtime {
+        if device == self.runtime.stream.device() { &self.runtime } else { self.runtime() }
     }
 
     /// Whether [`Device::Auto`] does this work on the CPU without trying the GPU.

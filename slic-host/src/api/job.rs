@@ -7,7 +7,7 @@ use super::auto::Work;
 use crate::drivers::{self, Request, Watch};
 use crate::plan::Selection;
 use crate::runtime::{Runtime, host};
-use crate::transfer::{Origin, Target};
+use crate::transfer::Target;
 use crate::{
     Centres, Completed, Device, Engine, ErrorKind, Input, JobPlan, Options, Output, Progress, Result, Segmentation,
     Summary,
@@ -192,7 +192,7 @@ impl<'a> Job<'a> {
 
     fn has_device_input(&self) -> bool {
         let mut inputs = std::iter::once(&self.request.image).chain(&self.request.mask);
-        inputs.any(|input| matches!(input.origin, Origin::Device(..)))
+        inputs.any(Input::is_on_device)
     }
 }
 

@@ -56,6 +56,10 @@ impl<'a> Input<'a> {
         Self::bare(shape.to_vec(), dtype, Origin::Device(span, Strides::packed(shape, dtype.size())))
     }
 
+    pub(crate) fn is_on_device(&self) -> bool {
+        matches!(self.origin, Origin::Device(..))
+    }
+
     /// The same samples, which say this of themselves. It replaces any description that a source brought.
     #[must_use]
     pub fn described(self, description: Description) -> Self {

@@ -14,7 +14,7 @@ use crate::error::{Context, Result};
 use crate::image::{ImageFile, LabelAxes, notes_on_a_companion};
 use crate::labels::{Record, check_rank, label_writer_options, own_nodata};
 use crate::outputs::{check_format, guard, label_formats, require, unless_changed};
-use crate::report::{milliseconds, peak_resident, plain_report, texts};
+use crate::report::{device_name, milliseconds, peak_resident, plain_report, texts};
 use crate::session::{Session, Workbench};
 use crate::values::SampleType;
 
@@ -105,8 +105,8 @@ fn components(request: &Components, bench: &mut Workbench<'_, '_>) -> Result<Com
         output: request.output.display().to_string(),
         objects: counts.iter().map(|&count| u64::from(count)).sum(),
         frames: classes.frame_axis.map(|_| counts.len()),
-        device: engine.device().to_string(),
-        device_name: engine.device_name(),
+        device: engine.device_in_use().to_string(),
+        device_name: device_name(engine, engine.device_in_use()),
         notes: notes_on_a_companion(&classes),
         warnings: Vec::new(),
         peak_host_bytes: peak_resident(),
@@ -150,7 +150,7 @@ impl Components {
         let budget = bench.budget;
         let monitor = bench.monitor;
         let engine = bench.engine()?;
-        let shares = budget.shares(None, engine.device());
+        let shares = budget.shares(None, engine.device_for_regions(classes.shape()));
         engine.set_memory_beside(shares.driver);
         let mut writer = self.create(classes, shares.encoding)?;
         classes.set_decoding(shares.decoding);

@@ -29,7 +29,7 @@ impl Regions<'_> {
     /// Does what [`coarsen`](Self::coarsen) does, but makes no labels. [`paint_into`](Self::paint_into) takes the new
     /// ids to a device array or a sink.
     pub fn coarsening<'b>(&mut self, image: impl Into<Input<'b>>, until: Until) -> Result<Coarsening> {
-        let mut image = self.image(image);
+        let mut image = self.image(image)?;
         self.driver().coarsening(&mut image, until)
     }
 
@@ -52,7 +52,7 @@ impl Regions<'_> {
     /// If the image has another shape, the graph does not fit the memory, or a region's mean is not finite. A region whose
     /// samples are all missing is no error: it is background in every cut.
     pub fn hierarchy<'b>(&mut self, image: impl Into<Input<'b>>) -> Result<Hierarchy> {
-        let mut image = self.image(image);
+        let mut image = self.image(image)?;
         self.driver().hierarchy(&mut image)
     }
 
@@ -88,8 +88,8 @@ impl Regions<'_> {
     /// # Errors
     /// As for `grow`.
     pub fn growth<'b, 'c>(&mut self, image: impl Into<Input<'b>>, markers: impl Into<Input<'c>>) -> Result<Coarsening> {
-        let mut image = self.image(image);
-        let mut markers = self.image(markers);
+        let mut image = self.image(image)?;
+        let mut markers = self.image(markers)?;
         self.driver().growth(&mut image, &mut markers)
     }
 
@@ -99,7 +99,7 @@ impl Regions<'_> {
     /// If the image has another shape, the graph does not fit the memory, or the image has samples that are neither finite
     /// nor missing.
     pub fn grower<'b>(&mut self, image: impl Into<Input<'b>>) -> Result<Grower> {
-        let mut image = self.image(image);
+        let mut image = self.image(image)?;
         self.driver().grower(&mut image)
     }
 }

@@ -2,6 +2,7 @@
 
 use ndarray::{Array1, ArrayD};
 
+use super::canvas::Surface;
 use super::{Canvas, ComponentOptions, Components, Holder, Regions, Unshared};
 use crate::drivers::regions::{Demand, Painting, State};
 use crate::plan::RegionTask;
@@ -35,7 +36,7 @@ impl Engine {
         options: &ComponentOptions,
     ) -> Result<(ArrayD<u32>, Components)> {
         let classes = classes.into();
-        let mut objects: ArrayD<u32> = zeros(self.stream(), classes.shape().to_vec())?;
+        let mut objects: ArrayD<u32> = zeros(&self.runtime_in_use().stream, classes.shape().to_vec())?;
         let found = self.components_into(classes, options, &mut objects)?;
         Ok((objects, found))
     }
@@ -71,9 +72,13 @@ impl Engine {
 
         let cleaning = Cleaning { min_size: options.min_size, max_hole: options.fill_holes };
         let painting = |delivery| Painting { delivery, dtype: DType::U32, channels: 1 };
-        let plan = vec![Demand::Components(painting(objects.surface.delivery(self.stream(), &task, 1)), cleaning)];
+        let runtime = match objects.surface {
+            Surface::Device(_) => self.runtime(),
+            _ => self.runtime_for_regions(&classes),
+        };
+        let plan = vec![Demand::Components(painting(objects.surface.delivery(&runtime.stream, &task, 1)), cleaning)];
         let scratch_dir = self.resources.scratch_dir();
-        let state = State::new(self.runtime(), &self.resources, task, &mut classes, Some(plan))?;
+        let state = State::new(runtime, &self.resources, task, &mut classes, Some(plan))?;
         let mut regions = Regions { state, labels: Unshared(Some(classes)), engine: Holder::Borrowed(self) };
         let mut counts = Vec::new();
         regions.fill(objects, None, &mut |driver, delivery, store| {

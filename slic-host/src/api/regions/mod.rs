@@ -37,8 +37,10 @@ use ndarray::{Array2, ArrayView1, Axis};
 pub use self::canvas::Canvas;
 pub use self::pooling::Pooling;
 pub use self::step::Step;
+use super::auto::Work;
 use crate::drivers::regions::{Driver, State};
 use crate::plan::RegionTask;
+use crate::runtime::Runtime;
 use crate::stages::regions::intensities::STATISTICS;
 pub use crate::values::regions::{
     Adjacency, Background, Batching, Coarsening, ComponentOptions, Components, Contrasts, Grower, Hierarchy,
@@ -96,7 +98,7 @@ impl Engine {
     pub fn regions<'b>(&mut self, labels: impl Into<Input<'b>>, options: &RegionOptions) -> Result<Regions<'_>> {
         let mut labels = labels.into();
         let task = RegionTask::new(labels.shape(), labels.dtype, labels.description(), options)?;
-        let state = State::new(self.runtime(), &self.resources, task, &mut labels, None)?;
+        let state = State::new(self.runtime_for_regions(&labels), &self.resources, task, &mut labels, None)?;
         Ok(Regions { state, labels: Unshared(None), engine: Holder::Borrowed(self) })
     }
 
@@ -125,22 +127,44 @@ impl Engine {
         let task = RegionTask::new(labels.shape(), labels.dtype, labels.description(), options)?;
         Regions::by_slabs(self, task, labels, steps)
     }
+
+    fn runtime_for_regions(&self, labels: &Input<'_>) -> &Runtime {
+        let device = if labels.is_on_device() { self.device() } else { self.device_for_regions(labels.shape()) };
+        self.count(Work::of_regions(labels.shape()));
+        self.runtime_on(device)
+    }
 }
 
 impl<'a> Regions<'a> {
     fn by_slabs(engine: &'a mut Engine, task: RegionTask, mut labels: Input<'a>, steps: &[Step<'_>]) -> Result<Self> {
-        let plan = step::demands(engine.stream(), &task, steps)?;
-        let state = State::new(engine.runtime(), &engine.resources, task, &mut labels, Some(plan))?;
+        let runtime = engine.runtime_for_regions(&labels);
+        let plan = step::demands(&runtime.stream, &task, steps)?;
+        let state = State::new(runtime, &engine.resources, task, &mut labels, Some(plan))?;
         Ok(Self { state, labels: Unshared(Some(labels)), engine: Holder::Borrowed(engine) })
     }
 
     fn driver(&mut self) -> Driver<'_, 'a> {
-        Driver { runtime: self.engine.get().runtime(), state: &mut self.state, labels: self.labels.get().as_mut() }
+        let runtime = self.engine.get().runtime_on(self.state.device);
+        Driver { runtime, state: &mut self.state, labels: self.labels.get().as_mut() }
     }
 
-    /// An image without any spare axes of length 1.
-    fn image<'b>(&self, image: impl Into<Input<'b>>) -> Input<'b> {
-        image.into().squeezed_to(&[self.shape()])
+    /// Moves to the engine's device, for an array that is there. [`Device::Auto`](crate::Device::Auto) may have begun on
+    /// the CPU.
+    fn move_to_device(&mut self) -> Result<()> {
+        let engine = self.engine.get();
+        if engine.device() == self.state.device {
+            return Ok(());
+        }
+        self.state.move_to_gpu(engine.runtime_on(self.state.device), engine.runtime(), self.labels.get().as_ref())
+    }
+
+    /// Takes an image for a step, without any spare axes of length 1.
+    fn image<'b>(&mut self, image: impl Into<Input<'b>>) -> Result<Input<'b>> {
+        let image = image.into().squeezed_to(&[self.shape()]);
+        if image.is_on_device() {
+            self.move_to_device()?;
+        }
+        Ok(image)
     }
 
     /// Lets go of the engine, so that it can run other jobs. The regions move to a new engine with the same device,
@@ -164,7 +188,7 @@ impl<'a> Regions<'a> {
             return Err(Error::input("regions whose labels are read again by slabs cannot be detached"));
         }
         let engine = Box::new(engine.get().sibling()?);
-        state.move_to(engine.runtime());
+        state.move_to(engine.runtime_on(state.device));
         Ok(Regions { state, labels: Unshared(None), engine: Holder::Own(engine) })
     }
 
@@ -271,7 +295,7 @@ impl<'a> Regions<'a> {
     /// # Ok::<(), slic_host::Error>(())
     /// ```
     pub fn contrasts<'b>(&mut self, graph: &Adjacency, image: impl Into<Input<'b>>) -> Result<Contrasts> {
-        let mut image = self.image(image);
+        let mut image = self.image(image)?;
         self.driver().contrasts(graph, &mut image)
     }
 
@@ -280,13 +304,13 @@ impl<'a> Regions<'a> {
     /// Sums of integers of up to 32 bits are exact. Other samples are first rounded to 2⁻⁴⁸ of their range in the
     /// region, so neither an offset nor the values in other regions cost any accuracy.
     pub fn intensities<'b>(&mut self, image: impl Into<Input<'b>>) -> Result<Intensities> {
-        let mut image = self.image(image);
+        let mut image = self.image(image)?;
         self.driver().intensities(&mut image, STATISTICS).map(Intensities)
     }
 
     /// The mean of an image over each region, with a column for each channel.
     pub fn pool<'b>(&mut self, image: impl Into<Input<'b>>) -> Result<Array2<f64>> {
-        let mut image = self.image(image);
+        let mut image = self.image(image)?;
         Ok(self.driver().intensities(&mut image, 1)?.index_axis_move(Axis(0), 0))
     }
 
@@ -297,14 +321,14 @@ impl<'a> Regions<'a> {
     /// `k / bins` of a turn up to but without `(k + 1) / bins`, from the last axis towards the one before it. Spacing
     /// plays no part.
     pub fn gradient_histograms<'b>(&mut self, image: impl Into<Input<'b>>, bins: usize) -> Result<Array2<f64>> {
-        let mut image = self.image(image);
+        let mut image = self.image(image)?;
         self.driver().histograms(&mut image, bins)
     }
 
     /// Finds each region's commonest value other than 0 in an image of one channel, such as a user's scribbles. The
     /// samples may be of any type, but within regions must be whole numbers that fit an `i32` or a `u32`.
     pub fn majority<'b>(&mut self, scribbles: impl Into<Input<'b>>) -> Result<Majority> {
-        let mut scribbles = self.image(scribbles);
+        let mut scribbles = self.image(scribbles)?;
         self.driver().majority(&mut scribbles)
     }
 }

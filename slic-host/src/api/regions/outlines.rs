@@ -46,10 +46,10 @@ impl Regions<'_> {
         let counts = census.finish()?;
 
         let ids = self.state.ids.of_row.clone();
-        let threads = self.engine().stream().cpu.threads();
+        let threads = self.engine().cpu().threads();
         let mut tracer = Tracer::new(bands, simplify, counts, &ids, sink, threads);
         let painting = self.paint_rows(&mut tracer);
-        self.engine().stream().cpu.install(|| tracer.finish(painting))
+        self.engine().cpu().install(|| tracer.finish(painting))
     }
 
     /// Gives a sink each pixel's row, one frame after another.

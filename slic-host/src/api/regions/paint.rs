@@ -31,7 +31,7 @@ impl Regions<'_> {
     /// Gives each voxel its region's value, and the background `fill`. `values` has one value or one row for each
     /// region; rows become a last axis of channels.
     pub fn paint<A: Element, D: Dimension>(&mut self, values: &ArrayRef<A, D>, fill: A) -> Result<ArrayD<A>> {
-        let mut painted = zeros(self.engine().stream(), self.painted_shape(values.shape())?)?;
+        let mut painted = zeros(&self.engine().runtime_in_use().stream, self.painted_shape(values.shape())?)?;
         self.paint_into(values, fill, &mut painted)?;
         Ok(painted)
     }
@@ -66,14 +66,14 @@ impl Regions<'_> {
         // The frames are painted one after the other, and only then go to their places.
         let (axis, mut stacked_shape) = (self.state.task.slab_axis, shape.clone());
         stacked_shape[..=axis].rotate_right(1);
-        let mut stacked: ArrayD<A> = zeros(self.engine().stream(), stacked_shape)?;
+        let mut stacked: ArrayD<A> = zeros(&self.engine().runtime_in_use().stream, stacked_shape)?;
         self.fill_in_order(Surface::Host(stacked.as_slice_mut()), channels, painter)?;
         let mut order = Vec::from_iter(0..shape.len());
         order[..=axis].rotate_left(1);
         let painted = stacked.permuted_axes(order);
         match surface {
             Surface::Sink(mut sink) => {
-                let cpu = &self.engine().stream().cpu;
+                let cpu = self.engine().cpu();
                 let first = shape.iter().position(|&len| len > 1).unwrap_or(0);
                 painted
                     .axis_iter(Axis(first))
@@ -93,6 +93,9 @@ impl Regions<'_> {
         channels: usize,
         painter: &mut Painter<'_>,
     ) -> Result<()> {
+        if let Surface::Device(_) = surface {
+            self.move_to_device()?;
+        }
         let mut driver = self.driver();
         let stream = &driver.runtime.stream;
         let task = &driver.state.task;

@@ -24,12 +24,14 @@ use crate::stages::regions::index::{IdScratch, IdSet, Ids, KeptRows, RowFinder, 
 use crate::stages::regions::key_set::{HasSet, SetSize};
 use crate::stages::regions::shapes::MomentSums;
 use crate::transfer::Supply;
-use crate::{Input, Result};
+use crate::{Device, Input, Result};
 
 /// What lasts from one step to the next.
 pub(crate) struct State {
     pub task: RegionTask,
     pub ids: Ids,
+    /// Where its memory is.
+    pub device: Device,
     labels: Supply,
     /// Whether the labels stay at hand, so that the rows need not.
     by_slabs: bool,
@@ -61,6 +63,7 @@ impl State {
         let mut state = Self {
             task,
             ids: Ids::default(),
+            device: stream.device(),
             source_memory: resources.reserved.saturating_add(if by_slabs { supply.take_source_memory() } else { 0 }),
             labels: supply,
             by_slabs,
@@ -98,6 +101,30 @@ impl State {
         self.moments.iter_mut().for_each(|lease| lease.move_to(&runtime.pool));
         self.charges.iter_mut().for_each(|lease| lease.move_to(&runtime.pool));
         self.prepare(runtime, self.budget);
+    }
+
+    /// Leaves the CPU for a GPU. The rows go along, and whatever follows from them is made again when it is needed.
+    pub fn move_to_gpu(&mut self, cpu: &Runtime, gpu: &Runtime, labels: Option<&Input<'_>>) -> Result<()> {
+        let budget = gpu.pool.budget(&gpu.stream, None, size_of::<u32>() as u64 * self.task.voxels() as u64)?;
+        self.prepare(gpu, budget);
+        if let Some(rows) = self.kept_rows() {
+            let copy = gpu.lease(|arena| KeptRows::new(arena, &self.task))?;
+            let upload = |rows: &[u32]| gpu.stream.bus().write(rows, copy.0);
+            cpu.stream.bus().in_place(rows, upload).expect("the rows are in host memory")?;
+            self.rows = Some(copy);
+        }
+        if let Some(labels) = labels {
+            self.labels = Supply::along(&gpu.stream, labels, self.task.slab_axis, None);
+            self.labels.take_source_memory();
+        }
+        self.device = gpu.stream.device();
+        self.budget = budget;
+        self.planned.clear();
+        self.finder = None;
+        self.moments = None;
+        self.charges.iter_mut().for_each(|lease| lease.move_to(&gpu.pool));
+        cpu.release();
+        Ok(())
     }
 }
 

@@ -16,7 +16,7 @@ use crate::error::{Context, Result};
 use crate::image::ImageFile;
 use crate::labels::{Pair, PairRequest, background_taken, label_writer_options};
 use crate::outputs::{guard, unless_changed, with_suffix};
-use crate::report::{milliseconds, peak_resident};
+use crate::report::{device_name, milliseconds, peak_resident};
 use crate::session::Workbench;
 use crate::table::TableFile;
 use crate::text::counted;
@@ -111,8 +111,8 @@ pub(super) fn coarsen(request: &Coarsen, bench: &mut Workbench<'_, '_>) -> Resul
         cuts,
         frames: has_frames.then_some(first.counts().len()),
         background: merged.background,
-        device: engine.device().to_string(),
-        device_name: engine.device_name(),
+        device: engine.device_in_use().to_string(),
+        device_name: device_name(engine, engine.device_in_use()),
         notes,
         warnings,
         peak_host_bytes: peak_resident(),
@@ -149,7 +149,7 @@ impl Coarsen {
         let budget = bench.budget;
         let monitor = bench.monitor;
         let engine = bench.engine()?;
-        let shares = budget.shares(None, engine.device());
+        let shares = budget.shares(None, engine.device_for_regions(pair.labels.image.shape()));
         engine.set_memory_beside(shares.driver);
         let create = self.writers(pair, shares.encoding);
         let mut writer = create(&targets[0])?;

@@ -13,7 +13,7 @@ use super::tables::{Part, Tables};
 use super::{Regions, RegionsReport, timing};
 use crate::error::{Error, Result};
 use crate::outputs::{Destination, check_distinct_stems, claim, names_a_folder, unless_changed};
-use crate::report::peak_resident;
+use crate::report::{device_name, peak_resident};
 use crate::session::Workbench;
 
 /// What is kept for each input until the end: its report, and each output's place in the commit.
@@ -147,8 +147,8 @@ impl Measuring<'_> {
             edges: measured.found.graph.as_ref().map(|graph| graph.contacts().len()),
             frames: has_frames.then_some(measured.frame_offsets.len() - 1),
             background: measured.background,
-            device: engine.device().to_string(),
-            device_name: engine.device_name(),
+            device: engine.device_in_use().to_string(),
+            device_name: device_name(engine, engine.device_in_use()),
             notes,
             warnings: Vec::new(),
             peak_host_bytes: peak_resident(),
@@ -166,7 +166,7 @@ impl Measuring<'_> {
         let budget = bench.budget;
         let monitor = bench.monitor;
         let engine = bench.engine()?;
-        let shares = budget.shares(None, engine.device());
+        let shares = budget.shares(None, engine.device_for_regions(subject.pair.labels.image.shape()));
         engine.set_memory_beside(self.held_bytes + shares.driver);
         let each = shares.decoding.split(subject.files().count());
         subject.files_mut().for_each(|file| file.set_decoding(each));

@@ -9,7 +9,7 @@ use slic_host::{Device, Engine, Merge, Message, Remedy, Summary, Warning, messag
 use super::Segment;
 use super::task::Task;
 use crate::image::Facts;
-use crate::report::{Report, Wording, peak_resident, reword, texts};
+use crate::report::{Report, Wording, device_name, peak_resident, reword, texts};
 
 /// How many further frames a warning names.
 const MAX_NAMED: usize = 8;
@@ -91,7 +91,7 @@ impl SegmentReport {
             notes,
             options: task.record.clone(),
             device: summary.device().to_string(),
-            device_name: if summary.device() == Device::Cpu { engine.cpu_name() } else { engine.device_name() },
+            device_name: device_name(engine, summary.device()),
             fallback_reason: summary.fallback_reason().map(str::to_owned),
             compactness: summary.compactness(),
             noise: summary.noise(),
