@@ -52,7 +52,7 @@ impl LimitArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Resources")]
 pub struct DeviceArgs {
-    /// Where to run. `auto` takes the first GPU if it can be used, and otherwise the CPU
+    /// Where to run. `auto` takes the first GPU if there is enough work to pay for opening it, and otherwise the CPU
     #[arg(long, value_name = "auto|cpu|cuda[:N]", default_value = "auto")]
     pub device: Device,
 

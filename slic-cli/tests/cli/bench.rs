@@ -14,7 +14,7 @@ fn it_times_the_labels_that_segment_gives() {
     let time = |key: &str| figures[key].as_f64().unwrap();
     assert!(0.0 < time("min_ms") && time("min_ms") <= time("median_ms") && time("median_ms") <= time("max_ms"));
     assert!(figures["stages_ms"]["smooth"].as_f64().unwrap() > 0.0);
-    for key in ["pinned_ms", "resident_ms", "peak_device_bytes"] {
+    for key in ["pinned_ms", "copies_ms", "resident_ms", "peak_device_bytes"] {
         assert_eq!(figures[key].is_null(), figures["device"] == "cpu", "{key}");
     }
     sandbox.refuses("bench scan.npy --repeat 0", 2, &["--repeat"]);

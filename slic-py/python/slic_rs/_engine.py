@@ -56,7 +56,8 @@ class Engine:
     Parameters
     ----------
     device : "auto", "cpu", "cuda" or "cuda:N"
-        "auto" is the first GPU if it can be used, and otherwise the CPU. The labels are the same.
+        "auto" is the first GPU, once the process has had enough work to pay for opening it. Until then, and if no GPU
+        can be used, it is the CPU. The labels are the same.
     threads : int, optional
         CPU threads. By default there is one for each core.
     memory_limit : int or str, optional
@@ -88,7 +89,7 @@ class Engine:
 
     @property
     def device(self) -> str:
-        """Where the engine runs: "cpu" or "cuda:N"."""
+        """Where the engine runs: "cpu" or "cuda:N". To answer, "auto" opens the GPU, and all later jobs run there."""
         return self._native.device()
 
     @property
@@ -98,7 +99,7 @@ class Engine:
 
     @property
     def fallback_reason(self) -> str | None:
-        """Why "auto" chose the CPU, if it did."""
+        """Why "auto" cannot use a GPU, if it cannot. Like `device`, it tries to open one."""
         return self._native.fallback_reason()
 
     @property
