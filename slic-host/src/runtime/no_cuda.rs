@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use slic_kernels::Buf;
+use slic_kernels::{Buf, Kernel};
 
 use super::{Cpu, Launch, Tuning};
 use crate::runtime::Strided;

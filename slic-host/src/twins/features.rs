@@ -3,8 +3,9 @@
 use slic_kernels::features::{Convert, Scaling};
 use slic_kernels::real::Real;
 use slic_kernels::samples::{Kind, Samples};
-use slic_kernels::{Buf, Map, by_kind};
+use slic_kernels::{Buf, Map};
 
+use super::by_vector_kind;
 use crate::runtime::host::prefetch_all;
 use crate::runtime::{Cpu, OnCpu, vectorised};
 
@@ -18,7 +19,7 @@ type Room<T> = [[T; BATCH]; BAND];
 #[inline(always)]
 fn units<S: Scaling, const N: usize>(samples: Samples, scaling: S, first: usize) -> [S::T; N] {
     let mut units = [S::T::ZERO; N];
-    by_kind!(samples = samples => {
+    by_vector_kind!(samples = samples => {
         let batch = samples.part(first, N);
         for (index, unit) in units.iter_mut().enumerate() {
             *unit = scaling.unit(batch.value(index));

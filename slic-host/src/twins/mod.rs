@@ -23,3 +23,11 @@ mod smooth;
 mod split;
 
 pub(crate) use assign::Vectors;
+
+/// Does what [`by_kind!`](slic_kernels::by_kind) does, with code of their own for 16-bit floats too, which then vectorise.
+macro_rules! by_vector_kind {
+    ($name:ident = $samples:expr => $body:expr) => {
+        slic_kernels::by_kind!($name = $samples => $body; Bool U8 U16 F16 BF16 F32)
+    };
+}
+use by_vector_kind;

@@ -1,9 +1,10 @@
 //! A poll's keys and their order statistics on the CPU.
 
 use slic_kernels::poll::{Entry, MISSING, Record, Select};
-use slic_kernels::{Buf, Map, by_kind};
+use slic_kernels::{Buf, Map};
 
 use super::bits::{WIDTH, bits, members};
+use super::by_vector_kind;
 use crate::runtime::{Cpu, OnCpu, vectorised};
 
 /// The slots that take each channel together, so that their keys fill whole cache lines.
@@ -20,7 +21,7 @@ impl OnCpu for Record {
             for first in slots.clone().step_by(GROUP) {
                 entries.clear();
                 entries.extend((first..slots.end.min(first + GROUP)).filter_map(|slot| kernel.entry(slot)));
-                by_kind!(samples = kernel.of.samples => for channel in 0..channels {
+                by_vector_kind!(samples = kernel.of.samples => for channel in 0..channels {
                     for &entry in &entries {
                         kernel.record(samples, entry, channel);
                     }

@@ -1,8 +1,9 @@
 //! The samples' extremes on the CPU, in batches of a fixed size that the compiler turns into vectors.
 
+use slic_kernels::Map;
 use slic_kernels::range::Extremes;
-use slic_kernels::{Map, by_kind};
 
+use super::by_vector_kind;
 use crate::runtime::{Cpu, OnCpu, vectorised};
 
 const BATCH: usize = 64;
@@ -22,7 +23,7 @@ impl OnCpu for Extremes {
             let (mut least, mut greatest) = (u64::MAX, 0);
             vectorised!(
                 cpu,
-                by_kind!(samples = self.of.samples => for batch in 0..batches {
+                by_vector_kind!(samples = self.of.samples => for batch in 0..batches {
                     let batch = samples.part(items.start + batch * BATCH, BATCH);
                     let keys = (0..BATCH).map(|index| batch.kind.key(batch.bits(index)));
                     // Narrow keys make for twice as many lanes.

@@ -9,7 +9,7 @@ use slic_kernels::metric::Metric;
 
 use super::super::candidates::Chosen;
 use super::super::vectors::{Vectors, starts, vector};
-use super::super::{PARTS, VOXELS};
+use super::super::{LANES, PARTS, VOXELS};
 use super::{Brick, Voxels};
 use crate::runtime::host::prefetch_later;
 use crate::twins::bits::members;
@@ -111,7 +111,10 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
                     if !may_win.any_true() {
                         continue 'centres;
                     }
-                    forerunner.step();
+                    // Wider vectors leave fewer bands in which to fetch the same memory.
+                    for _ in 0..len.div_ceil(LANES / 2) {
+                        forerunner.step();
+                    }
                     for channel in start..channels.min(start + BAND) {
                         let mean = means.get(channel);
                         for (part, colour) in colours.iter_mut().enumerate() {
