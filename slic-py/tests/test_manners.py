@@ -68,6 +68,7 @@ FORK = """
     from support import patches
 
     image, engine = patches((600, 600), channels=3), slic_rs.Engine({device!r})
+    engine.device  # To answer, "auto" opens any GPU.
     slic_rs.write_image({path!r}, image)
     file = slic_rs.open_image({path!r})
 
