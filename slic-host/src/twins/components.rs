@@ -8,7 +8,7 @@ use slic_kernels::connect::{CLAIMED, Pieces, ROOT, root_of, unite};
 use slic_kernels::{Buf, NONE};
 
 use super::bits::{WIDTH, bits, members};
-use super::rows::{each_rows, stretch};
+use super::rows::{each_rows, run_starts, stretch};
 use crate::runtime::{Cpu, OnCpu, vectorised};
 
 impl OnCpu for UniteTiles {
@@ -96,9 +96,7 @@ fn count_stretch(kernel: &CountSizes, first: usize, rows: u32) {
     let len = WIDTH.min(ids.len() - first);
     let inside = u32::MAX >> (WIDTH - len);
     let here = stretch(labels, first);
-    let left = stretch(labels, first.saturating_sub(1));
-    let differs = if first > 0 { bits(|step| here[step] != left[step]) } else { u32::MAX };
-    let starts = u64::from((differs | rows) & inside) | 1 | 1 << len;
+    let starts = u64::from((run_starts(labels, first, &here) | rows) & inside) | 1 << len;
     let open = bits(|step| here[step] & CLAIMED == 0);
     let mut roots = [NONE; WIDTH];
     let mut own_roots = 0;

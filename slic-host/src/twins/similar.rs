@@ -1,12 +1,11 @@
 //! The steps of the `similar` merge on the CPU.
 
-use slic_kernels::Buf;
 use slic_kernels::connect::is_root;
 use slic_kernels::connect::similar::{Choose, NO_OFFER, Visit, Visitor};
 use slic_kernels::members::WORD;
 
 use super::bits::{WIDTH, bits, each_member, members};
-use super::rows::{each_rows, stretch};
+use super::rows::{each_rows, run_starts, stretch};
 use crate::runtime::{Cpu, OnCpu, vectorised};
 
 /// The words of voxels that are worth a thread's while.
@@ -79,16 +78,6 @@ impl Runs {
         let differs = bits(|step| self.labels[step] != there[step]);
         self.meet(kernel, differs & (self.starts | run_starts(labels, first, &there)), offset);
     }
-}
-
-/// A bit for each of a stretch's labels that is its first, or differs from the one before.
-#[inline(always)]
-fn run_starts(labels: Buf<u32>, first: usize, here: &[u32; WIDTH]) -> u32 {
-    if first == 0 {
-        return u32::MAX;
-    }
-    let left = stretch(labels, first - 1);
-    bits(|step| here[step] != left[step]) | 1
 }
 
 #[inline(always)]
