@@ -153,6 +153,11 @@ impl Grid {
         Ok(Self(self.0.cropped(&ranges_of(&ends))))
     }
 
+    /// X, Y and Z of the first voxel, and what a step along each axis adds to them, if it has a place or a voxel size.
+    fn affine(&self, frame_axis: Option<usize>) -> Option<([f64; 3], Vec<[f64; 3]>)> {
+        self.0.world(frame_axis).map(|world| (world.affine.origin, world.affine.steps))
+    }
+
     /// How this grid lies to `target`; the box of it that is the target, if that is a part; and why it is not, if so.
     fn fit(&self, target: &Self) -> (&'static str, Option<Ends>, Option<String>) {
         match self.0.fit(&target.0) {
