@@ -80,9 +80,20 @@ pub fn warn(warning: impl Display) {
 pub fn error(error: &anyhow::Error) {
     let text = match error.downcast_ref::<slic_workflow::Error>() {
         Some(error) => error.message().worded(flag),
-        None => format!("{error:#}"),
+        None => with_causes(error),
     };
     to_stderr(format_args!("error: {text}\n"));
+}
+
+/// An error's text and then its causes'. The libraries' messages end in their causes already.
+fn with_causes(error: &anyhow::Error) -> String {
+    let mut text = error.to_string();
+    for cause in error.chain().skip(1).map(ToString::to_string) {
+        if !text.ends_with(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
 }
 
 pub fn to_stderr(text: impl Display) {

@@ -100,6 +100,9 @@ where
 /// Gives `colour` to the pixels of `picture` that [`find_boundaries`] marks.
 ///
 /// The picture has the mask's shape and then an axis with the colour's channels, which a grey one may leave out.
+///
+/// # Errors
+/// As for [`find_boundaries`], or if the picture has another shape.
 pub fn draw_boundaries<T, E, L, D>(
     picture: &mut ArrayRef<T, E>,
     labels: &ArrayRef<L, D>,

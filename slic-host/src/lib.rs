@@ -11,6 +11,13 @@
 //! # Ok::<(), slic_host::Error>(())
 //! ```
 //!
+//! # In a debug build
+//! Unoptimised, the CPU's loops are many times slower. This in your `Cargo.toml` optimises only your dependencies:
+//! ```toml
+//! [profile.dev.package."*"]
+//! opt-level = 3
+//! ```
+//!
 //! # A volume, with a mask and progress
 //! An [`Engine`] keeps its device and buffers from one [`Job`] to the next.
 //! ```
@@ -19,7 +26,7 @@
 //!
 //! let scan = Array3::from_shape_fn((16, 40, 40), |(z, y, x)| (z * y + x) as u16);
 //! let sample = scan.mapv(|value| value > 20);
-//! let options = Options::new().segment_size([2.0, 10.0, 10.0]).spacing([5.0, 1.0, 1.0]);
+//! let options = Options::new().segment_size([2, 10, 10]).spacing([5, 1, 1]);
 //! let mut engine = Engine::new(Device::Auto)?;
 //! let result = engine.job(&scan, &options).mask(&sample).on_progress(|_| ControlFlow::Continue(())).run()?;
 //! assert_eq!(result.labels()[[0, 0, 0]], 0);
@@ -61,12 +68,14 @@
 //! use slic_host::{Engine, Options, ndarray::Array3, slic};
 //!
 //! let scan = Array3::from_shape_fn((200, 32, 32), |(z, y, x)| (z * y + x) as u16);
-//! let options = Options::new().segment_size(4.0);
+//! let options = Options::new().segment_size(4);
 //! let result = Engine::builder().memory_limit(1 << 20).build()?.job(&scan, &options).run()?;
 //! assert!(result.summary().slabs() > 1);
 //! assert_eq!(result.labels(), slic(&scan, &options)?.labels());
 //! # Ok::<(), slic_host::Error>(())
 //! ```
+
+#![warn(missing_debug_implementations, clippy::missing_errors_doc)]
 
 mod api;
 pub mod boundaries;
@@ -103,6 +112,9 @@ pub use {half, ndarray};
 /// Segments an image or a volume on [`Device::Auto`].
 ///
 /// A GPU's context stays open once a call has used it, but buffers do not. For many images, reuse an [`Engine`].
+///
+/// # Errors
+/// As for [`Job::run`].
 pub fn slic<'a>(image: impl Into<Input<'a>>, options: &Options) -> Result<Segmentation> {
     // This is no lock, so a child that is forked meanwhile has nothing to wait for.
     static CONTEXT_IS_KEPT: AtomicBool = AtomicBool::new(false);

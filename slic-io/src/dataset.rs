@@ -15,6 +15,9 @@ pub struct Dataset {
 }
 
 /// Lists the images in an HDF5 file or a Zarr store, or below the group that follows a colon. Other files hold none.
+///
+/// # Errors
+/// If it cannot be read, is damaged, or has a format or a feature that is not handled.
 pub fn datasets(path: impl AsRef<Path>) -> Result<Vec<Dataset>> {
     let path = path.as_ref();
     about(path, || crate::read::datasets(path))

@@ -73,7 +73,17 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.cause)
+    }
+}
+
+impl From<Error> for slic_host::Error {
+    fn from(error: Error) -> Self {
+        io::Error::from(error).into()
+    }
+}
 
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {

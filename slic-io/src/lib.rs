@@ -1,26 +1,26 @@
 //! Reads the image files of detectors and microscopes, and writes labels, whole or a slab at a time.
 //!
-//! [`open`] reads a file's header and gives an [`Image`], which reads the samples whole or serves as a job's
-//! [`SlabSource`](slic_host::SlabSource). [`WriteOptions`] makes a [`LabelWriter`], which is a job's
-//! [`LabelSink`](slic_host::LabelSink), or writes an array in one call.
+//! [`open`] reads a file's header and gives an [`Image`], which reads the samples whole or is a job's input. [`WriteOptions`]
+//! makes a [`LabelWriter`], which is a job's output, or writes an array in one call. Neither has to fit in memory.
 //!
 //! ```
-//! use slic_host::LabelSink;
+//! use slic_host::{Device, Engine, Options};
 //! use slic_io::WriteOptions;
 //!
 //! # let folder = tempfile::tempdir()?;
-//! # let path = folder.path().join("labels.npy");
-//! let mut writer = WriteOptions::new().attribute("n_segments", "2").create_labels(&path, &[2, 3])?;
-//! writer.write(&[1, 1, 2])?;
-//! writer.write(&[1, 2, 2])?;
+//! # std::env::set_current_dir(&folder)?;
+//! # WriteOptions::new().write_image("scan.tif", ndarray::Array3::<u8>::zeros((20, 30, 40)).view())?;
+//! let scan = slic_io::open("scan.tif")?;
+//! let mut writer = WriteOptions::new().create_labels("labels.npy", scan.shape())?;
+//! Engine::new(Device::Auto)?.job(&scan, &Options::new().segment_size(10)).run_into(&mut writer)?;
 //! writer.finish()?;
 //!
-//! let image = slic_io::open(&path)?;
-//! assert_eq!(image.shape(), [2, 3]);
-//! let pixels = image.read_all()?;
-//! assert_eq!(pixels.view::<u32>().unwrap()[[1, 1]], 2);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! let labels = slic_io::open("labels.npy")?.read_all()?;
+//! assert_eq!(labels.view::<u32>().unwrap()[[0, 0, 0]], 1);
+//! # Ok::<(), slic_host::Error>(())
 //! ```
+//!
+//! The crate `slic-workflow` does all that in one call, and also gives the labels their image's place.
 //!
 //! # Features
 //!
@@ -35,6 +35,7 @@
 
 // Helpers that several formats share go unused when features leave all of those out.
 #![cfg_attr(not(all(feature = "dicom", feature = "hdf5", feature = "outlines", feature = "zarr")), allow(dead_code))]
+#![warn(missing_debug_implementations, clippy::missing_errors_doc)]
 
 mod axes;
 mod codec;

@@ -70,6 +70,9 @@ impl OpenOptions {
     }
 
     /// Opens an image and checks its header, as [`open`](crate::open) describes.
+    ///
+    /// # Errors
+    /// As for [`open`](crate::open), or if the file has no such series or level.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Image> {
         let path = path.as_ref();
         let image = Image::new(path, about(path, || read::open(path, self))?);
@@ -86,6 +89,9 @@ impl OpenOptions {
     /// The channels are the first axis, in the order of `paths`, and a file may have several. The files are matched by
     /// place to the one that has the most voxels, and a coarser band is read at the nearest of its own. Unequal types are
     /// widened, and unequal nodata values are read as NaN.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open), or if the files do not lie on one grid.
     pub fn open_channels(&self, paths: &[impl AsRef<Path>]) -> Result<Image> {
         let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
         let first = paths.first().copied().unwrap_or(Path::new(""));
@@ -93,6 +99,9 @@ impl OpenOptions {
     }
 
     /// Opens the array or the group at `path` in a Zarr store that is not a folder. Errors call the store `name`.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open).
     #[cfg(feature = "zarr")]
     pub fn open_zarr(&self, store: std::sync::Arc<dyn crate::ZarrStore>, name: &str, path: &str) -> Result<Image> {
         let name = Path::new(name);

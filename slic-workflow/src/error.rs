@@ -32,6 +32,8 @@ pub enum ErrorKind {
 }
 
 /// An error whose message names the file, the cause and, where there is one, the cure.
+///
+/// `?` makes one from an [`io::Error`], and from the errors of `slic-host` and `slic-io`.
 #[derive(Debug)]
 pub struct Error {
     kind: ErrorKind,
@@ -99,7 +101,26 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.io_error()?)
+    }
+}
+
+impl From<Error> for slic_host::Error {
+    fn from(error: Error) -> Self {
+        let kind = match error.kind {
+            ErrorKind::InvalidOption => slic_host::ErrorKind::InvalidOption,
+            ErrorKind::InvalidInput => slic_host::ErrorKind::InvalidInput,
+            ErrorKind::OutOfMemory => slic_host::ErrorKind::OutOfMemory,
+            ErrorKind::DeviceUnavailable => slic_host::ErrorKind::DeviceUnavailable,
+            ErrorKind::Device => slic_host::ErrorKind::Device,
+            ErrorKind::Cancelled => slic_host::ErrorKind::Cancelled,
+            ErrorKind::Corrupt | ErrorKind::Unsupported | ErrorKind::Io => return io::Error::from(error).into(),
+        };
+        Self::new(kind, error.message)
+    }
+}
 
 impl From<slic_host::Error> for Error {
     fn from(error: slic_host::Error) -> Self {

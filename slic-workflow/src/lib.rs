@@ -9,7 +9,7 @@
 //! # let (scan, labels) = (folder.path().join("scan.nii.gz"), folder.path().join("labels.nii.gz"));
 //! # let samples = ndarray::Array3::from_shape_fn((20, 30, 40), |(z, y, x)| (z * y + x) as u16);
 //! # slic_io::WriteOptions::new().write_image(&scan, samples.view())?;
-//! let request = Segment::new(scan, labels, Options::new().segment_size(10.0));
+//! let request = Segment::new(scan, labels, Options::new().segment_size(10));
 //! let report = Session::default().segment(&request)?;
 //! assert_eq!(report.seeded, 2 * 3 * 4);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -29,6 +29,8 @@
 //!
 //! Requests can be read with serde, by the names of the command's flags in snake case. Reports serialise with the keys
 //! of its `--json`. No job prints, and none leaves a part of an output behind when it fails or is cancelled.
+
+#![warn(missing_debug_implementations, clippy::missing_errors_doc)]
 
 // Each module uses only those above it, which a test checks.
 mod error;

@@ -42,6 +42,7 @@ mod boundaries;
 mod channels;
 mod coarsen;
 mod components;
+mod cudarc_buffers;
 mod defaults;
 mod described;
 mod engine;

@@ -501,7 +501,7 @@ fn painting_and_relabelling_follow_the_rows(rig: Rig) {
     for seed in rig.seeds(15) {
         let labels = random_labels(&mut Rng::with_seed(seed));
         let mut regions = engine.regions(&labels, &RegionOptions::new()).unwrap();
-        let (ids, rows) = (regions.ids().to_owned(), labels.mapv(|id| regions.row_of(id)));
+        let (ids, rows) = (regions.ids(), labels.mapv(|id| regions.row_of(id)));
         assert_eq!(regions.paint(&ids, 0).unwrap(), labels);
         assert_eq!(regions.relabel(1).unwrap(), rows.mapv(|row| row.map_or(0, |row| row as u32 + 1)));
         assert_eq!(regions.relabel(0).unwrap(), rows.mapv(|row| row.map_or(u32::MAX, |row| row as u32)));

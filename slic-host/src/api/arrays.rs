@@ -91,12 +91,18 @@ fn size_of_array<A>(shape: &[usize]) -> Result<usize> {
 
 impl Engine {
     /// A pinned array of zeros.
+    ///
+    /// # Errors
+    /// If the host cannot pin that much memory.
     pub fn pinned<A: Element>(&self, shape: &[usize]) -> Result<PinnedArray<A>> {
         let memory = Allocation::pinned(self.stream(), size_of_array::<A>(shape)?)?;
         Ok(PinnedArray { memory, shape: shape.to_vec(), element: PhantomData })
     }
 
     /// An array of zeros on the device.
+    ///
+    /// # Errors
+    /// If the device's memory cannot hold it.
     pub fn device_array<A: Element>(&self, shape: &[usize]) -> Result<DeviceArray<A>> {
         let (stream, bytes) = (self.stream(), size_of_array::<A>(shape)?);
         let memory = Allocation::on_device(stream, bytes)?;
@@ -106,6 +112,9 @@ impl Engine {
     }
 
     /// Copies an array of any layout to the device.
+    ///
+    /// # Errors
+    /// As for [`device_array`](Self::device_array).
     pub fn upload<A: Element, D: Dimension>(&self, array: ArrayView<'_, A, D>) -> Result<DeviceArray<A>> {
         let mut copy = self.device_array(array.shape())?;
         self.upload_into(array, &mut copy)?;
@@ -128,6 +137,9 @@ impl Engine {
     }
 
     /// Copies an array from the device.
+    ///
+    /// # Errors
+    /// If the host's memory cannot hold it, or it is on another device.
     pub fn download<A: Element>(&self, array: &DeviceArray<A>) -> Result<ArrayD<A>> {
         let mut copy = host::zeroed_array::<A>(&self.stream().cpu, &array.shape)?;
         self.download_into(array, copy.view_mut())?;
@@ -158,4 +170,16 @@ fn check_shapes(source: &[usize], target: &[usize]) -> Result<()> {
         return Err(Error::input(format!("an array of shape {source:?} cannot be copied into one of {target:?}")));
     }
     Ok(())
+}
+
+impl<A> std::fmt::Debug for PinnedArray<A> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("PinnedArray").field("shape", &self.shape).finish_non_exhaustive()
+    }
+}
+
+impl<A> std::fmt::Debug for DeviceArray<A> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("DeviceArray").field("shape", &self.shape).finish_non_exhaustive()
+    }
 }

@@ -1,5 +1,6 @@
 //! Many images in one call.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
@@ -93,7 +94,7 @@ impl Engine {
         }
         let sizes = Vec::from_iter(images.iter().map(|image| image.shape.clone()));
         self.run_rest(results, &sizes, images.drain(..), |runtime, image| {
-            Job::new(self, Some(runtime), image, options).run()
+            Job::new(self, Some(runtime), image, Cow::Borrowed(options)).run()
         })
     }
 
@@ -127,7 +128,7 @@ impl Engine {
         }
         let sizes = Vec::from_iter(images.iter().map(|image| image.shape.clone()));
         self.run_rest(results, &sizes, images.into_iter().zip(outputs), |runtime, (image, labels)| {
-            Job::new(self, Some(runtime), image, options).run_into(labels)
+            Job::new(self, Some(runtime), image, Cow::Borrowed(options)).run_into(labels)
         })
     }
 

@@ -5,13 +5,19 @@ use slic_kernels::probe::{SelfTest, scramble};
 use crate::runtime::{Budget, cuda};
 use crate::{Engine, Error, ErrorKind, GpuInfo, Result};
 
-/// Lists the GPUs. If there is none, the error says what is missing and how to mend it.
+/// Lists the GPUs.
+///
+/// # Errors
+/// If there is none. The message says what is missing and how to mend it.
 pub fn gpus() -> Result<Vec<GpuInfo>> {
     cuda::gpus()
 }
 
 impl Engine {
     /// Runs a kernel over a size that is no multiple of a block, checks every element, and returns their number.
+    ///
+    /// # Errors
+    /// If the device fails, or an element is wrong.
     pub fn self_test(&mut self) -> Result<usize> {
         const ELEMENTS: usize = 1_000_003;
         let runtime = self.runtime();

@@ -1,5 +1,6 @@
 //! The reusable engine.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use super::auto::{LazyGpu, Work};
@@ -46,6 +47,9 @@ impl EngineBuilder {
     }
 
     /// Opens the device, unless that is [`Device::Auto`].
+    ///
+    /// # Errors
+    /// If the GPU that was asked for cannot be used, or the number of threads is not from 1 to 1024.
     pub fn build(self) -> Result<Engine> {
         if let Some(threads) = self.threads.filter(|threads| !(1..=MAX_THREADS).contains(threads)) {
             return Err(Error::option("threads", threads, format_args!("from 1 to {MAX_THREADS}")));
@@ -76,6 +80,29 @@ impl EngineBuilder {
 /// }
 /// # Ok::<(), slic_host::Error>(())
 /// ```
+///
+/// # Threads
+/// An engine runs one job at a time. Threads can share one in a mutex, which holds one job's memory, or take a
+/// [`sibling`](Self::sibling) each, so that their jobs overlap.
+/// ```
+/// use std::{sync::Mutex, thread};
+/// use slic_host::{Device, Engine, Options, ndarray::Array2};
+///
+/// let images = vec![Array2::<u8>::zeros((48, 64)); 3];
+/// let options = &Options::new().n_segments(12);
+/// let shared = &Mutex::new(Engine::new(Device::Auto)?);
+/// thread::scope(|scope| {
+///     for image in &images {
+///         scope.spawn(move || {
+///             let in_turn = shared.lock().unwrap().job(image, options).run().unwrap();
+///
+///             let mut own = shared.lock().unwrap().sibling().unwrap();
+///             assert_eq!(own.job(image, options).run().unwrap().labels(), in_turn.labels());
+///         });
+///     }
+/// });
+/// # Ok::<(), slic_host::Error>(())
+/// ```
 pub struct Engine {
     /// That of the device that was asked for. For [`Device::Auto`] it is the CPU's.
     runtime: Runtime,
@@ -90,6 +117,9 @@ impl Engine {
     }
 
     /// An engine with the default settings on a device.
+    ///
+    /// # Errors
+    /// If the GPU that was asked for cannot be used.
     pub fn new(device: Device) -> Result<Self> {
         Self::builder().device(device).build()
     }
@@ -157,12 +187,15 @@ impl Engine {
         self.runtime_in_use().release();
     }
 
-    /// Starts to describe a segmentation of an image.
-    pub fn job<'a>(&'a mut self, image: impl Into<Input<'a>>, options: &'a Options) -> Job<'a> {
-        Job::new(self, None, image.into(), options)
+    /// Starts to describe a segmentation of an image. The job keeps a copy of the options.
+    pub fn job<'a>(&'a mut self, image: impl Into<Input<'a>>, options: &Options) -> Job<'a> {
+        Job::new(self, None, image.into(), Cow::Owned(options.clone()))
     }
 
     /// An engine with the same device, threads and settings, and with no buffers yet.
+    ///
+    /// # Errors
+    /// If the GPU cannot make another stream.
     pub fn sibling(&self) -> Result<Self> {
         let stream = match self.runtime.stream.device() {
             Device::Cuda(index) => self.runtime.stream.on_gpu(index)?,

@@ -1,5 +1,6 @@
 //! One segmentation, from its description to its result.
 
+use std::borrow::Cow;
 use std::ffi::c_void;
 use std::ops::ControlFlow;
 
@@ -16,17 +17,29 @@ use crate::{
 /// A segmentation that is being described. It comes from [`Engine::job`].
 #[must_use = "a job does nothing until `run` or `run_into` is called"]
 pub struct Job<'a> {
+    venue: Venue<'a>,
+    image: Input<'a>,
+    options: Cow<'a, Options>,
+    mask: Option<Input<'a>>,
+    seeds: Option<&'a Centres>,
+    keep_centres: bool,
+    watch: Watch<'a>,
+}
+
+/// Where a job may run.
+#[derive(Clone, Copy)]
+struct Venue<'a> {
     engine: &'a Engine,
-    /// Where it runs, if that is settled before its options are completed.
+    /// The runtime, if that is settled before the job's options are completed.
     runtime: Option<&'a Runtime>,
-    request: Request<'a>,
     stream: Option<*mut c_void>,
     may_fall_back: bool,
 }
 
 /// A job on the part of the image that its options select, which knows nothing of the rest.
 struct Selected<'a> {
-    job: Job<'a>,
+    venue: Venue<'a>,
+    request: Request<'a>,
     completed: &'a Completed,
     work: Work,
 }
@@ -36,40 +49,41 @@ impl<'a> Job<'a> {
         engine: &'a Engine,
         runtime: Option<&'a Runtime>,
         image: Input<'a>,
-        options: &'a Options,
+        options: Cow<'a, Options>,
     ) -> Self {
-        Self { engine, runtime, request: Request::new(image, options), stream: None, may_fall_back: engine.is_auto() }
+        let venue = Venue { engine, runtime, stream: None, may_fall_back: engine.is_auto() };
+        Self { venue, image, options, mask: None, seeds: None, keep_centres: false, watch: Watch::default() }
     }
 
     /// Segments only the voxels where the mask is not zero. It has the image's shape without the channel axis, and
     /// may have more axes of length 1.
     pub fn mask(mut self, mask: impl Into<Input<'a>>) -> Self {
-        self.request.mask = Some(mask.into());
+        self.mask = Some(mask.into());
         self
     }
 
     /// Starts from these centres, such as those of the previous video frame. They take the place of `n_segments` and
     /// `segment_size`.
     pub fn seeds(mut self, centres: &'a Centres) -> Self {
-        self.request.seeds = Some(centres);
+        self.seeds = Some(centres);
         self
     }
 
     /// Whether to put the final centres in the summary.
     pub fn keep_centres(mut self, keep: bool) -> Self {
-        self.request.keep_centres = keep;
+        self.keep_centres = keep;
         self
     }
 
     /// Whether to put each stage's time in the summary. On a GPU the stages then wait for each other.
     pub fn time_stages(mut self, time: bool) -> Self {
-        self.request.watch.time_stages = time;
+        self.watch.time_stages = time;
         self
     }
 
     /// Calls `callback`, on this thread, after each step. If it breaks, the job ends with [`ErrorKind::Cancelled`].
     pub fn on_progress(mut self, callback: impl FnMut(Progress) -> ControlFlow<()> + 'a) -> Self {
-        self.request.watch.progress = Some(Box::new(callback));
+        self.watch.progress = Some(Box::new(callback));
         self
     }
 
@@ -79,14 +93,14 @@ impl<'a> Job<'a> {
     /// # Safety
     /// `stream` must be null, or a `CUstream` in the primary context of the engine's GPU that outlives the job.
     pub unsafe fn on_stream(mut self, stream: *mut c_void) -> Self {
-        self.stream = Some(stream);
+        self.venue.stream = Some(stream);
         self
     }
 
     /// Whether an engine for [`Device::Auto`] runs the job again on the CPU if the GPU has too little memory. The
     /// default is true.
     pub fn may_fall_back(mut self, may: bool) -> Self {
-        self.may_fall_back = may && self.engine.is_auto();
+        self.venue.may_fall_back = may && self.venue.engine.is_auto();
         self
     }
 
@@ -111,6 +125,9 @@ impl<'a> Job<'a> {
     }
 
     /// Does what [`plan`](Self::plan) does, for a [sink](crate::LabelSink) that has this working memory.
+    ///
+    /// # Errors
+    /// As for [`plan`](Self::plan).
     pub fn plan_for_sink(&self, working_memory: u64) -> Result<JobPlan> {
         self.forecast(Some(working_memory))
     }
@@ -130,22 +147,28 @@ impl<'a> Job<'a> {
 
     /// The same job, on inputs that have only their headers.
     fn stand_in(&self) -> Job<'_> {
-        let request = Request {
-            mask: self.request.mask.as_ref().map(Input::stand_in),
-            seeds: self.request.seeds,
-            keep_centres: self.request.keep_centres,
-            watch: Watch { time_stages: self.request.watch.time_stages, progress: None },
-            ..Request::new(self.request.image.stand_in(), self.request.options)
-        };
-        Job { request, ..*self }
+        Job {
+            venue: self.venue,
+            image: self.image.stand_in(),
+            options: Cow::Borrowed(&self.options),
+            mask: self.mask.as_ref().map(Input::stand_in),
+            seeds: self.seeds,
+            keep_centres: self.keep_centres,
+            watch: Watch { time_stages: self.watch.time_stages, progress: None },
+        }
     }
 
     /// Runs the job, and returns new labels.
+    ///
+    /// # Errors
+    /// If the options do not suit the image, the mask or the seeds; a sample that is not masked is NaN or infinite; the
+    /// job does not fit the memory even by slabs; a source or the GPU fails; or the callback stops it. The
+    /// [`ErrorKind`] says which.
     pub fn run(self) -> Result<Segmentation> {
         self.selected(|selected| {
             let runtime = selected.runtime(None)?;
-            let Job { engine, request, may_fall_back, .. } = &selected.job;
-            let shape = drivers::preflight(&runtime.stream, &engine.resources, request, *may_fall_back)?;
+            let Venue { engine, may_fall_back, .. } = selected.venue;
+            let shape = drivers::preflight(&runtime.stream, &engine.resources, &selected.request, may_fall_back)?;
             let mut labels = host::zeroed_array(engine.cpu(), &shape)?;
             let fresh = host::comes_fresh(labels.len() * size_of::<u32>());
             let summary = selected.execute(runtime, (&mut labels).into(), fresh)?;
@@ -154,13 +177,16 @@ impl<'a> Job<'a> {
     }
 
     /// Runs the job, and writes the labels to `output`.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run), or if the output has another shape or is a sink that fails.
     pub fn run_into<'b>(self, output: impl Into<Output<'b>>) -> Result<Summary> {
         let output = output.into();
         self.selected(|selected| {
             let runtime = match &output.target {
                 Target::Host(_) => selected.runtime(None)?,
                 Target::Sink { sink, .. } => selected.runtime(Some(sink.working_memory()))?,
-                Target::Device(_) => selected.job.runtime.unwrap_or_else(|| selected.job.engine.runtime()),
+                Target::Device(_) => selected.venue.runtime.unwrap_or_else(|| selected.venue.engine.runtime()),
             };
             selected.execute(runtime, output, false)
         })
@@ -168,7 +194,7 @@ impl<'a> Job<'a> {
 
     /// Completes the options, and gives `run` the job that they select.
     fn selected<R>(self, run: impl FnOnce(Selected<'_>) -> Result<R>) -> Result<R> {
-        let Request { mut image, mut mask, options, seeds, keep_centres, watch, ids } = self.request;
+        let Self { venue, mut image, options, mut mask, seeds, keep_centres, watch } = self;
         let mut completed = options.complete(image.shape(), image.description())?;
         if let Some(given) = mask {
             completed.take_nodata_of_the_mask(given.description(), given.dtype);
@@ -183,28 +209,28 @@ impl<'a> Job<'a> {
                 let ranges = selection.of_mask(whole.shape())?;
                 mask = Some(whole.cropped(&ranges, None));
             }
-            image = image.selected(self.engine.cpu(), selection);
+            image = image.selected(venue.engine.cpu(), selection);
             options = &selection.options;
         }
-        let request = Request { image, mask, options, seeds, keep_centres, watch, ids };
-        run(Selected { job: Job { request, ..self }, completed: &completed, work })
-    }
-
-    fn has_device_input(&self) -> bool {
-        let mut inputs = std::iter::once(&self.request.image).chain(&self.request.mask);
-        inputs.any(Input::is_on_device)
+        let request = Request { image, mask, options, seeds, keep_centres, watch, ids: None };
+        run(Selected { venue, request, completed: &completed, work })
     }
 }
 
 impl<'a> Selected<'a> {
+    fn has_device_input(&self) -> bool {
+        let mut inputs = std::iter::once(&self.request.image).chain(&self.request.mask);
+        inputs.any(Input::is_on_device)
+    }
+
     fn needs_the_device(&self) -> bool {
-        self.job.stream.is_some() || self.job.has_device_input() || !self.job.engine.defers(self.work)
+        self.venue.stream.is_some() || self.has_device_input() || !self.venue.engine.defers(self.work)
     }
 
     /// Where it runs. `sink_memory` is `None` for labels that go to a host array.
     fn runtime(&self, sink_memory: Option<u64>) -> Result<&'a Runtime> {
-        let engine = self.job.engine;
-        if let Some(settled) = self.job.runtime {
+        let engine = self.venue.engine;
+        if let Some(settled) = self.venue.runtime {
             return Ok(settled);
         }
         if self.needs_the_device() {
@@ -217,33 +243,42 @@ impl<'a> Selected<'a> {
     }
 
     fn forecast(&self, runtime: &Runtime, sink_memory: Option<u64>) -> Result<JobPlan> {
-        drivers::forecast(runtime, &self.job.engine.resources, &self.job.request, sink_memory)
+        drivers::forecast(runtime, &self.venue.engine.resources, &self.request, sink_memory)
     }
 
     /// `fresh` says that the output's pages have never been touched.
-    fn execute(self, runtime: &Runtime, mut output: Output<'_>, fresh: bool) -> Result<Summary> {
-        let Self { mut job, completed, work } = self;
-        let engine = job.engine;
-        if let Some(stream) = job.stream {
+    fn execute(mut self, runtime: &Runtime, mut output: Output<'_>, fresh: bool) -> Result<Summary> {
+        let Venue { engine, stream, may_fall_back, .. } = self.venue;
+        if let Some(stream) = stream {
             // SAFETY: the caller of `on_stream` vouched for it.
             unsafe { runtime.stream.wait_for(stream)? };
         }
-        engine.count(work);
-        let mut summary = match drivers::segment(runtime, &engine.resources, &mut job.request, &mut output, fresh) {
+        engine.count(self.work);
+        let mut summary = match drivers::segment(runtime, &engine.resources, &mut self.request, &mut output, fresh) {
             Ok(summary) => Summary { fallback: engine.reason_for_the_cpu().map(str::to_owned), ..summary },
             Err(error) => {
                 let gpu_is_full = error.kind() == ErrorKind::OutOfMemory && runtime.stream.device() != Device::Cpu;
                 let is_unwritten = matches!(output.target, Target::Host(_) | Target::Sink { written: false, .. });
-                if !(gpu_is_full && job.may_fall_back && is_unwritten && !job.has_device_input()) {
+                if !(gpu_is_full && may_fall_back && is_unwritten && !self.has_device_input()) {
                     return Err(error);
                 }
                 runtime.release();
                 let cpu = Runtime::new(runtime.stream.cpu_sibling());
-                let summary = drivers::segment(&cpu, &engine.resources, &mut job.request, &mut output, fresh)?;
+                let summary = drivers::segment(&cpu, &engine.resources, &mut self.request, &mut output, fresh)?;
                 Summary { fallback: Some(error.to_string()), ..summary }
             }
         };
-        summary.take_notes_of(completed);
+        summary.take_notes_of(self.completed);
         Ok(summary)
+    }
+}
+
+impl std::fmt::Debug for Job<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Job")
+            .field("image", &self.image)
+            .field("mask", &self.mask)
+            .field("options", &self.options)
+            .finish_non_exhaustive()
     }
 }

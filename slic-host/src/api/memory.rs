@@ -9,8 +9,10 @@ pub fn available() -> Option<u64> {
     host::available()
 }
 
-/// Zeros that take no memory until they are written, and then huge pages if there are many. It fails where `vec!` would
-/// abort.
+/// Zeros that take no memory until they are written, and then huge pages if there are many.
+///
+/// # Errors
+/// If the memory cannot hold them.
 pub fn zeroed<A: Element>(len: usize) -> Result<Vec<A>> {
     host::zeroed_vec(len)
 }

@@ -3,10 +3,12 @@
 mod arrays;
 mod auto;
 mod batch;
+#[allow(missing_debug_implementations, clippy::missing_errors_doc)]
 pub mod blocks;
 mod devices;
 mod engine;
 #[cfg(feature = "internals")]
+#[allow(missing_debug_implementations, clippy::missing_errors_doc)]
 pub mod internals;
 mod job;
 pub mod memory;

@@ -3,6 +3,8 @@
 //! [`slabs`] runs every job: its blocks are whole planes, in order, and a job in memory has one. [`blocks`] cuts along
 //! every axis, and makes a graph of tasks for the workers of a cluster. [`frames`] runs a stack of images.
 
+// Its public types are hidden, and only for the Python package.
+#[allow(missing_debug_implementations, clippy::missing_errors_doc)]
 pub(crate) mod blocks;
 mod forecast;
 pub(crate) mod frames;

@@ -65,6 +65,9 @@ impl Stack {
 
 impl Options {
     /// The shape of the labels for an image of this shape.
+    ///
+    /// # Errors
+    /// If the options do not suit that shape.
     pub fn label_shape(&self, image_shape: &[usize]) -> Result<Vec<usize>> {
         if let Some(selection) = Selection::of(self, image_shape)? {
             return selection.options.label_shape(&selection.shape());
@@ -76,6 +79,9 @@ impl Options {
     }
 
     /// The axis that is taken for the channels in an image of this shape.
+    ///
+    /// # Errors
+    /// If the options do not suit that shape.
     pub fn channel_axis_of(&self, image_shape: &[usize]) -> Result<Option<usize>> {
         match Stack::of(self, image_shape)? {
             Some(stack) => Ok(stack.channel_axis),

@@ -1,5 +1,7 @@
 //! Where an image comes from, and where its labels go.
 
+use std::fmt;
+
 use ndarray::{ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Data, DataMut, Dimension};
 
 use crate::runtime::DeviceSpan;
@@ -7,7 +9,7 @@ use crate::runtime::{Strided, Strides};
 use crate::{DType, Description, Element, LabelSink, Segmentation, SlabSource};
 
 /// An image or a mask. It converts from an `ndarray` array or view of any layout, a [`PinnedArray`](crate::PinnedArray), a
-/// [`DeviceArray`](crate::DeviceArray), a mutable [`SlabSource`] or a [`Segmentation`].
+/// [`DeviceArray`](crate::DeviceArray), a mutable [`SlabSource`], a [`Segmentation`], or a file that `slic-io` has opened.
 pub struct Input<'a> {
     pub(crate) shape: Vec<usize>,
     pub(crate) dtype: DType,
@@ -30,11 +32,39 @@ impl<'a> Input<'a> {
 
     /// An image that is read by slabs, with the source's description.
     pub fn from_source(source: &'a mut dyn SlabSource) -> Self {
+        Self::from_owned_source(source)
+    }
+
+    /// Does what [`from_source`](Self::from_source) does, and keeps the source.
+    pub fn from_owned_source(source: impl SlabSource + 'a) -> Self {
         let description = source.description();
         Self { description, ..Self::bare(source.shape().to_vec(), source.dtype(), Origin::Source(Box::new(source))) }
     }
 
-    /// An image in CUDA device memory, in C order.
+    /// An image in CUDA device memory, in C order, such as a buffer of [cudarc](https://docs.rs/cudarc):
+    ///
+    /// ```no_run
+    /// use cudarc::driver::{CudaContext, DevicePtr, DevicePtrMut};
+    /// use slic_host::{DType, Device, Engine, Input, Options, Output};
+    ///
+    /// let shape = [480, 640];
+    /// let stream = CudaContext::new(0)?.new_stream()?;
+    /// let image = stream.clone_htod(&vec![0u8; 480 * 640])?;
+    /// let mut labels = stream.alloc_zeros::<u32>(480 * 640)?;
+    /// let mut engine = Engine::new(Device::Cuda(0))?;
+    /// {
+    ///     let (image, _reading) = image.device_ptr(&stream);
+    ///     let (labels, _writing) = labels.device_ptr_mut(&stream);
+    ///     // SAFETY: both buffers have this shape and are borrowed. They and the stream are in GPU 0's primary context.
+    ///     unsafe {
+    ///         let input = Input::from_device_ptr(image, DType::U8, &shape);
+    ///         let job = engine.job(input, &Options::new().segment_size(16)).on_stream(stream.cu_stream().cast());
+    ///         job.run_into(Output::from_device_ptr(labels, &shape))?;
+    ///     }
+    /// }
+    /// let labels: Vec<u32> = stream.clone_dtoh(&labels)?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Safety
     /// For the length of the job, `address` must be the start of that many initialised samples in the primary context
@@ -115,7 +145,8 @@ impl<'a> From<&'a Segmentation> for Input<'a> {
 }
 
 /// A place for labels, in the image's shape without its channel axis. It converts from a mutable `ndarray` array or
-/// view in C order, a [`PinnedArray`](crate::PinnedArray) or a [`DeviceArray`](crate::DeviceArray). If a job fails, what it holds is unspecified.
+/// view in C order, a [`PinnedArray`](crate::PinnedArray), a [`DeviceArray`](crate::DeviceArray), or a [`LabelSink`] such
+/// as a writer of `slic-io`. If a job fails, what it holds is unspecified.
 pub struct Output<'a> {
     /// A sink takes any shape.
     pub(crate) shape: Option<Vec<usize>>,
@@ -157,5 +188,23 @@ impl<'a, D: Dimension> From<ArrayViewMut<'a, u32, D>> for Output<'a> {
 impl<'a, S: DataMut<Elem = u32>, D: Dimension> From<&'a mut ArrayBase<S, D, u32>> for Output<'a> {
     fn from(array: &'a mut ArrayBase<S, D, u32>) -> Self {
         array.view_mut().into()
+    }
+}
+
+impl<'a, S: LabelSink> From<&'a mut S> for Output<'a> {
+    fn from(sink: &'a mut S) -> Self {
+        Self::from_sink(sink)
+    }
+}
+
+impl fmt::Debug for Input<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Input").field("shape", &self.shape).field("dtype", &self.dtype).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Output<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Output").field("shape", &self.shape).finish_non_exhaustive()
     }
 }

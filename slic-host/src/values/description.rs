@@ -86,7 +86,10 @@ impl Description {
         Self { axes: axes.collect(), ..Self::default() }
     }
 
-    /// The axis that `choice` stands for in an image of this shape. An error names `option`.
+    /// The axis that `choice` stands for in an image of this shape.
+    ///
+    /// # Errors
+    /// If the image has no such axis. The message names `option`.
     pub fn find_axis(&self, option: &str, shape: &[usize], choice: &AxisChoice) -> Result<Option<usize>> {
         self.check(shape)?;
         let name = match choice {
@@ -111,6 +114,9 @@ impl Description {
     }
 
     /// The axis that holds the channels: the one `asked` for, or the described one, or else a guess from the shape.
+    ///
+    /// # Errors
+    /// If the image has no such axis.
     pub fn channel_axis(
         &self,
         shape: &[usize],
@@ -137,6 +143,9 @@ impl Description {
     }
 
     /// The axis of frames: the one `asked` for, or else a time axis that has two or more others beside the channels.
+    ///
+    /// # Errors
+    /// If the image has no such axis.
     pub fn frame_axis(
         &self,
         shape: &[usize],

@@ -28,6 +28,8 @@ pub enum ErrorKind {
 }
 
 /// An error whose message names the cause and, where there is one, the cure.
+///
+/// `?` makes one from an [`io::Error`], and from the errors of `slic-io` and `slic-workflow`.
 #[derive(Debug)]
 pub struct Error {
     kind: ErrorKind,
@@ -124,7 +126,33 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.io_error()?)
+    }
+}
+
+/// An error of the kind [`ErrorKind::Io`], unless `error` only wraps one of this crate's.
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| Self {
+            kind: ErrorKind::Io,
+            message: Message::of_io(&error),
+            detail: Detail::Io(error),
+        })
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match error.kind {
+            ErrorKind::InvalidOption | ErrorKind::InvalidInput => io::ErrorKind::InvalidInput,
+            ErrorKind::OutOfMemory => io::ErrorKind::OutOfMemory,
+            _ => error.io_error().map_or(io::ErrorKind::Other, Self::kind),
+        };
+        Self::new(kind, error)
+    }
+}
 
 /// A size for people, rounded up to a whole number of its unit, in the form that a memory limit takes.
 pub(crate) struct Bytes(pub u64);

@@ -22,6 +22,9 @@ pub trait SlabSource: Send {
     ///
     /// `axis` is the first spatial axis longer than 1, so it is 0 for most images, or else that of the
     /// [`frames`](crate::Options::frames).
+    ///
+    /// # Errors
+    /// Any error ends the job, and is the source of its error.
     fn read(&mut self, axis: usize, range: Range<usize>, out: &mut [u8]) -> io::Result<()>;
 
     /// Fills `out`, as [`read`](Self::read) does, with a box that has a range along every axis. A job on a part of the
@@ -29,6 +32,9 @@ pub trait SlabSource: Send {
     ///
     /// The provided method reads whole planes across `axis`, through a buffer of 1 MiB or one plane, and keeps a part
     /// of them. A source that can read less should.
+    ///
+    /// # Errors
+    /// As for `read`.
     fn read_box(&mut self, axis: usize, ranges: &[Range<usize>], out: &mut [u8]) -> io::Result<()> {
         let (mut shape, size) = (self.shape().to_vec(), self.dtype().size());
         if (0..shape.len()).all(|other| other == axis || ranges[other] == (0..shape[other])) {
@@ -105,6 +111,9 @@ impl<S: SlabSource + ?Sized> SlabSource for &mut S {
 /// otherwise the owner discards it.
 pub trait LabelSink: Send {
     /// Appends the next labels in C order. Each call brings whole steps along the first axis that is longer than 1.
+    ///
+    /// # Errors
+    /// Any error ends the job, and is the source of its error.
     fn write(&mut self, labels: &[u32]) -> io::Result<()>;
 
     /// The most memory that the sink holds or uses during a write, in bytes. It counts towards a memory limit.

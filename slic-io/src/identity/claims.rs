@@ -131,6 +131,9 @@ impl Claims {
     }
 
     /// Claims an output, as the writers of this crate make it.
+    ///
+    /// # Errors
+    /// If it would replace an input or another output.
     pub fn write(&mut self, output: impl AsRef<Path>) -> Result<(), Clash> {
         let output = output.as_ref();
         let location = Location::parse(output);
@@ -142,6 +145,9 @@ impl Claims {
 
     /// Claims an array that another library writes where it lies. That reaches all that it is read from, such as the
     /// sources of a virtual dataset.
+    ///
+    /// # Errors
+    /// As for [`write`](Self::write).
     pub fn write_in_place(&mut self, output: impl AsRef<Path>) -> Result<(), Clash> {
         let output = output.as_ref();
         let location = Location::parse(output);

@@ -72,7 +72,10 @@ impl Watch {
         digest(self.sources.iter().map(|(_, stamp)| stamp).collect::<Vec<_>>())
     }
 
-    /// Fails if anything that is watched has changed.
+    /// Looks at all that is watched again.
+    ///
+    /// # Errors
+    /// If any of it has changed.
     pub fn check(&self) -> Result<()> {
         match self.sources.iter().find(|(source, stamp)| source.stamp() != *stamp) {
             Some((source, _)) => {

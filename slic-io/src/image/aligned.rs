@@ -11,6 +11,9 @@ use crate::{AxisRole, Fit, Grid, record};
 
 impl Image {
     /// A box of the image, as an image of its own. There is a range for each axis, and none is empty.
+    ///
+    /// # Errors
+    /// If the ranges are no such box.
     pub fn cropped(self, ranges: &[Range<usize>]) -> Result<Self> {
         let shape = self.shape();
         let is_within = |(range, &len): (&Range<usize>, &usize)| range.start < range.end && range.end <= len;
@@ -21,11 +24,14 @@ impl Image {
         Ok(self.mapped(&crop_map(ranges), grid))
     }
 
-    /// The image as it lies on `target`: turned, cropped or at the nearest voxels, as [`Grid::fit`] finds. It is an error
-    /// if the image does not cover `target`, which has no channels.
+    /// The image as it lies on `target`: turned, cropped or at the nearest voxels, as [`Grid::fit`] finds.
+    /// `target` has no channels.
     ///
     /// The result has the shape of `target`, and besides that the image's `channel_axis`, which
     /// [`channels`](Self::channels) then gives. That axis keeps its index, or stays the last.
+    ///
+    /// # Errors
+    /// If the image does not cover `target`.
     pub fn aligned(self, target: &Grid, channel_axis: Option<usize>) -> Result<Self> {
         let (map, grid) = about(&self.path, || self.locate(target, channel_axis))?;
         Ok(self.mapped(&map, grid))

@@ -1,14 +1,14 @@
 //! An open image: its metadata, and reads of all or part of it.
 
 mod aligned;
+mod reader;
 
-use std::ops::Range;
+use std::fmt;
 use std::path::{Path, PathBuf};
-use std::{fmt, io};
 
-use slic_host::{DType, Description, Message, SlabSource};
+use slic_host::{DType, Description, Message};
 
-use crate::error::{Result, about, invalid};
+use crate::error::{Result, about};
 use crate::read::{Container, Nearest, Opened, Source, Stored, Window};
 use crate::{
     AxisRole, Channels, ColourSpace, Format, Grid, NamedAxis, OpenOptions, Pixels, Placement, VoxelSize, record,
@@ -20,12 +20,16 @@ const DEFAULT_BUDGET: u64 = 32 << 20;
 ///
 /// `path` is a file, a folder of slices or a Zarr store. A dataset within an HDF5 file, or an array within a Zarr
 /// group, follows a colon: `scan.nxs:/entry/data/data`. [`OpenOptions`] chooses a series or a level.
+///
+/// # Errors
+/// If the file cannot be read, is damaged, has a format or a feature that is not handled, or holds several datasets of
+/// which none is named.
 pub fn open(path: impl AsRef<Path>) -> Result<Image> {
     OpenOptions::new().open(path)
 }
 
-/// An image in a file, made by [`open`]. Read it whole with [`read_all`](Self::read_all), or give it to a job as a
-/// [`SlabSource`].
+/// An image in a file, made by [`open`]. Read it whole with [`read_all`](Self::read_all), or give it to a job, which
+/// reads it by slabs and goes by its [`description`](Self::description).
 pub struct Image {
     path: PathBuf,
     opened: Opened,
@@ -219,12 +223,15 @@ impl Image {
     /// Sets how many bytes slab reads may use for decoding and reading ahead: 32 MiB unless set.
     ///
     /// More saves decoding deep chunks several times in a sweep. One chunk is always decoded whole, whatever the
-    /// budget; [`SlabSource::working_memory`] gives the outcome.
+    /// budget; [`working_memory`](slic_host::SlabSource::working_memory) gives the outcome.
     pub fn set_memory_budget(&mut self, bytes: u64) {
         self.window = Window::new(bytes);
     }
 
     /// Reads all the samples, on all the threads of the current rayon pool.
+    ///
+    /// # Errors
+    /// If the file is damaged or cannot be read, or the samples do not fit the memory.
     pub fn read_all(&self) -> Result<Pixels> {
         about(&self.path, || match &self.nearest {
             None => Pixels::read(&self.opened),
@@ -235,54 +242,6 @@ impl Image {
                     .read(&self.opened, &all, out, &mut |axis, piece, out| window.read(&self.opened, axis, piece, out))
             }),
         })
-    }
-
-    fn check_box(&self, axis: usize, ranges: &[Range<usize>], bytes: usize) -> io::Result<()> {
-        let shape = self.shape();
-        let within = ranges.iter().zip(shape).all(|(range, &len)| range.start <= range.end && range.end <= len);
-        let size = || ranges.iter().map(Range::len).product::<usize>() * self.dtype().size();
-        if axis < shape.len() && ranges.len() == shape.len() && within && bytes == size() {
-            return Ok(());
-        }
-        Err(invalid(format!("{ranges:?}, across axis {axis} of shape {shape:?}, is no box of {bytes} bytes")))
-    }
-}
-
-impl SlabSource for Image {
-    fn shape(&self) -> &[usize] {
-        self.shape()
-    }
-
-    fn dtype(&self) -> DType {
-        self.dtype()
-    }
-
-    fn description(&self) -> Option<Description> {
-        Some(self.description())
-    }
-
-    fn read(&mut self, axis: usize, range: Range<usize>, out: &mut [u8]) -> io::Result<()> {
-        let along = |(other, &len)| if other == axis { range.clone() } else { 0..len };
-        let slab: Vec<_> = self.shape().iter().enumerate().map(along).collect();
-        self.read_box(axis, &slab, out)
-    }
-
-    fn read_box(&mut self, axis: usize, ranges: &[Range<usize>], out: &mut [u8]) -> io::Result<()> {
-        about(&self.path, || self.check_box(axis, ranges, out.len()))?;
-        Ok(about(&self.path, || match &self.nearest {
-            None => self.window.read(&self.opened, axis, ranges, out),
-            Some(nearest) => nearest.read(&self.opened, ranges, out, &mut |axis, piece, out| {
-                self.window.read(&self.opened, axis, piece, out)
-            }),
-        })?)
-    }
-
-    fn uses_rayon(&self) -> bool {
-        true
-    }
-
-    fn working_memory(&self) -> u64 {
-        self.window.memory(&self.opened) + self.nearest.as_ref().map_or(0, Nearest::memory)
     }
 }
 

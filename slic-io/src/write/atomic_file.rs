@@ -18,6 +18,9 @@ pub struct AtomicFile {
 
 impl AtomicFile {
     /// Makes the temporary, beside `path`.
+    ///
+    /// # Errors
+    /// If the folder cannot be written.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         about(path, || {
@@ -32,11 +35,17 @@ impl AtomicFile {
     }
 
     /// Syncs the file to disk and gives it its name.
+    ///
+    /// # Errors
+    /// If the output cannot be written or cannot take its name. Any earlier result then stays as it was.
     pub fn finish(self) -> Result<()> {
         Commit::alone(|commit| self.finish_with(commit))
     }
 
     /// As [`finish`](Self::finish), but it takes its name together with the other outputs of `commit`.
+    ///
+    /// # Errors
+    /// As for [`finish`](Self::finish).
     pub fn finish_with(self, commit: &mut Commit) -> Result<()> {
         about(&self.path, || {
             self.file.into_inner()?;

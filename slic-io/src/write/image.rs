@@ -21,6 +21,9 @@ pub struct ImageWriter {
 
 impl ImageWriter {
     /// Appends any number of samples, which must be of the type that the writer was made for.
+    ///
+    /// # Errors
+    /// If they have another type, are more than the image has, or cannot be written.
     pub fn write<T: Sample>(&mut self, samples: &[T]) -> Result<()> {
         if T::DTYPE != self.dtype {
             let cause = invalid(format!("samples of {} were given for an image of {}", T::DTYPE, self.dtype));
@@ -39,12 +42,18 @@ impl ImageWriter {
         self.stream.temporary_path()
     }
 
-    /// Completes the output, syncs it to disk and gives it its name. Fails unless every sample has been written.
+    /// Completes the output, syncs it to disk and gives it its name.
+    ///
+    /// # Errors
+    /// If samples are lacking, or the output cannot be written. Any earlier result then stays as it was.
     pub fn finish(self) -> Result<()> {
         Commit::alone(|commit| self.finish_with(commit))
     }
 
     /// As [`finish`](Self::finish), but it takes its name together with the other outputs of `commit`.
+    ///
+    /// # Errors
+    /// As for [`finish`](Self::finish).
     pub fn finish_with(self, commit: &mut Commit) -> Result<()> {
         self.stream.finish(commit)
     }

@@ -25,12 +25,18 @@ impl LabelWriter {
         self.stream.temporary_path()
     }
 
-    /// Completes the output, syncs it to disk and gives it its name. Fails unless every label has been written.
+    /// Completes the output, syncs it to disk and gives it its name.
+    ///
+    /// # Errors
+    /// If labels are lacking, or the output cannot be written. Any earlier result then stays as it was.
     pub fn finish(self) -> Result<()> {
         Commit::alone(|commit| self.finish_with(commit))
     }
 
     /// As [`finish`](Self::finish), but it takes its name together with the other outputs of `commit`.
+    ///
+    /// # Errors
+    /// As for [`finish`](Self::finish).
     pub fn finish_with(self, commit: &mut Commit) -> Result<()> {
         self.stream.finish(commit)
     }

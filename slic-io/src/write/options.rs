@@ -136,9 +136,11 @@ impl WriteOptions {
     }
 
     /// Starts a file of labels: `.npy`, `.tif`, `.ome.tif`, `.h5`, `.nxs`, `.zarr`, `.ome.zarr`, `.nii`, `.nii.gz` or `.mrc`.
-    /// A path that cannot be written is an error here.
     ///
     /// Labels have no channels, so if `shape` has a length for a channel axis of the grid or the axes, that is left out.
+    ///
+    /// # Errors
+    /// If the path cannot be written, or its format is unknown or cannot hold this shape.
     pub fn create_labels(&self, path: impl AsRef<Path>, shape: &[usize]) -> Result<LabelWriter> {
         let path = path.as_ref();
         let axes = self.grid.as_ref().map_or(&self.axes[..], Grid::axes);
@@ -158,13 +160,18 @@ impl WriteOptions {
     }
 
     /// Starts a file for an image, in a format of labels or, for 2D `u8` and `u16` in grey or RGB, as `.png`.
-    /// A path that cannot be written, or a format that cannot hold the image, is an error here.
+    ///
+    /// # Errors
+    /// As for [`create_labels`](Self::create_labels), or if the format cannot hold this type.
     pub fn create_image(&self, path: impl AsRef<Path>, shape: &[usize], dtype: DType) -> Result<ImageWriter> {
         let path = path.as_ref();
         about(path, || self.stream(path, shape, dtype, false)).map(|stream| ImageWriter { stream, dtype })
     }
 
     /// Writes an image in one call, as [`create_image`](Self::create_image) describes.
+    ///
+    /// # Errors
+    /// As for [`create_image`](Self::create_image), or if the writing fails.
     pub fn write_image<T: Sample, D: Dimension>(
         &self,
         path: impl AsRef<Path>,

@@ -131,3 +131,9 @@ impl<'a> From<Output<'a>> for Canvas<'a, u32> {
         Self { shape, surface }
     }
 }
+
+impl<A> std::fmt::Debug for Canvas<'_, A> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Canvas").field("shape", &self.shape).finish_non_exhaustive()
+    }
+}

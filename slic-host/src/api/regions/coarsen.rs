@@ -9,7 +9,7 @@ impl Regions<'_> {
     /// Merges regions that touch and have like means in an image. It returns the new labels, which count from 1 and
     /// have 0 for the background, and the new id of each region. These regions stay as they are.
     ///
-    /// A region whose samples are all missing becomes background. It fails if another's mean is not finite.
+    /// A region whose samples are all missing becomes background.
     ///
     /// ```
     /// use slic_host::{Device, Engine, ndarray::array, regions::{RegionOptions, Until}};
@@ -21,6 +21,9 @@ impl Regions<'_> {
     /// assert_eq!(coarsening.new_ids(), array![1, 1, 2, 2]);
     /// # Ok::<(), slic_host::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// As for [`hierarchy`](Self::hierarchy), or if the count or the threshold is out of range.
     pub fn coarsen<'b>(&mut self, image: impl Into<Input<'b>>, until: Until) -> Result<(ArrayD<u32>, Coarsening)> {
         let coarsening = self.coarsening(image, until)?;
         Ok((self.paint(&coarsening.new_ids, 0)?, coarsening))
@@ -28,6 +31,9 @@ impl Regions<'_> {
 
     /// Does what [`coarsen`](Self::coarsen) does, but makes no labels. [`paint_into`](Self::paint_into) takes the new
     /// ids to a device array or a sink.
+    ///
+    /// # Errors
+    /// As for [`coarsen`](Self::coarsen).
     pub fn coarsening<'b>(&mut self, image: impl Into<Input<'b>>, until: Until) -> Result<Coarsening> {
         let mut image = self.image(image)?;
         self.driver().coarsening(&mut image, until)

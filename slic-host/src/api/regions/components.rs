@@ -3,7 +3,7 @@
 use ndarray::{Array1, ArrayD};
 
 use super::canvas::Surface;
-use super::{Canvas, ComponentOptions, Components, Holder, Regions, Unshared};
+use super::{Canvas, ComponentOptions, Components, Holder, Regions};
 use crate::drivers::regions::{Demand, Painting, State};
 use crate::plan::RegionTask;
 use crate::stages::regions::components::Cleaning;
@@ -79,7 +79,7 @@ impl Engine {
         let plan = vec![Demand::Components(painting(objects.surface.delivery(&runtime.stream, &task, 1)), cleaning)];
         let scratch_dir = self.resources.scratch_dir();
         let state = State::new(runtime, &self.resources, task, &mut classes, Some(plan))?;
-        let mut regions = Regions { state, labels: Unshared(Some(classes)), engine: Holder::Borrowed(self) };
+        let mut regions = Regions::new(state, Some(classes), Holder::Borrowed(self));
         let mut counts = Vec::new();
         regions.fill(objects, None, &mut |driver, delivery, store| {
             counts = driver.components(cleaning, painting(delivery), store, &scratch_dir)?;

@@ -32,7 +32,9 @@ mod paint;
 mod pooling;
 mod step;
 
-use ndarray::{Array2, ArrayView1, Axis};
+use std::sync::OnceLock;
+
+use ndarray::{ArcArray1, Array2, ArrayView1, Axis};
 
 pub use self::canvas::Canvas;
 pub use self::pooling::Pooling;
@@ -61,6 +63,8 @@ pub struct Regions<'a> {
     /// The labels, if they may be read again.
     labels: Unshared<Option<Input<'a>>>,
     engine: Holder<'a>,
+    /// The copy of the ids that callers share. It is made when one first asks.
+    shared_ids: OnceLock<ArcArray1<u64>>,
 }
 
 enum Holder<'a> {
@@ -95,11 +99,15 @@ impl Engine {
     ///
     /// The labels are not needed afterwards, since the device keeps 4 bytes for each voxel. Work of other CUDA streams
     /// on any input must be complete.
+    ///
+    /// # Errors
+    /// If the labels are not 2D or 3D, hold a fraction or a negative id that is not the background, or do not fit the
+    /// memory, or the options do not suit them.
     pub fn regions<'b>(&mut self, labels: impl Into<Input<'b>>, options: &RegionOptions) -> Result<Regions<'_>> {
         let mut labels = labels.into();
         let task = RegionTask::new(labels.shape(), labels.dtype, labels.description(), options)?;
         let state = State::new(self.runtime_for_regions(&labels), &self.resources, task, &mut labels, None)?;
-        Ok(Regions { state, labels: Unshared(None), engine: Holder::Borrowed(self) })
+        Ok(Regions::new(state, None, Holder::Borrowed(self)))
     }
 
     /// Does what [`regions`](Self::regions) does, for labels of any size. It keeps them borrowed, and if the memory
@@ -117,6 +125,9 @@ impl Engine {
     /// assert_eq!(regions.shapes()?.sizes()[0], 10 * 8 * 32);
     /// # Ok::<(), slic_host::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// As for [`regions`](Self::regions), or if the limit is too small for a step.
     pub fn regions_by_slabs<'a>(
         &'a mut self,
         labels: impl Into<Input<'a>>,
@@ -136,11 +147,15 @@ impl Engine {
 }
 
 impl<'a> Regions<'a> {
+    fn new(state: State, labels: Option<Input<'a>>, engine: Holder<'a>) -> Self {
+        Self { state, labels: Unshared(labels), engine, shared_ids: OnceLock::new() }
+    }
+
     fn by_slabs(engine: &'a mut Engine, task: RegionTask, mut labels: Input<'a>, steps: &[Step<'_>]) -> Result<Self> {
         let runtime = engine.runtime_for_regions(&labels);
         let plan = step::demands(&runtime.stream, &task, steps)?;
         let state = State::new(runtime, &engine.resources, task, &mut labels, Some(plan))?;
-        Ok(Self { state, labels: Unshared(Some(labels)), engine: Holder::Borrowed(engine) })
+        Ok(Self::new(state, Some(labels), Holder::Borrowed(engine)))
     }
 
     fn driver(&mut self) -> Driver<'_, 'a> {
@@ -168,7 +183,7 @@ impl<'a> Regions<'a> {
     }
 
     /// Lets go of the engine, so that it can run other jobs. The regions move to a new engine with the same device,
-    /// threads and settings, which has a memory limit of its own. It fails for labels that must be read again.
+    /// threads and settings, which has a memory limit of its own.
     ///
     /// ```
     /// use slic_host::{Device, Engine, Options, ndarray::Array2, regions::RegionOptions};
@@ -182,6 +197,9 @@ impl<'a> Regions<'a> {
     /// assert_eq!(parents.values().len(), fine.count() as usize);
     /// # Ok::<(), slic_host::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// If the labels must be read again by slabs.
     pub fn detach(self) -> Result<Regions<'static>> {
         let Self { mut state, engine, .. } = self;
         if !state.keeps_rows() {
@@ -189,7 +207,7 @@ impl<'a> Regions<'a> {
         }
         let engine = Box::new(engine.get().sibling()?);
         state.move_to(engine.runtime_on(state.device));
-        Ok(Regions { state, labels: Unshared(None), engine: Holder::Own(engine) })
+        Ok(Regions::new(state, None, Holder::Own(engine)))
     }
 
     /// The number of regions. The background is not one.
@@ -223,9 +241,9 @@ impl<'a> Regions<'a> {
         &self.state.task.shape
     }
 
-    /// The id of each row, in rising order within each frame.
-    pub fn ids(&self) -> ArrayView1<'_, u64> {
-        ArrayView1::from(&self.state.ids.of_row)
+    /// The id of each row, in rising order within each frame. All calls share one array, which can be kept while measuring.
+    pub fn ids(&self) -> ArcArray1<u64> {
+        self.shared_ids.get_or_init(|| self.state.ids.of_row.clone().into()).clone()
     }
 
     /// Frame `f` has the rows from `offsets[f]` up to `offsets[f + 1]`. Labels without frames are one frame.
@@ -260,23 +278,35 @@ impl<'a> Regions<'a> {
     }
 
     /// Measures each region's size, centroid and bounding box.
+    ///
+    /// # Errors
+    /// If the result does not fit the memory, or labels that are read again cannot be.
     pub fn shapes(&mut self) -> Result<Shapes> {
         self.driver().shapes()
     }
 
     /// Measures each region's perimeter or surface: the faces of its voxels that touch another region, the background or
     /// the image's edge. In 2D it is the length of the region's exact [outline](Self::outlines).
+    ///
+    /// # Errors
+    /// As for [`shapes`](Self::shapes).
     pub fn surfaces(&mut self) -> Result<Surfaces> {
         self.driver().surfaces()
     }
 
     /// Finds each region's principal axes. They are NaN for a region whose size times the square of its box's longest
     /// side reaches 2⁶⁴, which takes a side of more than 7000 voxels.
+    ///
+    /// # Errors
+    /// As for [`shapes`](Self::shapes).
     pub fn principal_axes(&mut self) -> Result<PrincipalAxes> {
         self.driver().principal_axes()
     }
 
     /// Finds the pairs of regions that share a face. The background touches nothing, and nor do two frames.
+    ///
+    /// # Errors
+    /// As for [`shapes`](Self::shapes).
     pub fn adjacency(&mut self) -> Result<Adjacency> {
         self.driver().adjacency()
     }
@@ -294,6 +324,9 @@ impl<'a> Regions<'a> {
     /// assert_eq!(contrasts.boundary_contrasts(), array![2.0]);
     /// # Ok::<(), slic_host::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// As for [`intensities`](Self::intensities), or if the graph is of other regions.
     pub fn contrasts<'b>(&mut self, graph: &Adjacency, image: impl Into<Input<'b>>) -> Result<Contrasts> {
         let mut image = self.image(image)?;
         self.driver().contrasts(graph, &mut image)
@@ -303,12 +336,18 @@ impl<'a> Regions<'a> {
     ///
     /// Sums of integers of up to 32 bits are exact. Other samples are first rounded to 2⁻⁴⁸ of their range in the
     /// region, so neither an offset nor the values in other regions cost any accuracy.
+    ///
+    /// # Errors
+    /// If the image has another shape or cannot be read, or the result does not fit the memory.
     pub fn intensities<'b>(&mut self, image: impl Into<Input<'b>>) -> Result<Intensities> {
         let mut image = self.image(image)?;
         self.driver().intensities(&mut image, STATISTICS).map(Intensities)
     }
 
     /// The mean of an image over each region, with a column for each channel.
+    ///
+    /// # Errors
+    /// As for [`intensities`](Self::intensities).
     pub fn pool<'b>(&mut self, image: impl Into<Input<'b>>) -> Result<Array2<f64>> {
         let mut image = self.image(image)?;
         Ok(self.driver().intensities(&mut image, 1)?.index_axis_move(Axis(0), 0))
@@ -320,6 +359,9 @@ impl<'a> Regions<'a> {
     /// several channels the longest counts, and one that is not finite is left out. Bin `k` holds the angles from
     /// `k / bins` of a turn up to but without `(k + 1) / bins`, from the last axis towards the one before it. Spacing
     /// plays no part.
+    ///
+    /// # Errors
+    /// As for [`intensities`](Self::intensities), or if `bins` is out of range.
     pub fn gradient_histograms<'b>(&mut self, image: impl Into<Input<'b>>, bins: usize) -> Result<Array2<f64>> {
         let mut image = self.image(image)?;
         self.driver().histograms(&mut image, bins)
@@ -327,6 +369,9 @@ impl<'a> Regions<'a> {
 
     /// Finds each region's commonest value other than 0 in an image of one channel, such as a user's scribbles. The
     /// samples may be of any type, but within regions must be whole numbers that fit an `i32` or a `u32`.
+    ///
+    /// # Errors
+    /// As for [`intensities`](Self::intensities), or if the scribbles have several channels or other values.
     pub fn majority<'b>(&mut self, scribbles: impl Into<Input<'b>>) -> Result<Majority> {
         let mut scribbles = self.image(scribbles)?;
         self.driver().majority(&mut scribbles)

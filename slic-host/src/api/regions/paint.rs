@@ -30,6 +30,9 @@ pub(super) fn painter_of<A: Element, D: Dimension>(
 impl Regions<'_> {
     /// Gives each voxel its region's value, and the background `fill`. `values` has one value or one row for each
     /// region; rows become a last axis of channels.
+    ///
+    /// # Errors
+    /// If `values` has not one value or row for each region, or the painting does not fit the memory.
     pub fn paint<A: Element, D: Dimension>(&mut self, values: &ArrayRef<A, D>, fill: A) -> Result<ArrayD<A>> {
         let mut painted = zeros(&self.engine().runtime_in_use().stream, self.painted_shape(values.shape())?)?;
         self.paint_into(values, fill, &mut painted)?;
@@ -37,6 +40,9 @@ impl Regions<'_> {
     }
 
     /// Does what [`paint`](Self::paint) does, into an array on the host or on the device, or into a sink.
+    ///
+    /// # Errors
+    /// As for [`paint`](Self::paint), or if the canvas has another shape or is a sink that fails.
     pub fn paint_into<'b, A: Element, D: Dimension>(
         &mut self,
         values: &ArrayRef<A, D>,
@@ -122,11 +128,17 @@ impl Regions<'_> {
     /// Labels in which row `r` is `first + r`, and the background is the number before `first` (`u32::MAX` before 0).
     /// Each frame starts at `first` again. [`ids`](Self::ids) and [`row_of`](Self::row_of) map between the rows and the
     /// old ids.
+    ///
+    /// # Errors
+    /// If the labels would pass `u32::MAX`, or do not fit the memory.
     pub fn relabel(&mut self, first: u32) -> Result<ArrayD<u32>> {
         self.paint(&self.consecutive(first)?, first.wrapping_sub(1))
     }
 
     /// Does what [`relabel`](Self::relabel) does, into an array on the host or on the device, or into a sink.
+    ///
+    /// # Errors
+    /// As for [`relabel`](Self::relabel), or if the canvas has another shape or is a sink that fails.
     pub fn relabel_into<'b>(&mut self, first: u32, canvas: impl Into<Canvas<'b, u32>>) -> Result<()> {
         self.paint_into(&self.consecutive(first)?, first.wrapping_sub(1), canvas)
     }

@@ -112,6 +112,9 @@ impl Engine {
     ///
     /// The labels are integers of 32 or 64 bits, and count as signed, so 2³² - 1 in `u32` labels is background. For
     /// labels with any ids, or that are larger than memory, see [`Engine::regions`].
+    ///
+    /// # Errors
+    /// If the labels have another type or number of axes, or do not lie in C order on the device.
     pub fn pooling<'a>(&'a mut self, labels: impl Into<Input<'a>>, options: &PoolingOptions) -> Result<Pooling<'a>> {
         let labels = labels.into();
         let task = PoolingTask::new(labels.shape(), labels.dtype(), *options)?;
@@ -137,6 +140,9 @@ impl Pooling<'_> {
     ///
     /// Sums are taken in integers. In a region of n voxels, a value is first rounded to n × 2⁻⁶⁰ of the greatest in its
     /// channel there, or finer. The result is then rounded to the features' type.
+    ///
+    /// # Errors
+    /// If an array has the wrong shape, type or device, a label has no row, or the scratch does not fit the memory.
     pub fn pool<'b, A: Element>(
         &mut self,
         features: impl Into<Input<'b>>,
@@ -155,6 +161,9 @@ impl Pooling<'_> {
 
     /// Takes the gradient of the table that [`pool`](Self::pool) gave to the gradient of its features. Only
     /// [`Reduce::Max`] reads the features; the others may be given `None`.
+    ///
+    /// # Errors
+    /// As for [`pool`](Self::pool).
     pub fn pool_gradient<'b, A: Element>(
         &mut self,
         of_table: impl Into<Input<'b>>,
@@ -192,6 +201,9 @@ impl Pooling<'_> {
 
     /// Gives each voxel its row of a table of any type, and the background `fill`. The gradient of that table is the
     /// [`Reduce::Sum`] of the painting's.
+    ///
+    /// # Errors
+    /// As for [`pool`](Self::pool).
     pub fn paint<'b, A: Element>(
         &mut self,
         table: impl Into<Input<'b>>,
@@ -220,6 +232,9 @@ impl Pooling<'_> {
     }
 
     /// Counts each row's voxels, into an array that has a table's shape without its channels.
+    ///
+    /// # Errors
+    /// As for [`pool`](Self::pool).
     pub fn sizes<'b>(&mut self, sizes: impl Into<Canvas<'b, u64>>) -> Result<()> {
         let sizes = Resident::of_canvas(self.stream(), "the sizes", sizes.into())?;
         if sizes.shape != self.task.row_shape() {
@@ -238,6 +253,9 @@ impl Pooling<'_> {
 
     /// The scratch that [`on_stream`](Self::on_stream) needs to pool features of this shape, or for their gradient.
     /// Painting and counting need none.
+    ///
+    /// # Errors
+    /// If features of that shape do not lie on the labels' grid.
     pub fn scratch_bytes(&self, features: &[usize]) -> Result<u64> {
         let grid = self.task.grid_of("features", features)?;
         Ok(Footprint::of(|arena| PoolingScratch::new(arena, &self.task, grid)).device)

@@ -10,7 +10,7 @@ use crate::{DType, Input, Result};
 
 /// A call that will be made, for [`Engine::regions_by_slabs`](crate::Engine::regions_by_slabs). Only the headers of
 /// its images are looked at.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Step<'a> {
     /// [`Regions::shapes`].

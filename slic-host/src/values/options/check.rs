@@ -6,6 +6,9 @@ use crate::{Error, ErrorKind, IntensityRange, Merge, Message, Mode, Options, Rem
 
 impl Options {
     /// Checks all that can be checked without an image.
+    ///
+    /// # Errors
+    /// If a value is out of range, or two options contradict each other.
     pub fn validate(&self) -> Result<()> {
         self.check_numbers()?;
         self.check_channels()?;

@@ -132,8 +132,8 @@ impl Options {
         Self { segment_size: Some(size.into()), ..self }
     }
 
-    /// How much position counts against colour; higher gives squarer segments. The default is 10 when Lab is used,
-    /// and 0.1 otherwise.
+    /// How much position counts against colour; higher gives squarer segments. The default is 10 when Lab is used.
+    /// Otherwise fast mode follows the image's noise, and exact mode takes 0.1.
     pub fn compactness(self, compactness: f64) -> Self {
         Self { compactness: Some(compactness), ..self }
     }
@@ -144,7 +144,7 @@ impl Options {
     }
 
     /// The width of a Gaussian blur before clustering. One value is divided by each axis's spacing; a value for each
-    /// axis is in voxels. The default is 0, no blur.
+    /// axis is in voxels. By default, fast mode blurs a noisy image slightly unless the compactness is given.
     pub fn sigma(self, sigma: impl Into<PerAxis>) -> Self {
         Self { sigma: Some(sigma.into()), ..self }
     }
@@ -201,7 +201,8 @@ impl Options {
         Self { mode, ..self }
     }
 
-    /// How fragments are merged. Exact mode takes only the default.
+    /// How fragments are merged. The default is [`Merge::Similar`], or [`Merge::Skimage`] if a size factor is given. Exact
+    /// mode has only the latter.
     pub fn merge(self, merge: Merge) -> Self {
         Self { merge: Some(merge), ..self }
     }
@@ -213,7 +214,8 @@ impl Options {
         Self { refine, ..self }
     }
 
-    /// The intensities that are scaled to 0 and 1. Exact mode takes only the default.
+    /// The intensities that are scaled to 0 and 1. By default, fast mode keeps outliers from crushing the contrast. Exact
+    /// mode has only [`IntensityRange::MinMax`].
     pub fn range(self, range: IntensityRange) -> Self {
         Self { range: Some(range), ..self }
     }

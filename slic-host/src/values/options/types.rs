@@ -44,21 +44,28 @@ pub enum IntensityRange {
     Percentiles(f64, f64),
 }
 
-/// One value for all spatial axes, or one for each. It converts from an `f64`, an array, a slice or a `Vec`.
+/// One value for all spatial axes, or one for each. It converts from a number or an array of numbers, whole or not, and from
+/// a slice or a `Vec` of `f64`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PerAxis(pub Vec<f64>);
 
-impl From<f64> for PerAxis {
-    fn from(value: f64) -> Self {
-        Self(vec![value])
-    }
+macro_rules! per_axis_from {
+    ($($number:ty),*) => {$(
+        impl From<$number> for PerAxis {
+            fn from(value: $number) -> Self {
+                Self::from([value])
+            }
+        }
+
+        impl<const N: usize> From<[$number; N]> for PerAxis {
+            fn from(values: [$number; N]) -> Self {
+                Self(values.map(|value| value as f64).into())
+            }
+        }
+    )*};
 }
 
-impl<const N: usize> From<[f64; N]> for PerAxis {
-    fn from(values: [f64; N]) -> Self {
-        Self(values.into())
-    }
-}
+per_axis_from!(f64, i32, u32, usize);
 
 impl From<&[f64]> for PerAxis {
     fn from(values: &[f64]) -> Self {
@@ -87,9 +94,9 @@ impl<T: Into<PerAxis>> From<T> for SegmentSize {
     }
 }
 
-impl From<(f64, LengthUnit)> for SegmentSize {
-    fn from((length, unit): (f64, LengthUnit)) -> Self {
-        Self { lengths: length.into(), unit: Some(unit) }
+impl<T: Into<PerAxis>> From<(T, LengthUnit)> for SegmentSize {
+    fn from((lengths, unit): (T, LengthUnit)) -> Self {
+        Self { lengths: lengths.into(), unit: Some(unit) }
     }
 }
 
@@ -110,7 +117,7 @@ impl<T: Into<PerAxis>> From<T> for Spacing {
     }
 }
 
-/// The value of a missing sample. It converts from an `f64`.
+/// The value of a missing sample. It converts from an `f64` or an `i32`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Nodata {
     /// No sample is missing, whatever the input's [`Description`](crate::Description) says.
@@ -122,6 +129,12 @@ pub enum Nodata {
 impl From<f64> for Nodata {
     fn from(value: f64) -> Self {
         Self::Value(value)
+    }
+}
+
+impl From<i32> for Nodata {
+    fn from(value: i32) -> Self {
+        Self::Value(value.into())
     }
 }
 

@@ -56,6 +56,9 @@ impl Outline {
 /// Takes outlines as they are found, for [`Regions::outlines_into`]. It is called on the engine's threads.
 pub trait OutlineSink: Send {
     /// Takes the next outlines.
+    ///
+    /// # Errors
+    /// Any error ends the job, and is the source of its error.
     fn write(&mut self, outlines: Vec<Outline>) -> io::Result<()>;
 
     /// The most memory that the sink holds or uses, in bytes, if no write brings more than so many vertices. It counts

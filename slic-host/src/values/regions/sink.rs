@@ -6,6 +6,9 @@ use std::io;
 pub trait PaintSink<A>: Send {
     /// Appends the next values in C order, with any channels last. Each call brings whole steps along the first axis
     /// that is longer than 1.
+    ///
+    /// # Errors
+    /// Any error ends the job, and is the source of its error.
     fn write(&mut self, values: &[A]) -> io::Result<()>;
 
     /// The most memory that the sink holds or uses during a write, in bytes. It counts towards a memory limit.

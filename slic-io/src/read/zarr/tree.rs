@@ -25,9 +25,15 @@ pub enum ByteRange {
 pub trait ZarrStore: Send + Sync {
     /// The value of a key such as `0/zarr.json`, or a part of it. `None` must mean that there is no such key, since a
     /// chunk that is absent reads as the fill value.
+    ///
+    /// # Errors
+    /// If the store cannot be reached or read.
     fn get(&self, key: &str, range: Option<ByteRange>) -> io::Result<Option<Vec<u8>>>;
 
     /// The names in a group. A store that cannot list may give none or fail, and then the metadata's own lists are used.
+    ///
+    /// # Errors
+    /// If the store cannot be reached or read.
     fn list(&self, group: &str) -> io::Result<Vec<String>>;
 }
 

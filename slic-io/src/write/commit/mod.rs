@@ -85,6 +85,9 @@ impl Commit {
     /// Gives every output its name. If one fails, the others are taken back.
     ///
     /// While another job adds to an HDF5 file or a Zarr store in the same folder, this waits for it.
+    ///
+    /// # Errors
+    /// If an output cannot take its name, or would replace what another program wrote.
     pub fn finish(self) -> Result<()> {
         self.finish_or_cancel(|_| true)
     }
@@ -93,6 +96,9 @@ impl Commit {
     /// If that returns `false`, nothing is written and the error is [`Cancelled`](crate::ErrorKind::Cancelled).
     ///
     /// All the work is done on the calling thread. So it is safe on a worker of a thread pool, and across a `fork`.
+    ///
+    /// # Errors
+    /// As for [`finish`](Self::finish), or if it is cancelled.
     pub fn finish_or_cancel(mut self, mut go_on: impl FnMut(&Wait) -> bool) -> Result<()> {
         let folders: BTreeSet<_> = self.outputs.iter().filter_map(|(_, staged)| staged.folder_to_lock()).collect();
         let _locks = lock::lock_folders(&folders, &mut go_on)?;

@@ -58,13 +58,13 @@ struct Layer<'a> {
 /// [`finish`](Self::finish), and dropping the writer leaves any earlier one as it was.
 ///
 /// ```no_run
-/// use slic_host::{Engine, Input, regions::RegionOptions};
+/// use slic_host::{Engine, regions::RegionOptions};
 ///
-/// let mut labels = slic_io::open("labels.tif")?;
+/// let labels = slic_io::open("labels.tif")?;
 /// let plane = labels.grid().plane(0, 1);
 /// let mut engine = Engine::builder().memory_limit(1 << 30).build()?;
-/// let mut regions = engine.regions_by_slabs(Input::from_source(&mut labels), &RegionOptions::new(), &[])?;
-/// let mut writer = slic_io::OutlineWriter::create("segments.fgb", plane, regions.ids(), None)?;
+/// let mut regions = engine.regions_by_slabs(&labels, &RegionOptions::new(), &[])?;
+/// let mut writer = slic_io::OutlineWriter::create("segments.fgb", plane, &regions.ids(), None)?;
 /// regions.outlines_into(1.5, &mut writer)?;
 /// writer.finish()?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -123,6 +123,9 @@ impl<'a> OutlineWriter<'a> {
     }
 
     /// As [`finish`](Self::finish), but it takes its name together with the other outputs of `commit`.
+    ///
+    /// # Errors
+    /// As for [`finish`](Self::finish).
     pub fn finish_with(mut self, commit: &mut Commit) -> Result<()> {
         about(&self.path, || {
             if self.written != self.expected {

@@ -74,7 +74,7 @@ impl Job<'_> {
         let mut regions = engine.regions_by_slabs(input, &options, &[]).context(request.labels.display())?;
 
         let properties = self.table.map(|table| table as &dyn Properties);
-        let writer = OutlineWriter::create(&request.output, chosen.plane.clone(), regions.ids(), properties)?;
+        let writer = OutlineWriter::create(&request.output, chosen.plane.clone(), &regions.ids(), properties)?;
         let mut sink = CountingSink { writer, monitor, regions: regions.len(), polygons: 0, vertices: 0 };
         regions.outlines_into(request.simplify.unwrap_or(0.0), &mut sink)?;
         sink.writer.finish_with(commit)?;
@@ -90,7 +90,7 @@ impl Job<'_> {
             crs: chosen.plane.system().map(ToString::to_string),
             background: background_taken(&options, &regions),
             notes,
-            warnings: chosen.warning().into_iter().chain(self.lack_of_rows(regions.ids())).collect(),
+            warnings: chosen.warning().into_iter().chain(self.lack_of_rows(regions.ids().view())).collect(),
             peak_host_bytes: peak_resident(),
         })
     }
