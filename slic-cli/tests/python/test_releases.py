@@ -17,6 +17,6 @@ class ReleaseTest(unittest.TestCase):
             )
             for command, record in zip(commands, map(json.loads, records), strict=True):
                 with self.subTest(release=release.name, command=command):
-                    found = outcome(BINARY, release, command)
+                    found = outcome(BINARY, release, command, record.get("columns"))
                     self.assertEqual(found["files"], record["files"])
                     self.assertEqual(set(record["keys"]) - set(found["keys"]), set())
