@@ -347,7 +347,7 @@ fn labels_take_the_shape_of_a_colour_image() {
     }
 }
 
-/// The example of docs/formats.md, on files with colours, stains, frames and no names at all.
+/// On files with colours, stains, frames and no names at all.
 #[test]
 fn labels_of_any_file_lie_on_their_image() -> Result<(), Box<dyn std::error::Error>> {
     let folder = tempfile::tempdir()?;

@@ -79,6 +79,11 @@ pub use table::{DecimalMark, Value};
 pub use text::{counted, dimensions, intensity};
 pub use values::{Alpha, Reading, SampleType};
 
+/// The manual's examples.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
-struct Readme;
+#[doc = include_str!("../../docs/rust.md")]
+#[doc = include_str!("../../slic-host/README.md")]
+#[doc = include_str!("../../slic-io/README.md")]
+#[doc = include_str!("../README.md")]
+struct Manual;

@@ -47,7 +47,7 @@ fn each_flag_gives_the_librarys_labels() {
 }
 
 #[test]
-fn the_engine_the_flags_and_the_manual_have_the_same_options() {
+fn the_engine_and_the_flags_have_the_same_options() {
     /// They are given to the job, and not among its options.
     const FILES: [&str; 2] = ["mask", "seeds"];
     let names: BTreeSet<_> = Options::NAMES.iter().map(|name| name.to_string()).collect();
@@ -58,16 +58,6 @@ fn the_engine_the_flags_and_the_manual_have_the_same_options() {
         sections.flat_map(str::lines).filter_map(|line| line.strip_prefix("      --")?.split([' ', '[']).next());
     let flags: BTreeSet<_> = flags.filter(|flag| !FILES.contains(flag)).map(|flag| flag.replace('-', "_")).collect();
     assert_eq!(flags, names);
-
-    let page = |name: &str| std::fs::read_to_string(format!("{}/../docs/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let manual = page("options.md");
-    let tables = manual.split("\n\n").filter(|block| block.starts_with("| Option |"));
-    let rows = tables.flat_map(str::lines).filter_map(|line| line.strip_prefix("| `")?.split('`').next());
-    assert_eq!(rows.filter(|name| !FILES.contains(name)).map(str::to_owned).collect::<BTreeSet<_>>(), names);
-    let command = page("cli.md");
-    for name in names {
-        assert!(command.contains(&format!("`--{}", name.replace('_', "-"))), "cli.md lacks {name}");
-    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Making every label one connected piece.
 //!
-//! The stages share three arrays, described at [`Pieces`]. `docs/design.md` gives the algorithm.
+//! The stages share three arrays, described at [`Pieces`]. `docs/dev/design.md` gives the algorithm.
 
 pub mod adopt;
 pub mod components;

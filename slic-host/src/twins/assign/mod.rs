@@ -2,6 +2,7 @@
 //!
 //! A thread takes a large tile and tabulates the terms of the centres near it. Each small brick of the tile
 //! then meets those centres nearest first, as a warp does, and skips the ones that cannot beat its worst distance.
+//! The GPU's [pruning](slic_kernels::pruned) has no worst distance to go by, so it would leave a brick more centres.
 
 mod batch;
 mod brick;
