@@ -11,7 +11,9 @@
 //! # Ok::<(), slic_host::Error>(())
 //! ```
 //!
-//! # In a debug build
+//! # Building
+//! On Linux the feature `cuda` needs no toolkit if you build with `CUDA_LIBRARY_PATH=/`.
+//!
 //! Unoptimised, the CPU's loops are many times slower. This in your `Cargo.toml` optimises only your dependencies:
 //! ```toml
 //! [profile.dev.package."*"]

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use ndarray::Array3;
 use slic_host::regions::RegionOptions;
-use slic_host::{Device, Engine, LengthUnit, Options, slic};
+use slic_host::{DType, Device, Engine, LengthUnit, Options, slic};
 use slic_io::WriteOptions;
 use slic_workflow::{Segment, Session};
 
@@ -40,6 +40,27 @@ fn a_file_is_an_input_and_a_writer_an_output() -> Outcome {
     assert_eq!(slic_io::open(&output)?.read_all()?.view::<u32>().unwrap(), expected);
     assert_eq!(slic(&mut image, &options)?.labels(), expected);
     assert_eq!(slic(image, &options)?.labels(), expected);
+    Ok(())
+}
+
+#[test]
+fn regions_paint_into_writers() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let result = slic(&scan(), &Options::new().segment_size(10))?;
+    let mut engine = Engine::new(Device::Auto)?;
+    let mut regions = engine.regions(&result, &RegionOptions::new())?;
+    let ids = regions.ids().mapv(|id| id as u32);
+
+    let paths = ["painted.npy", "relabelled.npy"].map(|name| folder.path().join(name));
+    let mut painted = WriteOptions::new().create_image(&paths[0], regions.shape(), DType::U32)?;
+    let mut relabelled = WriteOptions::new().create_labels(&paths[1], regions.shape())?;
+    regions.paint_into(&ids, 0, &mut painted)?;
+    regions.relabel_into(1, &mut relabelled)?;
+    painted.finish()?;
+    relabelled.finish()?;
+    for path in paths {
+        assert_eq!(slic_io::open(path)?.read_all()?.view::<u32>().unwrap(), result.labels());
+    }
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::{fmt, io};
 
 use slic_host::DType;
-use slic_host::regions::PaintSink;
+use slic_host::regions::{Canvas, PaintSink};
 
 use super::stream::Stream;
 use crate::error::invalid;
@@ -70,6 +70,12 @@ impl<T: Sample> PaintSink<T> for ImageWriter {
 
     fn uses_rayon(&self) -> bool {
         true
+    }
+}
+
+impl<'a, T: Sample> From<&'a mut ImageWriter> for Canvas<'a, T> {
+    fn from(writer: &'a mut ImageWriter) -> Self {
+        Self::from_sink(writer)
     }
 }
 

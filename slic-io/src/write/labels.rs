@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::{fmt, io};
 
-use slic_host::LabelSink;
+use slic_host::regions::Canvas;
+use slic_host::{LabelSink, Output};
 
 use super::label_type::{LabelType, PIECE};
 use super::stream::Stream;
@@ -58,6 +59,12 @@ impl LabelSink for LabelWriter {
 
     fn uses_rayon(&self) -> bool {
         true
+    }
+}
+
+impl<'a> From<&'a mut LabelWriter> for Canvas<'a, u32> {
+    fn from(writer: &'a mut LabelWriter) -> Self {
+        Output::from(writer).into()
     }
 }
 

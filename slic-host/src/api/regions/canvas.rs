@@ -10,8 +10,8 @@ use crate::runtime::{DeviceSpan, Stream};
 use crate::transfer::{Delivery, Target};
 use crate::{DeviceArray, Element, Error, LabelSink, Output, PinnedArray, Result};
 
-/// A place to paint. It converts from a mutable `ndarray` array or view in C order, a [`PinnedArray`] or a
-/// [`DeviceArray`], and for labels from an [`Output`].
+/// A place to paint. It converts from a mutable `ndarray` array or view in C order, a [`PinnedArray`], a
+/// [`DeviceArray`] or a writer of `slic-io`, and for labels from an [`Output`].
 pub struct Canvas<'a, A> {
     /// A sink takes any shape.
     pub(super) shape: Option<Vec<usize>>,
