@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the harness. See docs/harness.md, or pass --help.
+"""Runs the harness. See docs/dev/harness.md, or pass --help.
 
 Without --binary, it first makes a Python environment with the pinned requirements, and runs in that.
 """

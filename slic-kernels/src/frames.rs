@@ -1,6 +1,6 @@
 //! One launch for many frames.
 //!
-//! The grid's second index is the frame. A kernel's arguments describe the first frame, and each [`Buf`] among them knows
+//! The grid's second index is the frame. A kernel's arguments describe the first frame, and each `Buf` among them knows
 //! how far apart its frames lie. An entry point moves them to its own frame before the body runs, so no body knows of
 //! frames. The list below names the buffers that move. The others, and all that is not a buffer, are shared,
 //! but for a value that the list takes from a buffer which has one for each frame. See also [`layouts`](crate::layouts).

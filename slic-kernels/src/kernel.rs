@@ -54,7 +54,7 @@ pub struct Share {
 }
 
 impl Share {
-    /// Takes the next [`BATCH`] items, if that many are left, as a function from a place in the batch to its item. A thread
+    /// Takes the next `BATCH` items, if that many are left, as a function from a place in the batch to its item. A thread
     /// that loads for all of them before it uses any value waits for memory once, and not for each.
     #[inline(always)]
     pub fn batch(&mut self) -> Option<impl Fn(usize) -> usize + Copy + use<>> {

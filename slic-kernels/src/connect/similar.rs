@@ -41,13 +41,13 @@ pub const NO_OFFER: u64 = u64::MAX;
 pub struct Fragments {
     /// The pieces that are open choose. The area holds the whole cluster of every piece that touches one of those.
     pub owned: Owned,
-    /// The greatest [`Fragments::size_key`] of each cluster, which starts as 0.
+    /// The greatest `Fragments::size_key` of each cluster, which starts as 0.
     pub largest: Buf<u64>,
     /// The sums of the last assignment.
     pub sums: Sums,
     /// A row of channels for each centre. A stray voxel's cluster has no centre, and no row.
     pub colours: Buf<f32>,
-    /// For each voxel of the first plane, if an earlier window has settled that: its label, and [`IN_CORE`].
+    /// For each voxel of the first plane, if an earlier window has settled that: its label, and `IN_CORE`.
     pub carried: Buf<u32>,
 }
 

@@ -57,7 +57,7 @@ pub struct Cells {
     /// The voxels of each row, and those whose label has none.
     pub sizes: Buf<u64>,
     pub strays: Buf<u64>,
-    /// The exponent of each cell's greatest magnitude and later its scale, or the [`order_key`] of its maximum.
+    /// The exponent of each cell's greatest magnitude and later its scale, or the `order_key` of its maximum.
     pub peaks: Buf<u64>,
     /// Each cell's sum, or the number of voxels that have its maximum.
     pub totals: Buf<u64>,

@@ -55,7 +55,7 @@ impl Tiling {
     }
 
     /// The tiling that cuts some planes of an image as this one cuts the whole, and how far into the whole's
-    /// [`Pruning::boxes`] theirs lie. There is none if the planes begin or end inside a patch.
+    /// `Pruning::boxes` theirs lie. There is none if the planes begin or end inside a patch.
     pub fn of_planes(self, image: Dims, planes: Range<u32>, channels: usize) -> Option<(Self, usize)> {
         let (layers, _) = self.patches(image);
         let is_cut = |plane: u32| plane.is_multiple_of(self.patch(layers)[0]) || plane == image.0[0];
@@ -64,7 +64,7 @@ impl Tiling {
         (is_cut(planes.start) && is_cut(planes.end)).then(|| (tiling, tiling.box_words(before, channels)))
     }
 
-    /// The length of [`Pruning::boxes`].
+    /// The length of `Pruning::boxes`.
     pub fn box_words(self, area: Dims, channels: usize) -> usize {
         self.patches(area).1.voxels() * LANES as usize * boxes::words(channels)
     }
