@@ -5,7 +5,6 @@ use super::slabs::spool::MOST_PASSES;
 use super::{Request, Resources, frames};
 use crate::plan::{Ending, Recipe, Seeds, Stack, Task};
 use crate::runtime::{Budget, Runtime, Stream};
-use crate::stages::fast::Step;
 use crate::stages::survey::Pass;
 use crate::transfer::Delivery;
 use crate::{JobPlan, Result};
@@ -70,7 +69,7 @@ fn streamed_passes(task: &Task<'_>, sizes: Sizes) -> u32 {
         Seeds::Mask => u32::from(task.absence.is_some()),
         Seeds::Lattice | Seeds::Given => 0,
     };
-    let waves: usize = clustering.iter().map(|&run| Step::of(run, task).len().div_ceil(sizes.steps)).sum();
+    let waves: usize = clustering.iter().map(|&run| sizes.waves(run, task)).sum();
     let passes = Pass::count(task) + seeding + waves as u32;
     match ending {
         Ending::Deliver | Ending::Settle => passes,

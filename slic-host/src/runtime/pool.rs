@@ -133,6 +133,11 @@ impl Pool {
         stream.cpu.set_spare(budget.bytes().saturating_sub(planned).saturating_add(budget.bytes() / 16));
     }
 
+    /// Lets no lease of this job take a slot that is larger than it needs.
+    pub fn lend_exactly(&self) {
+        self.ledger().roomy = false;
+    }
+
     pub(super) fn lease<T>(&self, stream: &Stream, describe: impl Fn(&mut Arena) -> T) -> Result<Lease<T>> {
         let (scratch, asked, mut ledger) =
             (std::any::type_name::<T>(), Footprint::of_frames(stream.frames, &describe), self.ledger());

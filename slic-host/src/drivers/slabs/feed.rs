@@ -147,6 +147,12 @@ impl<'a, 'f, S: Scaling> FeatureFeed<'a, 'f, S> {
         self.feed.sizes
     }
 
+    /// Changes what is held. The slabs must stay as deep as they are.
+    pub fn resize(&mut self, sizes: Sizes) -> Result<()> {
+        self.last = None;
+        self.feed.resize(sizes)
+    }
+
     fn block(&self, planes: Range<u32>) -> Block {
         let task = self.context.task;
         Block::new(&task.geometry, task.geometry.slab(planes), if self.blurs { task.blur.halo() } else { [0; 3] })

@@ -110,9 +110,12 @@ pub(super) fn segment(
         sizes = Sizer::new(stream, task, &layout, supplies).prepare(pool, budget)?;
         feed.resize(sizes)?;
     }
-    writer.set_outbox(sizes.outbox_voxels(&task.geometry))?;
+    let has_early_passes = sizes.of_early_passes().is_some();
+    writer.set_outbox(if has_early_passes { 0 } else { sizes.outbox_voxels(&task.geometry) })?;
     if fresh && !stream.is_host() {
-        writer.touch(task.geometry.slab(0..sizes.window).voxels())?;
+        // Passes that make no labels leave the host time for all the pages.
+        let planes = if has_early_passes { task.geometry.planes() } else { 0..sizes.window };
+        writer.touch(task.geometry.slab(planes).voxels())?;
     }
 
     let context = Context { ids: request.ids, ..Context::new(runtime, task, &layout, &monitor) };
@@ -135,8 +138,7 @@ struct Surveyed<'a> {
 
 impl<'a> Surveyed<'a> {
     fn windows<'w>(self, writer: Writer<'w>) -> Result<Windows<'a, 'w>> {
-        let mut windows = Windows::new(self.context, writer, self.sizes.window)?;
-        windows.grain = self.sizes.grain(&self.context.task.geometry);
+        let mut windows = Windows::new(self.context, writer, self.sizes)?;
         match self.context.task.recipe().ending {
             Ending::Deliver => (),
             Ending::Settle | Ending::Refine => windows.reserve_stash(&self.resources.scratch_dir())?,
@@ -188,7 +190,7 @@ impl<'a> Surveyed<'a> {
         ignores_colour: bool,
     ) -> Result<(Wavefront<'a, 'f>, Provisional)> {
         let Self { context, facts, sizes, .. } = self;
-        let mut k_means = KMeans::new(context, &[facts], sizes.steps > 1)?;
+        let mut k_means = KMeans::new(context, &[facts], sizes.most_steps() > 1)?;
         if ignores_colour {
             k_means.ignore_colour(0);
         }
@@ -198,6 +200,11 @@ impl<'a> Surveyed<'a> {
         k_means.seed(&[mask_seeds])?;
 
         let mut wavefront = Wavefront::new(context, features, k_means)?;
+        let early = sizes.of_early_passes();
+        if let Some(early) = early {
+            windows.vacate()?;
+            wavefront.features.resize(early)?;
+        }
         for &clustering in context.task.recipe().clustering {
             let steps = Step::of(clustering, context.task);
             match clustering {
@@ -205,7 +212,15 @@ impl<'a> Surveyed<'a> {
                     wavefront.run(&steps, Buf::EMPTY)?;
                     wavefront.k_means.settle_mask_seeds()?;
                 }
-                Clustering::ByColour => wavefront.run(&steps, windows.labels())?,
+                Clustering::ByColour => {
+                    let (early_steps, last_steps) = steps.split_at(steps.len().saturating_sub(sizes.steps));
+                    wavefront.run(early_steps, windows.labels())?;
+                    if early.is_some() {
+                        wavefront.features.resize(sizes)?;
+                        windows.occupy()?;
+                    }
+                    wavefront.run(last_steps, windows.labels())?;
+                }
             }
         }
         let sums = wavefront.k_means.last_sums();

@@ -67,6 +67,8 @@ pub(in crate::drivers) struct Sizes {
     /// Steps of the iterations that share a pass over the input.
     pub steps: usize,
     pub holding: Holding,
+    /// What the passes before the last one have instead, if it is more.
+    early: Option<EarlyPasses>,
     /// Planes of the outbox through which labels leave, if there is one.
     outbox: u32,
     /// Whether the assignment keeps its boxes from step to step.
@@ -75,11 +77,39 @@ pub(in crate::drivers) struct Sizes {
     pub streams_labels: bool,
 }
 
+/// Only the last pass makes labels. Until then a longer wave can have the room of the window and the outbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct EarlyPasses {
+    steps: usize,
+    ring: u32,
+}
+
 impl Sizes {
     pub fn whole(geometry: &Geometry) -> Self {
         let depth = geometry.shape[0];
         let holding = Holding { ring: depth, span: depth, read: ample_planes(geometry), cache: false };
-        Self { slab: depth, window: depth, steps: 1, holding, outbox: 0, boxes: false, streams_labels: false }
+        let (slab, window) = (depth, depth);
+        Self { slab, window, steps: 1, holding, early: None, outbox: 0, boxes: false, streams_labels: false }
+    }
+
+    /// The sizes of the passes before the last one, unless they are the same.
+    pub fn of_early_passes(self) -> Option<Self> {
+        let EarlyPasses { steps, ring } = self.early?;
+        Some(Self { steps, holding: Holding { ring, ..self.holding }, early: None, window: 0, outbox: 0, ..self })
+    }
+
+    /// The steps of the longest wave.
+    pub fn most_steps(self) -> usize {
+        self.early.map_or(self.steps, |early| early.steps)
+    }
+
+    /// The passes that a run of iterations takes.
+    pub fn waves(self, clustering: Clustering, task: &Task<'_>) -> usize {
+        let total = Step::of(clustering, task).len();
+        match clustering {
+            Clustering::ByPosition => total.div_ceil(self.most_steps()),
+            Clustering::ByColour => waves(total, self.steps, self.most_steps()),
+        }
     }
 
     /// Whether all the samples and their features are held at once.
@@ -102,6 +132,11 @@ impl Sizes {
     }
 }
 
+/// The passes that `total` steps take, if the last pass has `last` of them and each other one `early`.
+fn waves(total: usize, last: usize, early: usize) -> usize {
+    1 + total.saturating_sub(last).div_ceil(early)
+}
+
 /// It is a power of two, so that reads begin where the chunks of a file do.
 fn ample_planes(geometry: &Geometry) -> u32 {
     1 << (AMPLE_VOXELS / geometry.plane()).max(GRAIN.into()).ilog2()
@@ -122,9 +157,15 @@ pub(super) fn least_window(plan: Plan<'_>) -> u32 {
 struct Scheme {
     /// Whether the device keeps all the input.
     resident: bool,
+    /// The steps of the last pass, and of each earlier one, which has no fewer.
     steps: usize,
+    early_steps: usize,
     /// Whether there is room to read ahead and to write behind.
     overlap: bool,
+}
+
+impl Scheme {
+    const LEAST: Self = Self { resident: false, steps: 1, early_steps: 1, overlap: false };
 }
 
 #[derive(Clone, Copy)]
@@ -141,19 +182,26 @@ impl<'a> Sizer<'a> {
 
     /// The most that a job of these sizes has on lease at once.
     fn footprint(&self, sizes: Sizes) -> Footprint {
+        let most_steps = sizes.most_steps();
+        let last = self.of_passes(sizes, most_steps);
+        sizes.of_early_passes().map_or(last, |early| last.or(self.of_passes(early, most_steps), self.stream))
+    }
+
+    /// The same for the passes that have these sizes.
+    fn of_passes(&self, sizes: Sizes, most_steps: usize) -> Footprint {
         let (Self { stream, plan: plan @ Plan { task, .. }, supplies }, geometry) = (*self, &self.plan.task.geometry);
         let throughout = Footprint::of(|arena| supplies.image.scratch(arena, sizes.holding))
             + Footprint::of(|arena| supplies.mask.map(|mask| mask.scratch(arena, sizes.holding)))
             + Footprint::of(|arena| MaskScratch::new(arena, task, sizes.span_voxels(geometry)))
             + Footprint::of(|arena| supplies.labels.scratch::<u32>(arena, sizes.outbox_voxels(geometry)));
         let after_survey = match (task.is_exact(), task.dtype.is_single()) {
-            (true, false) => self.clustering::<f64>(sizes),
-            _ => self.clustering::<f32>(sizes),
+            (true, false) => self.clustering::<f64>(sizes, most_steps),
+            _ => self.clustering::<f32>(sizes, most_steps),
         };
         throughout + Footprint::of(|arena| LookScratch::new(arena, plan.task)).or(after_survey, stream)
     }
 
-    fn clustering<T: Real>(&self, sizes: Sizes) -> Footprint {
+    fn clustering<T: Real>(&self, sizes: Sizes, most_steps: usize) -> Footprint {
         let Self { stream, plan, supplies } = *self;
         let Plan { task, layout, .. } = plan;
         let geometry = &task.geometry;
@@ -170,12 +218,15 @@ impl<'a> Sizer<'a> {
             + Footprint::of(|arena| WindowScratch::new(arena, geometry, sizes.window, supplies.labels.in_place));
         let sums = match task.is_exact() {
             true => Footprint::of(|arena| BoxScratch::<T>::new(arena, stream, plan)),
-            false => Footprint::of(|arena| SumScratch::new(arena, plan, sizes.steps > 1)),
+            false => Footprint::of(|arena| SumScratch::new(arena, plan, most_steps > 1)),
         };
         let iterating = Footprint::of(|arena| CentreScratch::<T>::new(arena, plan))
             + sums
             + Footprint::of(|arena| sizes.boxes.then(|| KeptBoxes::new(arena, plan)))
-            + Footprint::of(|arena| SlicoScratch::new(arena, plan, sizes.steps, sizes.slab));
+            + Footprint::of(|arena| SlicoScratch::new(arena, plan, most_steps, sizes.slab));
+        if sizes.window == 0 {
+            return slabs + iterating + self.spare_seeds();
+        }
         let pieces = Footprint::of(|arena| PieceScratch::new(arena, plan, geometry.slab(0..sizes.window).voxels()));
         let connecting = match connection {
             Connection::None => Footprint::of(|arena| UsedLabels::new(arena, layout)),
@@ -188,14 +239,19 @@ impl<'a> Sizer<'a> {
         match ending {
             Ending::Deliver | Ending::Settle => seeding.or(slabs + iterating + connecting, stream),
             Ending::Refine => {
-                // The mask's seeds are kept, in case the clusters must be made again.
-                let seeds = usize::from(task.masked) * layout.centres * size_of::<[u32; 3]>();
-                let clustering = iterating + connecting + Footprint::of(|arena| arena.count_host(seeds as u64));
+                let clustering = iterating + connecting + self.spare_seeds();
                 let refining =
                     refine::footprint(stream, plan) + Footprint::of(|arena| SpoolScratch::new(arena, stream, task));
                 seeding.or(slabs + clustering.or(refining, stream), stream)
             }
         }
+    }
+
+    /// Refinement keeps a mask's seeds, in case the clusters must be made again.
+    fn spare_seeds(&self) -> Footprint {
+        let Plan { task, layout, .. } = self.plan;
+        let seeds = if task.masked && task.recipe().ending == Ending::Refine { layout.centres } else { 0 };
+        Footprint::of(|arena| arena.count_host((seeds * size_of::<[u32; 3]>()) as u64))
     }
 
     /// What a budget must be for these sizes. A limit holds for the device and for the host.
@@ -241,36 +297,50 @@ impl<'a> Sizer<'a> {
     }
 
     /// The sizes of a scheme whose window has `spare` more planes than the least.
-    fn slabs(&self, Scheme { resident, steps, overlap }: Scheme, spare: u32) -> Option<Sizes> {
+    fn slabs(&self, Scheme { resident, steps, early_steps, overlap }: Scheme, spare: u32) -> Option<Sizes> {
         let Plan { task, layout, .. } = self.plan;
         let (depth, plane, halo) = (task.geometry.shape[0], task.geometry.plane(), task.blur.halo()[0]);
         let slab = (1 << (spare / 4).clamp(GRAIN, ample_planes(&task.geometry)).ilog2()).min(depth);
         let (window, span) = ((least_window(self.plan) + spare).min(depth), (slab + 2 * halo).min(depth));
-        // The last step takes a slab when the window asks for it, so the wave may be another slab ahead.
-        let ahead = u64::from(steps > 1) + u64::from(overlap) * (1 + u64::from(halo > 0));
-        let ring = u64::from(span) + (steps as u64 - 1) * lag(layout) + ahead * u64::from(slab);
-        let ring = if resident { depth } else { ring.min(depth.into()) as u32 };
-        let holding = Holding { ring, span, read: slab, cache: false };
+        let ring_for = |steps: usize| {
+            // The last step takes a slab when the window asks for it, so the wave may be another slab ahead.
+            let ahead = u64::from(steps > 1) + u64::from(overlap) * (1 + u64::from(halo > 0));
+            let ring = u64::from(span) + (steps as u64 - 1) * lag(layout) + ahead * u64::from(slab);
+            if resident { depth } else { ring.min(depth.into()) as u32 }
+        };
+        let holding = Holding { ring: ring_for(steps), span, read: slab, cache: false };
+        let early = (early_steps > steps).then(|| EarlyPasses { steps: early_steps, ring: ring_for(early_steps) });
+        // A ring that has all the input lets go of the host's copy, which the last pass would miss.
+        if early.is_some_and(|early| early.ring == depth) {
+            return None;
+        }
         // A window that delivers its labels keeps those that it has only looked ahead to.
         let kept =
             if task.recipe().ending == Ending::Deliver && window < depth { pieces::lookahead(self.plan) } else { 0 };
         let outbox = if overlap { window - kept } else { 0 };
-        let sizes = Sizes { slab, window, steps, holding, outbox, boxes: false, streams_labels: false };
+        let sizes = Sizes { slab, window, steps, holding, early, outbox, boxes: false, streams_labels: false };
         (!task.is_exact() && u64::from(window.max(span)) * plane <= MAX_BLOCK_VOXELS).then_some(sizes)
     }
 
     /// The schemes, the best first.
     fn schemes(&self) -> Vec<Scheme> {
         let total = Step::of(Clustering::ByColour, self.plan.task).len();
-        let mut steps: Vec<usize> = (1..=total.min(MOST_STEPS)).rev().collect();
-        // Of those that take the same number of passes, the shortest wave needs the least room.
-        steps.retain(|&steps| steps == 1 || total.div_ceil(steps - 1) > total.div_ceil(steps));
-        let scheme = |resident, steps, overlap| Scheme { resident, steps, overlap };
-        let mut streamed: Vec<_> =
-            steps.iter().flat_map(|&steps| [true, false].map(|overlap| scheme(false, steps, overlap))).collect();
-        // A second pass costs less than copies that wait for the kernels.
-        streamed.sort_by_key(|scheme| (total.div_ceil(scheme.steps).max(2), !scheme.overlap));
-        [&[scheme(true, steps[0], true), scheme(true, 1, true), scheme(true, 1, false)], &streamed[..]].concat()
+        let most = total.min(MOST_STEPS);
+        let mut streamed = Vec::new();
+        for early_steps in 1..=most {
+            for steps in 1..=early_steps {
+                streamed.extend([true, false].map(|overlap| Scheme { resident: false, steps, early_steps, overlap }));
+            }
+        }
+        // A second pass costs less than copies that wait for the kernels. Of schemes that take the same number of
+        // passes, those with the shortest waves need the least room.
+        streamed.sort_by_key(|scheme| {
+            let passes = waves(total, scheme.steps, scheme.early_steps);
+            (passes.max(2), !scheme.overlap, passes, scheme.early_steps, scheme.steps)
+        });
+        let longest = total.div_ceil(total.div_ceil(most));
+        let resident = |steps, overlap| Scheme { resident: true, steps, early_steps: steps, overlap };
+        [&[resident(longest, true), resident(1, true), resident(1, false)], &streamed[..]].concat()
     }
 
     /// Whether the tables of centres, which grow as segments shrink, take more than the window of labels, which shrinks too.
@@ -287,7 +357,7 @@ impl<'a> Sizer<'a> {
 
     /// The sizes that need the least, or the error that says what would do.
     fn least(&self, budget: Budget) -> Result<Sizes> {
-        let slabs = self.slabs(Scheme { resident: false, steps: 1, overlap: false }, 0);
+        let slabs = self.slabs(Scheme::LEAST, 0);
         let least = self.whole().into_iter().chain(slabs).min_by_key(|&sizes| self.bytes(sizes, budget));
         let cure = match self.plan.task.is_exact() {
             true => "exact mode cannot run by slabs, but fast mode can",
@@ -351,6 +421,10 @@ impl<'a> Sizer<'a> {
     pub fn prepare(&self, pool: &Pool, budget: Budget) -> Result<Sizes> {
         let sizes = self.fit(budget)?;
         pool.prepare(self.stream, budget, self.footprint(sizes).charge(self.stream));
+        if sizes.early.is_some() {
+            // The last pass must not keep the early ring for its smaller one.
+            pool.lend_exactly();
+        }
         Ok(sizes)
     }
 }
@@ -400,7 +474,7 @@ mod tests {
             let (sizes, bytes) = fit(SYNCHROTRON, options, gibibytes << 30).unwrap();
             assert!(bytes <= gibibytes << 30 && sizes.slab.is_multiple_of(GRAIN), "{sizes:?}");
             assert!(sizes.window >= 43 && u64::from(sizes.window) * 2560 * 2560 < 1 << 31, "{sizes:?}");
-            if sizes.holding.ring == 2160 { 1 } else { 1 + 10_usize.div_ceil(sizes.steps) }
+            if sizes.holding.ring == 2160 { 1 } else { 1 + waves(10, sizes.steps, sizes.most_steps()) }
         };
         let default = Options::new().segment_size(10.0);
         let skimage = default.clone().merge(crate::Merge::Skimage).compactness(0.1);

@@ -57,7 +57,8 @@ pub(super) struct Wavefront<'a, 'f> {
 impl<'a, 'f> Wavefront<'a, 'f> {
     pub fn new(context: Context<'a>, features: FeatureFeed<'a, 'f, Levels>, k_means: KMeans<'a>) -> Result<Self> {
         let sizes = features.sizes();
-        let slico = context.runtime.lease(|arena| SlicoScratch::new(arena, context.plan(), sizes.steps, sizes.slab))?;
+        let steps = sizes.most_steps();
+        let slico = context.runtime.lease(|arena| SlicoScratch::new(arena, context.plan(), steps, sizes.slab))?;
         Ok(Self { context, features, k_means, slico, wave: Wave::default() })
     }
 

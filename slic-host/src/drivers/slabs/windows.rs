@@ -11,8 +11,7 @@ use slic_kernels::connect::Owned;
 use slic_kernels::geometry::Area;
 
 use super::feed::slabs;
-use super::sizing::least_window;
-use super::wavefront::GRAIN;
+use super::sizing::{Sizes, least_window};
 use crate::plan::{Block, Geometry};
 use crate::runtime::{Arena, Footprint, Lease};
 use crate::stages::Context;
@@ -49,15 +48,48 @@ pub(super) struct Windows<'a, 'w> {
     /// The planes in a window.
     depth: u32,
     /// A sweep loads a multiple of this many planes where it can.
-    pub grain: u32,
-    scratch: Lease<WindowScratch>,
+    grain: u32,
+    /// The labels that the outbox takes.
+    outbox: usize,
+    /// It is `None` while the windows have given up their memory.
+    scratch: Option<Lease<WindowScratch>>,
 }
 
 impl<'a, 'w> Windows<'a, 'w> {
-    pub fn new(context: Context<'a>, writer: Writer<'w>, depth: u32) -> Result<Self> {
-        let (geometry, in_place) = (&context.task.geometry, writer.in_place.is_some());
-        let scratch = context.runtime.lease(|arena| WindowScratch::new(arena, geometry, depth, in_place))?;
-        Ok(Self { context, writer, depth, grain: GRAIN, scratch })
+    /// If the sizes have early passes, it takes no memory until [`Windows::occupy`].
+    pub fn new(context: Context<'a>, writer: Writer<'w>, sizes: Sizes) -> Result<Self> {
+        let geometry = &context.task.geometry;
+        let mut windows = Self {
+            context,
+            writer,
+            depth: sizes.window,
+            grain: sizes.grain(geometry),
+            outbox: sizes.outbox_voxels(geometry),
+            scratch: None,
+        };
+        if sizes.of_early_passes().is_none() {
+            windows.take_window()?;
+        }
+        Ok(windows)
+    }
+
+    fn take_window(&mut self) -> Result<()> {
+        let geometry = &self.context.task.geometry;
+        let in_place = self.writer.in_place.is_some();
+        self.scratch =
+            Some(self.context.runtime.lease(|arena| WindowScratch::new(arena, geometry, self.depth, in_place))?);
+        Ok(())
+    }
+
+    /// Gives up the memory of the window and the outbox.
+    pub fn vacate(&mut self) -> Result<()> {
+        self.scratch.take().map_or(Ok(()), |_| self.writer.set_outbox(0))
+    }
+
+    /// Takes it again.
+    pub fn occupy(&mut self) -> Result<()> {
+        self.writer.set_outbox(self.outbox)?;
+        self.take_window()
     }
 
     pub fn is_whole(&self) -> bool {
@@ -65,7 +97,8 @@ impl<'a, 'w> Windows<'a, 'w> {
     }
 
     pub fn labels(&self) -> Buf<u32> {
-        self.writer.in_place.filter(|_| self.is_whole()).unwrap_or(self.scratch.0)
+        let window = self.scratch.as_ref().map(|scratch| scratch.0);
+        self.writer.in_place.filter(|_| self.is_whole()).or(window).unwrap_or(Buf::EMPTY)
     }
 
     pub fn piece_scratch(&self) -> Result<Lease<PieceScratch>> {
@@ -208,10 +241,9 @@ impl<'a, 'w> Windows<'a, 'w> {
         // A mask that is mostly specks needs more than a plan can foresee. A few planes are enough from here on.
         let tables = Footprint::of(|arena| WeakScratch::new(arena, provisional.weak));
         if !self.is_whole() && tables.device > runtime.pool.room(stream) {
-            let Self { mut writer, scratch, .. } = self;
-            drop(scratch);
-            writer.set_outbox(0)?;
-            self = Self::new(context, writer, if task.options.refine { 4 } else { 2 })?;
+            self.vacate()?;
+            self.depth = if task.options.refine { 4 } else { 2 };
+            self.take_window()?;
         }
         let mut finisher = Finisher::new(context, provisional)?;
         if finisher.has_weak_labels() {
