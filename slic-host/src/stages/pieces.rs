@@ -212,7 +212,7 @@ impl PieceScratch {
         }
         let label_count = self.counter(Counter::OrphanLabels);
         self.ranker.rank(stream, Number { adoption: numbered, first, label_count })?;
-        stream.map(Paint { pieces: painted, offset })?;
+        stream.run(Paint { pieces: painted, offset })?;
         let totals =
             |counters: &[u32]| [Counter::Kept, Counter::OrphanLabels].map(|counter| counters[counter as usize]);
         Ok(stream.bus().read(self.counters)?.chunks(self.counters.len()).map(totals).collect())

@@ -11,21 +11,50 @@ use super::bits::{WIDTH, bits, members};
 use super::rows::{each_rows, run_starts, stretch};
 use crate::runtime::{Cpu, OnCpu, vectorised};
 
+/// Points each voxel of a row at the first of its run.
+#[inline(always)]
+fn link_runs(Pieces { labels, ids, dims, .. }: Pieces, row: usize) {
+    let width = dims.0[2] as usize;
+    let end = (row + 1) * width;
+    let mut earlier_start = 0;
+    for first in (row * width..end).step_by(WIDTH) {
+        let here = stretch(labels, first);
+        let starts = match first {
+            0 => bits(|step| step == 0 || here[step] != here[step - 1]),
+            _ => {
+                let left = stretch(labels, first - 1);
+                bits(|step| here[step] != left[step]) | u32::from(first == row * width)
+            }
+        };
+        let start_of = |step: usize| {
+            let zeros = (starts << (WIDTH - 1 - step)).leading_zeros();
+            if zeros == u32::BITS { earlier_start } else { (first + step) as u32 - zeros }
+        };
+        let mut parents = [0; WIDTH];
+        for (step, parent) in parents.iter_mut().enumerate() {
+            let start = start_of(step);
+            let own = if start == (first + step) as u32 { ROOT } else { start };
+            *parent = if here[step] & CLAIMED == 0 { own } else { NONE };
+        }
+        earlier_start = start_of(WIDTH - 1);
+        if first + WIDTH <= end {
+            ids.set_array(first, parents);
+        } else {
+            (first..end).zip(parents).for_each(|(voxel, parent)| ids.set(voxel, parent));
+        }
+    }
+}
+
 impl OnCpu for UniteTiles {
     fn on_cpu(&self, cpu: &Cpu) {
         each_rows(cpu, &self.0.pieces, |rows| {
-            let Pieces { labels, ids, dims, .. } = self.0.pieces;
-            let width = dims.0[2] as usize;
-            for row in rows {
-                let (mut left, mut start) = (NONE, 0);
-                for voxel in row * width..(row + 1) * width {
-                    let label = labels.get(voxel);
-                    start = select_unpredictable(label == left, start, voxel as u32);
-                    let parent = select_unpredictable(label == left, start, ROOT);
-                    ids.set(voxel, if label & CLAIMED == 0 { parent } else { NONE });
-                    left = label;
+            let pieces = self.0.pieces;
+            vectorised!(
+                cpu,
+                for row in rows {
+                    link_runs(pieces, row);
                 }
-            }
+            );
         });
     }
 }

@@ -10,6 +10,7 @@ mod channels;
 mod components;
 mod denoise;
 mod features;
+mod number;
 mod ordered;
 mod picks;
 mod poll;
