@@ -16,6 +16,7 @@ use slic_kernels::regions::ward;
 use self::rounds::RoundScratch;
 use super::merge::{FixedPoint, Frame};
 use crate::Result;
+use crate::runtime::host::{prefetch, prefetch_all};
 use crate::runtime::{Arena, Cpu, Runtime};
 use crate::values::regions::{Link, Tree};
 
@@ -49,7 +50,7 @@ impl GraphSize {
         let nodes = self.regions.min(self.frames.saturating_mul(FEW_REGIONS));
         let edges = self.edges.div_ceil(self.regions.max(1)) * nodes;
         // The merges are sorted with as much memory again.
-        let groups = self.regions * (8 * words + 12 + 2 * size_of::<Merge>());
+        let groups = self.regions * (8 * words + size_of::<Top>() + 2 * size_of::<Merge>());
         arena.count_host((groups + one_by_one::bytes(nodes, edges, words)) as u64);
     }
 
@@ -74,10 +75,16 @@ struct Groups {
     words: usize,
     /// Each group's size, and then its sum in each channel.
     totals: Vec<u64>,
-    first_regions: Vec<u32>,
-    /// That of each group's last merge.
-    levels: Vec<f64>,
+    tops: Vec<Top>,
     merges: Vec<Merge>,
+}
+
+/// What a group's next merge takes over from its earlier ones.
+#[derive(Clone, Copy)]
+struct Top {
+    /// That of its last merge.
+    level: f64,
+    first_region: u32,
 }
 
 impl Groups {
@@ -91,8 +98,7 @@ impl Groups {
         Self {
             words: 1 + channels,
             totals,
-            first_regions: (0..regions as u32).collect(),
-            levels: vec![0.0; regions],
+            tops: (0..regions as u32).map(|first_region| Top { level: 0.0, first_region }).collect(),
             merges: Vec::with_capacity(regions),
         }
     }
@@ -105,14 +111,26 @@ impl Groups {
     /// The merged group goes by the row `kept`.
     fn merge(&mut self, kept: usize, gone: usize) {
         let cost = ward::cost(|word| self.model_word(kept, word), |word| self.model_word(gone, word), self.words);
-        let level = cost.max(self.levels[kept]).max(self.levels[gone]);
-        let lower = self.first_regions[kept].min(self.first_regions[gone]);
-        let higher = self.first_regions[kept].max(self.first_regions[gone]);
+        let [a, b] = [self.tops[kept], self.tops[gone]];
+        let level = cost.max(a.level).max(b.level);
+        let lower = a.first_region.min(b.first_region);
+        let higher = a.first_region.max(b.first_region);
         self.merges.push(Merge { level, firsts: [lower, higher] });
-        self.levels[kept] = level;
-        self.first_regions[kept] = lower;
+        self.tops[kept] = Top { level, first_region: lower };
         for word in 0..self.words {
             self.totals[kept * self.words + word] += self.totals[gone * self.words + word];
+        }
+    }
+
+    /// Makes these merges in order. Their groups lie all over the tables, so they are fetched well before their turn.
+    fn merge_all(&mut self, pairs: &[[u32; 2]]) {
+        const AHEAD: usize = 16;
+        for (step, &[kept, gone]) in pairs.iter().enumerate() {
+            for &row in pairs.get(step + AHEAD).into_iter().flatten() {
+                prefetch(&self.tops[row as usize]);
+                prefetch_all(&self.totals[row as usize * self.words], self.words);
+            }
+            self.merge(kept as usize, gone as usize);
         }
     }
 

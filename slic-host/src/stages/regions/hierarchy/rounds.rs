@@ -41,8 +41,8 @@ pub(super) struct RoundScratch {
 
 impl RoundScratch {
     pub fn new(arena: &mut Arena, nodes: usize, edges: usize, words: usize) -> Self {
-        // The host has a copy of the departures and of the joined rows.
-        arena.count_host(12 * nodes as u64);
+        // The host has a copy of the departures and of the joined rows, and the pairs that they make.
+        arena.count_host(20 * nodes as u64);
         Self {
             rows: [arena.buffer(nodes), arena.buffer(nodes)],
             totals: arena.buffer(nodes * words),
@@ -124,12 +124,10 @@ impl Rounds<'_> {
         let mut rest = &mut departures[..];
         let rounds: Vec<_> = self.departed.iter().filter_map(|&count| rest.split_off_mut(..count)).collect();
         self.stream.cpu.install(|| rounds.into_par_iter().for_each(|round| round.par_sort_unstable()));
-        for departure in departures {
-            let row = departure as u32 as usize;
-            if joined_rows[row] != NONE {
-                groups.merge(joined_rows[row] as usize, row);
-            }
-        }
+        let pair_of = |departure: u64| [joined_rows[departure as u32 as usize], departure as u32];
+        let mut pairs: Vec<_> = self.stream.cpu.install(|| departures.into_par_iter().map(pair_of).collect());
+        pairs.retain(|&[kept, _]| kept != NONE);
+        groups.merge_all(&pairs);
         Ok(())
     }
 
