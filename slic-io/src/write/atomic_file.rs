@@ -5,7 +5,11 @@ use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use super::commit::{Commit, Staged};
+use super::syncer::Syncer;
 use crate::error::{Result, about};
+
+/// After this many bytes a thread syncs the file so far, so that the disk works while the rest is being made.
+const UNSYNCED_BYTES: usize = 8 << 20;
 
 /// A buffered file that is written under a temporary name and takes its real name in [`finish`](Self::finish).
 /// Dropping it removes the temporary and leaves any earlier file as it was.
@@ -13,6 +17,9 @@ use crate::error::{Result, about};
 pub struct AtomicFile {
     path: PathBuf,
     file: BufWriter<File>,
+    unsynced: usize,
+    /// Before the temporary, so that its thread ends first.
+    syncer: Option<Syncer>,
     staged: Staged,
 }
 
@@ -25,7 +32,7 @@ impl AtomicFile {
         let path = path.as_ref();
         about(path, || {
             let staged = Staged::file(path)?;
-            Ok(Self { path: path.to_owned(), file: BufWriter::new(staged.open()?), staged })
+            Ok(Self { path: path.to_owned(), file: BufWriter::new(staged.open()?), unsynced: 0, syncer: None, staged })
         })
     }
 
@@ -49,6 +56,7 @@ impl AtomicFile {
     pub fn finish_with(self, commit: &mut Commit) -> Result<()> {
         about(&self.path, || {
             self.file.into_inner()?;
+            self.syncer.map_or(Ok(()), |mut syncer| syncer.finish())?;
             commit.add(&self.path, self.staged)
         })
     }
@@ -56,7 +64,20 @@ impl AtomicFile {
 
 impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(about(&self.path, || self.file.write(bytes))?)
+        let write = || {
+            if self.unsynced >= UNSYNCED_BYTES {
+                let syncer = match &mut self.syncer {
+                    Some(syncer) => syncer,
+                    none => none.insert(Syncer::start(1)?),
+                };
+                syncer.push(self.staged.path().to_owned())?;
+                self.unsynced = 0;
+            }
+            let written = self.file.write(bytes)?;
+            self.unsynced += written;
+            Ok(written)
+        };
+        Ok(about(&self.path, write)?)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -13,6 +13,7 @@ const MOST_THREADS: usize = 16;
 /// Paths that may wait for each thread before the writer does.
 const BACKLOG: usize = 256;
 
+#[derive(Debug)]
 pub(super) struct Syncer {
     waiting: Option<SyncSender<PathBuf>>,
     threads: Vec<JoinHandle<io::Result<()>>>,

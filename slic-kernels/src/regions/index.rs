@@ -110,6 +110,8 @@ impl Map for AddIds {
     #[inline(always)]
     fn map(&self, voxels: impl Iterator<Item = usize>) {
         let Self { labels, ids, slots, faults } = *self;
+        // On the CPU the next voxel mostly has the same key.
+        let mut last = None;
         by_kind!(samples = labels.samples => for voxel in voxels {
             let label = match labels.read(samples, voxel) {
                 Label::Id(label) => label,
@@ -128,7 +130,10 @@ impl Map for AddIds {
                 faults.raise(0, label);
                 continue;
             };
-            match ids.insert(key) {
+            if last.is_none_or(|(last_key, _)| last_key != key) {
+                last = Some((key, ids.insert(key)));
+            }
+            match last.and_then(|(_, slot)| slot) {
                 Some(slot) if !slots.is_empty() => slots.set(voxel, slot as u32),
                 None if ids.is_full() => return,
                 _ => (),

@@ -18,6 +18,10 @@ impl PaintRegions {
     fn copy<T: Number>(&self, voxels: impl Iterator<Item = usize>) {
         let (rows, palette, canvas) = (self.rows, self.palette.bytes.cast::<T>(), self.canvas.cast::<T>());
         let channels = self.palette.channels as usize;
+        if channels == 1 {
+            return voxels
+                .for_each(|voxel| canvas.set(voxel, palette.get(rows.get(voxel).wrapping_sub(NONE) as usize)));
+        }
         for voxel in voxels {
             let entry = rows.get(voxel).wrapping_sub(NONE) as usize;
             for channel in 0..channels {

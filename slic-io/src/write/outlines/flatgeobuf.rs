@@ -29,22 +29,36 @@ pub(super) struct Entry {
     bytes: usize,
 }
 
+/// What encoding a feature takes, and the next can use again.
+#[derive(Default)]
+pub(super) struct Scratch {
+    builder: FlatBufferBuilder<'static>,
+    properties: Vec<u8>,
+    points: Vec<[f64; 2]>,
+}
+
 pub(super) fn feature(
     out: &mut impl Write,
     layer: &Layer<'_>,
     outline: &Outline,
     values: &[Property<'_>],
+    Scratch { builder, properties, points }: &mut Scratch,
 ) -> io::Result<Entry> {
-    let properties = encoded(values)?;
+    encode(values, properties)?;
     // A ring has three vertices or more, and its first again.
     let capacity = properties.len() + 32 * outline.vertex_count() + 256;
     if capacity > flatbuffers::FLATBUFFERS_MAX_BUFFER_SIZE / 2 {
         return Err(invalid(format!("the outline of label {} is too large for FlatGeobuf; use GeoJSON", outline.id())));
     }
-    let mut builder = FlatBufferBuilder::with_capacity(capacity);
+    if capacity > builder.mut_finished_buffer().0.len() {
+        // A builder that grows holds its old buffer and one of twice the size.
+        *builder = FlatBufferBuilder::with_capacity(capacity);
+    }
+    builder.reset();
     let mut bounds = NodeItem::create(0);
     let mut parts = Vec::new();
-    let mut points = Vec::with_capacity(outline.vertex_count() + 1);
+    points.clear();
+    points.reserve_exact(outline.vertex_count() + 1);
     let mut ends = Vec::new();
     for rings in outline.polygons() {
         points.clear();
@@ -57,21 +71,21 @@ pub(super) fn feature(
         let xy = Some(builder.create_vector(points.as_flattened()));
         let ends = (ends.len() > 1).then(|| builder.create_vector(&ends));
         let polygon = GeometryArgs { type_: GeometryType::Polygon, xy, ends, ..GeometryArgs::default() };
-        parts.push(Geometry::create(&mut builder, &polygon));
+        parts.push(Geometry::create(builder, &polygon));
     }
     let parts = Some(builder.create_vector(&parts));
     let all = GeometryArgs { type_: GeometryType::MultiPolygon, parts, ..GeometryArgs::default() };
-    let geometry = Some(Geometry::create(&mut builder, &all));
-    let properties = Some(builder.create_vector(&properties));
-    let feature = Feature::create(&mut builder, &FeatureArgs { geometry, properties, columns: None });
+    let geometry = Some(Geometry::create(builder, &all));
+    let properties = Some(builder.create_vector(properties));
+    let feature = Feature::create(builder, &FeatureArgs { geometry, properties, columns: None });
     builder.finish_size_prefixed(feature, None);
     out.write_all(builder.finished_data())?;
     Ok(Entry { bounds, bytes: builder.finished_data().len() })
 }
 
-/// Each value that is there, after its column's number.
-fn encoded(values: &[Property<'_>]) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+/// Lists each value that is there, after its column's number.
+fn encode(values: &[Property<'_>], bytes: &mut Vec<u8>) -> io::Result<()> {
+    bytes.clear();
     for (column, value) in values.iter().enumerate().filter(|(_, value)| **value != Property::Missing) {
         let column = u16::try_from(column).map_err(|_| invalid("FlatGeobuf has no more than 65,536 columns"))?;
         bytes.extend(column.to_le_bytes());
@@ -86,7 +100,7 @@ fn encoded(values: &[Property<'_>]) -> io::Result<Vec<u8>> {
             }
         }
     }
-    Ok(bytes)
+    Ok(())
 }
 
 /// The start of a file. Its length does not depend on the `bounds`.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use slic_host::regions::{Outline, OutlineSink};
 
-use self::flatgeobuf::{Entry, Index};
+use self::flatgeobuf::{Entry, Index, Scratch};
 pub use self::properties::{Field, FieldKind, Properties, Property};
 use super::{AtomicFile, Commit};
 use crate::Plane;
@@ -147,7 +147,7 @@ impl<'a> OutlineWriter<'a> {
         while let [first, rest @ ..] = outlines {
             let mut entries = Vec::new();
             if layer.most_bytes(first) > PIECES * PIECE_BYTES {
-                entries.extend(layer.encode(first, self.written, &mut self.file)?);
+                entries.extend(layer.encode(first, self.written, &mut self.file, &mut Scratch::default())?);
                 self.written += 1;
                 outlines = rest;
             } else {
@@ -196,21 +196,28 @@ impl Layer<'_> {
     fn encode_piece(&self, piece: &[Outline], first: usize) -> io::Result<(Vec<u8>, Vec<Entry>)> {
         let mut bytes = Vec::with_capacity(piece.iter().map(|outline| self.most_bytes(outline)).sum());
         let mut entries = Vec::new();
+        let mut scratch = Scratch::default();
         for (outline, number) in piece.iter().zip(first..) {
-            entries.extend(self.encode(outline, number, &mut bytes)?);
+            entries.extend(self.encode(outline, number, &mut bytes, &mut scratch)?);
         }
         Ok((bytes, entries))
     }
 
     /// Writes one feature, and returns its entry if the format has an index.
-    fn encode(&self, outline: &Outline, number: usize, out: &mut impl Write) -> io::Result<Option<Entry>> {
+    fn encode(
+        &self,
+        outline: &Outline,
+        number: usize,
+        out: &mut impl Write,
+        scratch: &mut Scratch,
+    ) -> io::Result<Option<Entry>> {
         let mut values = vec![Property::Whole(outline.id().into())];
         if let Some(properties) = self.properties {
             properties.add_values(outline, &mut values);
         }
         match self.format {
             Format::GeoJson => geojson::feature(out, self, outline, &values, number == 0).map(|()| None),
-            Format::FlatGeobuf => flatgeobuf::feature(out, self, outline, &values).map(Some),
+            Format::FlatGeobuf => flatgeobuf::feature(out, self, outline, &values, scratch).map(Some),
         }
     }
 }
