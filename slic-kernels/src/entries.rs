@@ -15,7 +15,8 @@ use crate::refine::{Shades, coarsen, model, picks, shift};
 use crate::regions::by_key::SumByKey;
 use crate::regions::by_row::ReduceByRow;
 use crate::regions::{
-    contact, contrast, gradient, index, intensity, majority, missing, paint, parts, shape, surface, ward,
+    contact, contrast, filters, gradient, index, intensity, majority, missing, neighbours, paint, parts, shape,
+    surface, ward,
 };
 use crate::spectra::{AssignSpectra, InStrips};
 use crate::{copy, denoise, lattice, motion, ordered, poll, pooling, probe, range, seed, smooth, update};
@@ -264,6 +265,17 @@ entries! {
     regions_commonest: majority::Commonest,
     regions_shares: majority::Shares,
     regions_paint: paint::PaintRegions,
+
+    filters_find_gaps: filters::load::FindGaps,
+    filters_load_channel: filters::load::LoadChannel,
+    filters_load_rows: filters::load::LoadRows,
+    filters_blur: filters::convolve::Convolve<false>,
+    filters_derive: filters::convolve::Convolve<true>,
+    filters_combine: filters::combine::Combine,
+    filters_sums: ReduceByRow<filters::sums::FilterSums>,
+    filters_means: filters::sums::FilterMeans,
+    neighbour_means: neighbours::NeighbourMeans,
+    mean_field: neighbours::MeanField,
 
     ward_models: ward::MakeModels,
     ward_pick: ward::PickEdges,

@@ -33,7 +33,7 @@ pub struct Smooth<T> {
 
 /// Mirrors a coordinate into `0..length`, repeating the edge sample.
 #[inline(always)]
-fn reflect(coordinate: i32, length: i32) -> i32 {
+pub(crate) fn reflect(coordinate: i32, length: i32) -> i32 {
     if (0..length).contains(&coordinate) {
         return coordinate;
     }

@@ -4,6 +4,7 @@ mod axes;
 mod block;
 mod blur;
 mod completion;
+mod filters;
 mod geometry;
 mod grid;
 mod label_ids;
@@ -19,6 +20,7 @@ mod voxel_size;
 
 pub(crate) use block::{Block, overlap, row_starts};
 pub use completion::Completed;
+pub(crate) use filters::{FilterSize, Filters, Tile};
 pub(crate) use geometry::Geometry;
 pub(crate) use grid::{Grid, Neighbour};
 pub(crate) use layout::{Layout, Seeding, largest, more_labels};

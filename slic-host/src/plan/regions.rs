@@ -7,6 +7,7 @@ use slic_kernels::regions::index::KeyFormat;
 use slic_kernels::regions::missing::MissingSamples;
 use slic_kernels::samples::Kind;
 
+use super::filters::described_steps;
 use super::label_ids::LabelIds;
 use super::{Block, Geometry};
 use crate::values::regions::RegionOptions;
@@ -29,6 +30,8 @@ pub(crate) struct RegionTask {
     pub slab_axis: usize,
     /// Along z, y and x.
     pub spacing: [f64; 3],
+    /// The spacing if it was given, or else the labels' own voxel size if they have one.
+    pub voxel_size: Option<[f64; 3]>,
     /// What was given for the images.
     pub channel_axis: Option<AxisChoice>,
     nodata: Option<Nodata>,
@@ -101,6 +104,8 @@ impl RegionTask {
             )));
         }
         let longer = || shape.iter().position(|&len| len > 1);
+        let spacing = padded_spacing(options.spacing.as_ref(), description, &spatial_axes)?;
+        let own_voxel_size = || described_steps(description, shape, &spatial_axes);
         Ok(Self {
             shape: shape.to_vec(),
             kind: dtype.kind(),
@@ -110,7 +115,8 @@ impl RegionTask {
             axes,
             frame,
             slab_axis: frame_axis.filter(|_| frames > 1).or_else(longer).unwrap_or(0),
-            spacing: padded_spacing(options.spacing.as_ref(), description, &spatial_axes)?,
+            spacing,
+            voxel_size: options.spacing.is_some().then_some(spacing).or_else(own_voxel_size),
             channel_axis: options.channel_axis.clone(),
             nodata: options.nodata,
             takes_negative_ids: false,
@@ -143,6 +149,16 @@ impl RegionTask {
         spatial.push(channels);
         Geometry::new(&spatial, Some(Some(-1)))?;
         Ok(axis)
+    }
+
+    /// An image's own voxel size along z, y and x, if it has one.
+    pub fn voxel_size_of(&self, image: &[usize], description: Option<&Description>) -> Result<Option<[f64; 3]>> {
+        let channel_axis = self.channel_axis_of(image, description)?;
+        let mut axes: Vec<usize> = (0..image.len()).filter(|&axis| Some(axis) != channel_axis).collect();
+        if let Some(frames) = self.frame_axis {
+            axes.remove(frames);
+        }
+        Ok(description.and_then(|description| described_steps(description, image, &axes)))
     }
 
     /// Which samples are missing in an image of this type, which has so many channels.

@@ -29,7 +29,7 @@ impl MissingSamples {
 
     /// A NaN in any channel leaves the voxel out, since no sum could take it.
     #[inline(always)]
-    fn has_voxel(self, samples: Samples, voxel: usize) -> bool {
+    pub fn has_voxel(self, samples: Samples, voxel: usize) -> bool {
         let mut matches = 0;
         for index in samples.of_voxel(voxel) {
             let value = samples.value(index);

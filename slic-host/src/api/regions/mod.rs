@@ -25,6 +25,7 @@
 //! [`RegionOptions::frames`]. Inside a network, [`Pooling`] pools and paints without leaving the device.
 
 mod canvas;
+mod classes;
 mod coarsen;
 mod components;
 mod outlines;
@@ -45,9 +46,9 @@ use crate::plan::RegionTask;
 use crate::runtime::Runtime;
 use crate::stages::regions::intensities::STATISTICS;
 pub use crate::values::regions::{
-    Adjacency, Background, Batching, Coarsening, ComponentOptions, Components, Contrasts, Grower, Hierarchy,
-    Intensities, LabelRule, Majority, Outline, OutlineSink, PaintSink, PoolingOptions, PrincipalAxes, Reduce,
-    RegionOptions, Shapes, Surfaces, Until,
+    Adjacency, Background, Batching, Coarsening, ComponentOptions, Components, Contrasts, FilterMeans, Grower,
+    Hierarchy, Intensities, LabelRule, Majority, Outline, OutlineSink, PaintSink, PoolingOptions, PrincipalAxes,
+    Reduce, RegionOptions, Shapes, Surfaces, Until, check_scales,
 };
 use crate::{Engine, Error, Input, Result};
 

@@ -2,11 +2,14 @@
 
 #[cfg(doc)]
 use super::Regions;
-use crate::drivers::regions::{Demand, Header, Painting};
+use crate::drivers::regions::{Demand, Header, Painting, filters_for};
 use crate::plan::RegionTask;
 use crate::runtime::Stream;
 use crate::transfer::Delivery;
 use crate::{DType, Input, Result};
+
+/// A plan counts no more values than this for each region, so that its sums cannot overflow.
+const MOST_COLUMNS: usize = 1 << 20;
 
 /// A call that will be made, for [`Engine::regions_by_slabs`](crate::Engine::regions_by_slabs). Only the headers of
 /// its images are looked at.
@@ -27,6 +30,12 @@ pub enum Step<'a> {
     Intensities(&'a Input<'a>),
     /// [`Regions::gradient_histograms`], with this many bins.
     GradientHistograms(&'a Input<'a>, usize),
+    /// [`Regions::filter_means`], with these scales.
+    FilterMeans(&'a Input<'a>, &'a [f64]),
+    /// [`Regions::neighbour_means`] of this many columns, after a step for the adjacency.
+    NeighbourMeans(usize),
+    /// [`Regions::smooth`] of this many classes, after a step for the adjacency.
+    Smooth(usize),
     /// [`Regions::majority`].
     Majority(&'a Input<'a>),
     /// [`Regions::coarsening`].
@@ -61,6 +70,13 @@ pub(super) fn demands(stream: &Stream, task: &RegionTask, steps: &[Step<'_>]) ->
             Step::Contrasts(image) => Demand::Contrasts(header(image)?),
             Step::Intensities(image) => Demand::Intensities(header(image)?),
             Step::GradientHistograms(image, bins) => Demand::histograms(header(image)?, bins)?,
+            Step::FilterMeans(image, scales) => {
+                let filters = filters_for(stream, &task, &image.stand_in().squeezed_to(&[&task.shape]), scales)?;
+                demands.extend(Demand::filter_means(header(image)?, &filters));
+                continue;
+            }
+            Step::NeighbourMeans(columns) => Demand::NeighbourMeans(columns.min(MOST_COLUMNS)),
+            Step::Smooth(classes) => Demand::Smoothing(classes.min(MOST_COLUMNS)),
             Step::Majority(scribbles) => Demand::majority(header(scribbles)?)?,
             Step::Coarsening(image) => {
                 demands.extend(Demand::coarsening(header(image)?));
@@ -79,7 +95,7 @@ pub(super) fn demands(stream: &Stream, task: &RegionTask, steps: &[Step<'_>]) ->
                 continue;
             }
             Step::Paint { dtype, channels, sink_memory } => {
-                let channels = channels.clamp(1, 1 << 20);
+                let channels = channels.clamp(1, MOST_COLUMNS);
                 let plane_bytes = task.plane() * channels * dtype.size();
                 let delivery = Delivery::to_sink(stream, task.planes(), plane_bytes, sink_memory);
                 Demand::Paint(Painting { delivery, dtype, channels })

@@ -6,7 +6,9 @@
 mod coarsen;
 mod components;
 mod easel;
+mod filters;
 mod grow;
+mod neighbours;
 mod room;
 mod sizing;
 mod steps;
@@ -14,6 +16,7 @@ mod sweep;
 
 use slic_kernels::Buf;
 
+pub(crate) use self::filters::filters_for;
 use self::sizing::Counts;
 pub(crate) use self::sizing::{Demand, Header, Painting};
 use self::sweep::{RowSource, Sweep};

@@ -7,18 +7,20 @@ use slic_kernels::regions::missing::MissingSamples;
 use slic_kernels::samples::Kind;
 
 use super::sweep::Traffic;
-use crate::plan::RegionTask;
+use crate::plan::{FilterSize, RegionTask};
 use crate::runtime::{Arena, Footprint, Stream};
 use crate::stages::regions::adjacency::{self, EdgeScratch, PairSet};
 use crate::stages::regions::axes::AxesScratch;
 use crate::stages::regions::components::{self, Cleaning};
 use crate::stages::regions::contrast::ContrastSums;
+use crate::stages::regions::filters::FilterTables;
 use crate::stages::regions::hierarchy::GraphSize;
 use crate::stages::regions::index::{IdScratch, IdSet, Ids, KeptRows, RowFinder};
 use crate::stages::regions::intensities::{IntensityScratch, IntensitySums};
 use crate::stages::regions::key_set::SetSize;
 use crate::stages::regions::majority::MarkSet;
 use crate::stages::regions::merge;
+use crate::stages::regions::neighbours::{GraphScratch, TableSize};
 use crate::stages::regions::paint::Palette;
 use crate::stages::regions::shapes::{MomentSums, ShapeScratch};
 use crate::stages::regions::surfaces::FaceSums;
@@ -75,6 +77,11 @@ pub(crate) enum Demand {
     Contrasts(Header),
     Intensities(Header),
     Histograms(Header, usize),
+    Filters(Header, FilterSize),
+    /// Of so many columns.
+    NeighbourMeans(usize),
+    /// Of so many classes.
+    Smoothing(usize),
     Majority(Header),
     Merge(Header),
     Hierarchy(Header),
@@ -145,6 +152,11 @@ impl Sizer<'_> {
         GraphSize { frames: self.task.frames, regions: self.regions(), edges: self.pairs(), channels: image.channels }
     }
 
+    pub fn table_size(&self, columns: usize, demand: Demand) -> TableSize {
+        let smooths = matches!(demand, Demand::Smoothing(_));
+        TableSize { regions: self.regions(), edges: self.pairs(), columns, smooths }
+    }
+
     pub fn traffic(&self, demand: Demand) -> Traffic {
         let labels = Some(self.labels);
         let rows =
@@ -162,6 +174,10 @@ impl Sizer<'_> {
             Demand::Contrasts(image) => Traffic { halo: adjacency::HALO, ..with(image, 0) },
             Demand::Intensities(image) => with(image, 0),
             Demand::Histograms(image, _) => Traffic { halo: texture::HALO, ..with(image, 1) },
+            Demand::Filters(image, size) => {
+                Traffic { image: Some(image.supply), filters: Some((size, !image.missing.is_none())), ..rows }
+            }
+            Demand::NeighbourMeans(_) | Demand::Smoothing(_) => Traffic::default(),
             Demand::Majority(image) => Traffic { image: Some(image.supply), ..rows },
             Demand::Merge(_) | Demand::Hierarchy(_) | Demand::Grower => Traffic::default(),
             Demand::Components(painting, cleaning) => {
@@ -183,6 +199,10 @@ impl Sizer<'_> {
             Demand::Contrasts(_) => ContrastSums::result_bytes(self.pairs()),
             Demand::Intensities(image) => IntensityScratch::result_bytes(regions * image.channels),
             Demand::Histograms(_, bins) => HistogramSums::result_bytes(regions, bins),
+            Demand::Filters(image, size) => FilterTables::result_bytes(size, regions, image.channels),
+            Demand::NeighbourMeans(columns) | Demand::Smoothing(columns) => {
+                self.table_size(columns, demand).result_bytes()
+            }
             Demand::Majority(_) => MarkSet::result_bytes(regions),
             // The new ids are made frame by frame, and then joined.
             Demand::Merge(_) => (2 * regions + task.frames) * size_of::<u32>(),
@@ -237,6 +257,13 @@ impl Sizer<'_> {
             ),
             Demand::Histograms(image, bins) => {
                 (of(|a| _ = HistogramSums::new(a, task, image.kind, regions, bins)), none)
+            }
+            Demand::Filters(Header { channels, .. }, size) => (
+                of(|a| _ = FilterTables::new(a, size, regions, channels)),
+                of(|a| _ = FilterTables::means(a, size, regions, channels)),
+            ),
+            Demand::NeighbourMeans(columns) | Demand::Smoothing(columns) => {
+                (none, of(|a| _ = GraphScratch::new(a, self.table_size(columns, demand))))
             }
             Demand::Majority(_) => (of(|a| _ = MarkSet::new(a, regions, set(counts.marks))), none),
             Demand::Merge(image) => (none, of(|a| _ = merge::scratch(a, regions, self.pairs(), image.channels))),

@@ -9,9 +9,10 @@ use slic_kernels::samples::{Kind, Samples};
 
 use super::easel::Easel;
 use crate::drivers::slabs::feed::slabs;
-use crate::plan::{Block, RegionTask};
+use crate::plan::{Block, FilterSize, RegionTask};
 use crate::runtime::{Arena, Footprint, Lease, Runtime, Stream};
 use crate::stages::regions::components::{Cleaning, PartScratch};
+use crate::stages::regions::filters::TileScratch;
 use crate::stages::regions::index::{KeptRows, RowFinder};
 use crate::transfer::{Delivery, Holding, Reader, Store, Supply, Writer};
 use crate::{Error, Input, Result};
@@ -39,6 +40,8 @@ pub(super) struct Traffic {
     pub canvas: Option<(Delivery, usize)>,
     /// Whether the step takes scratch to find each slab's connected parts.
     pub parts: Option<Cleaning>,
+    /// The step's filters, and whether the image may have gaps. Their halo is the image's alone.
+    pub filters: Option<(FilterSize, bool)>,
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +62,16 @@ struct SlabScratch {
 }
 
 impl Traffic {
+    /// The same, with the halo that the image has.
+    fn of_image(&self) -> Self {
+        Self { halo: self.filters.map_or(self.halo, |(size, _)| size.halo), ..*self }
+    }
+
+    fn tile_scratch(&self, arena: &mut Arena, task: &RegionTask, sizes: Sizes) -> Option<TileScratch> {
+        let slab = task.slab(0..sizes.slab, [0; 3]).0.core.dims;
+        self.filters.map(|(size, may_have_gaps)| TileScratch::new(arena, task, size, slab, may_have_gaps))
+    }
+
     /// The planes of a slab and its halo.
     fn span(&self, task: &RegionTask, sizes: Sizes) -> u32 {
         (sizes.slab + 2 * task.halo_planes(self.halo)).min(task.planes())
@@ -91,11 +104,12 @@ impl Traffic {
     }
 
     fn footprint(&self, task: &RegionTask, sizes: Sizes) -> Footprint {
-        let reader = |supply: Option<Supply>, resident| {
-            Footprint::of(|arena| supply.map(|supply| supply.scratch(arena, self.holding(task, sizes, resident))))
+        let reader = |supply: Option<Supply>, holding| {
+            Footprint::of(|arena| supply.map(|supply| supply.scratch(arena, holding)))
         };
-        reader(self.labels, false)
-            + reader(self.image, sizes.resident)
+        reader(self.labels, self.holding(task, sizes, false))
+            + reader(self.image, self.of_image().holding(task, sizes, sizes.resident))
+            + Footprint::of(|arena| self.tile_scratch(arena, task, sizes))
             + Footprint::of(|arena| self.scratch(arena, task, sizes))
             + Footprint::of(|arena| self.canvas.map(|(to, _)| to.scratch::<u8>(arena, self.outbox(task, sizes))))
             + Footprint::of(|arena| self.parts.map(|cleaning| PartScratch::new(arena, task, cleaning, sizes.slab)))
@@ -112,7 +126,7 @@ impl Traffic {
 
     /// Fails if even the thinnest slab is too large for the kernels.
     pub fn check(&self, task: &RegionTask) -> Result<()> {
-        let planes = self.span(task, Sizes { slab: 1, resident: false, overlap: false });
+        let planes = self.of_image().span(task, Sizes { slab: 1, resident: false, overlap: false });
         match planes as usize * task.plane() {
             ..=MAX_BLOCK_VOXELS => Ok(()),
             _ => Err(Error::input(format!(
@@ -129,13 +143,15 @@ impl Traffic {
         let row_buffers = usize::from(self.finds_rows) + usize::from(self.missing.is_some());
         let plane_bytes = rings + self.painted_plane(task) + row_buffers * size_of::<u32>() * task.plane();
         let ample = AMPLE_BYTES[usize::from(!stream.is_host())].checked_div(plane_bytes).unwrap_or(usize::MAX);
+        // Filters read their halo again for each slab, so a slab should be as thick as that.
+        let ample = ample.max(task.halo_planes(self.of_image().halo) as usize);
         // They are powers of two, so that reads begin where the chunks of a file do.
         let most = ample.clamp(1, task.planes().next_power_of_two() as usize).ilog2();
         let slabs = (0..=most).rev().map(|bits| task.planes().min(1 << bits));
         let streamed = |overlap| slabs.clone().map(move |slab| Sizes { slab, resident: false, overlap });
         let resident = streamed(true).take(4 * usize::from(self.twice)).map(|sizes| Sizes { resident: true, ..sizes });
         (resident.chain(streamed(true)).chain(streamed(false)))
-            .filter(|&sizes| self.span(task, sizes) as usize * task.plane() <= MAX_BLOCK_VOXELS)
+            .filter(|&sizes| self.of_image().span(task, sizes) as usize * task.plane() <= MAX_BLOCK_VOXELS)
             .find(|&sizes| fit(self.footprint(task, sizes)))
             .unwrap_or_else(|| self.least(stream, task).0)
     }
@@ -176,13 +192,14 @@ impl<'a> Sweep<'a> {
         labels: Option<&'a mut Input<'_>>,
         image: Option<&'a mut Input<'_>>,
     ) -> Result<Self> {
-        let held = |reader: Result<Reader<'a>>, resident| {
-            reader.and_then(|mut reader| reader.hold(traffic.holding(task, sizes, resident)).map(|()| reader))
-        };
-        let labels = labels.zip(traffic.labels).map(|(input, supply)| held(Reader::new(runtime, input, supply), false));
+        let held =
+            |reader: Result<Reader<'a>>, holding| reader.and_then(|mut reader| reader.hold(holding).map(|()| reader));
+        let holding = traffic.holding(task, sizes, false);
+        let labels =
+            labels.zip(traffic.labels).map(|(input, supply)| held(Reader::new(runtime, input, supply), holding));
         let labels = labels.transpose()?;
-        let image =
-            image.zip(traffic.image).map(|(input, supply)| held(Reader::new(runtime, input, supply), sizes.resident));
+        let holding = traffic.of_image().holding(task, sizes, sizes.resident);
+        let image = image.zip(traffic.image).map(|(input, supply)| held(Reader::new(runtime, input, supply), holding));
         let readers = [labels, image.transpose()?];
         let scratch = runtime.lease(|arena| traffic.scratch(arena, task, sizes))?;
         Ok(Self { runtime, task, traffic, sizes, readers, scratch })
@@ -198,11 +215,21 @@ impl<'a> Sweep<'a> {
         Ok(Easel::new(writer, self.scratch.canvas))
     }
 
+    /// The scratch of a step that has filters.
+    pub fn tile_scratch(&self) -> Result<Lease<TileScratch>> {
+        self.runtime.lease(|arena| self.traffic.tile_scratch(arena, self.task, self.sizes).expect("it has filters"))
+    }
+
     fn bring(&mut self, planes: Range<u32>) -> Result<Piece> {
-        let (block, held) = self.task.slab(planes, self.traffic.halo);
-        self.readers.iter_mut().flatten().try_for_each(|reader| reader.advance(held.clone()))?;
-        let [labels, image] = self.readers.each_ref().map(|reader| match reader {
-            Some(reader) => reader.planes(held.clone()),
+        let (block, held) = self.task.slab(planes.clone(), self.traffic.halo);
+        let wanted = [held.clone(), self.task.slab(planes, self.traffic.of_image().halo).1];
+        for (reader, planes) in self.readers.iter_mut().zip(&wanted) {
+            if let Some(reader) = reader {
+                reader.advance(planes.clone())?;
+            }
+        }
+        let [labels, image] = [0, 1].map(|input| match &self.readers[input] {
+            Some(reader) => reader.planes(wanted[input].clone()),
             None => Ok(NO_SAMPLES),
         });
         Ok(Piece { block, first: held.start as usize * self.task.plane(), labels: labels?, image: image? })

@@ -115,7 +115,7 @@ pub(crate) struct BareGraph {
 }
 
 /// The number of edges before each of these rows' own.
-fn edge_offsets(edges: &[[u32; 2]], rows: &[usize]) -> Vec<usize> {
+pub(crate) fn edge_offsets(edges: &[[u32; 2]], rows: &[usize]) -> Vec<usize> {
     rows.iter().map(|&row| edges.partition_point(|edge| (edge[0] as usize) < row)).collect()
 }
 

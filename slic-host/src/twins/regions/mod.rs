@@ -4,6 +4,7 @@
 mod by_key;
 mod by_row;
 mod faces;
+mod filters;
 mod gradients;
 mod scribbles;
 

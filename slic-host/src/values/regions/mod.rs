@@ -2,6 +2,7 @@
 
 mod coarsening;
 mod components;
+mod filter_means;
 mod grower;
 mod hierarchy;
 mod label_rule;
@@ -13,6 +14,7 @@ mod tables;
 
 pub use coarsening::{Coarsening, Until};
 pub use components::{ComponentOptions, Components};
+pub use filter_means::{FilterMeans, check_scales};
 pub use grower::Grower;
 pub use hierarchy::Hierarchy;
 pub(crate) use hierarchy::{Link, Tree};
