@@ -14,9 +14,9 @@ use slic_workflow::{Event, Report, Segment, Session};
 
 use crate::engine::Engine;
 use crate::errors::{OptionError, Result};
-use crate::job::PATIENCE;
 use crate::options::Options;
 use crate::threads::{new_pool, without_gil};
+use crate::watcher::PATIENCE;
 use crate::wording::as_argument;
 
 /// What a job has to tell Python.

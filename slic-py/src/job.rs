@@ -1,11 +1,7 @@
 //! One segmentation.
 
-use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
-
 use numpy::{IntoPyArray, PyArrayDyn};
 use pyo3::prelude::*;
-use slic_host::Progress;
 
 use crate::arrays::{Readable, Writable};
 use crate::engine::{Engine, device_for};
@@ -13,31 +9,7 @@ use crate::errors::Result;
 use crate::options::Options;
 use crate::summary::{Centres, Summary};
 use crate::threads::without_gil;
-
-/// How long a job goes without taking the GIL to see whether Ctrl-C was pressed.
-pub const PATIENCE: Duration = Duration::from_millis(50);
-
-/// Lets Python run its signal handlers and the caller's callback between a job's steps.
-struct Watcher {
-    callback: Option<Py<PyAny>>,
-    last: Instant,
-    /// What either of them raised, which cancels the job.
-    raised: Option<PyErr>,
-}
-
-impl Watcher {
-    fn step(&mut self, progress: Progress) -> ControlFlow<()> {
-        if self.raised.is_none() && (self.callback.is_some() || self.last.elapsed() > PATIENCE) {
-            let outcome = Python::attach(|py| {
-                py.check_signals()?;
-                let Some(callback) = &self.callback else { return Ok(()) };
-                callback.call1(py, (progress.stage().to_string(), progress.fraction())).map(drop)
-            });
-            (self.raised, self.last) = (outcome.err(), Instant::now());
-        }
-        if self.raised.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
-}
+use crate::watcher::Watcher;
 
 /// Returns the labels, unless they went to `out`, and the summary.
 #[pyfunction]
@@ -59,7 +31,7 @@ pub fn segment<'py>(
     let mut image = Readable::of(image)?;
     let mut mask = mask.map(Readable::of).transpose()?;
     let mut out = out.map(|out| Writable::of(out, mask.iter().chain([&image]))).transpose()?;
-    let mut watcher = Watcher { callback, last: Instant::now(), raised: None };
+    let mut watcher = Watcher::new(callback);
     let outcome = without_gil(py, || {
         // The loan ends in here, so that it sees a panic, and frees memory without the GIL.
         let loan = &mut { loan };
@@ -75,7 +47,7 @@ pub fn segment<'py>(
         if let Some(seeds) = seeds {
             job = job.seeds(&seeds.0);
         }
-        job = job.on_progress(|progress| watcher.step(progress));
+        job = job.on_progress(|progress| watcher.step(progress.stage(), progress.fraction()));
         Ok(match &mut out {
             Some(out) => (None, job.run_into(out.output(device)?)?),
             None => {
@@ -83,6 +55,6 @@ pub fn segment<'py>(
             }
         })
     });
-    let (labels, summary) = watcher.raised.map_or(outcome, |raised| Err(raised.into()))?;
+    let (labels, summary) = watcher.outcome(outcome)?;
     Ok((labels.map(|labels| labels.into_pyarray(py)), Summary(summary)))
 }

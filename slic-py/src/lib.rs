@@ -22,6 +22,7 @@ mod slabs;
 mod stores;
 mod summary;
 mod threads;
+mod watcher;
 mod wording;
 mod writers;
 

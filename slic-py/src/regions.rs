@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use ndarray::{Array, ArrayView, Dimension};
-use numpy::{IntoPyArray, PyArray, PyArray1, PyArray2, ToPyArray};
+use numpy::{IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use self_cell::{MutBorrow, self_cell};
@@ -19,6 +19,7 @@ use crate::options::Argument;
 use crate::outlines::{Plane, Ragged};
 use crate::summary::fields;
 use crate::threads::without_gil;
+use crate::watcher::Watcher;
 
 self_cell!(
     /// Regions, with the engine and the labels that they borrow.
@@ -69,6 +70,8 @@ impl Regions {
 
 pub type List<'py, A> = Bound<'py, PyArray1<A>>;
 pub type Table<'py> = Bound<'py, PyArray2<f64>>;
+/// An adjacency's edges and contacts.
+type Graph<'py> = (PyReadonlyArray2<'py, u32>, PyReadonlyArray1<'py, f64>);
 type Fields<'py> = Bound<'py, PyDict>;
 
 /// The options of regions. `"auto"` is one that was not given.
@@ -98,7 +101,9 @@ impl RegionOptions {
             options.frames = Some(frames.parse("an axis, its name, None or 'auto'")?);
         }
         let spacing = Argument { name: "spacing", value: spacing };
-        options.spacing = Some(spacing.parse("a number, one for each axis, or 'file'")?);
+        if !spacing.value.is_none() {
+            options.spacing = Some(spacing.parse("a number, one for each axis, or 'file'")?);
+        }
         options.nodata = keeps_nodata.then_some(Nodata::None);
         Ok(Self(options))
     }
@@ -208,6 +213,56 @@ impl Regions {
         let bins = Argument { name: "bins", value: bins }.count()?;
         let found = self.with_image(image, channel_axis, |regions, it| regions.gradient_histograms(it, bins))?;
         Ok(found.into_pyarray(image.py()))
+    }
+
+    fn filter_means<'py>(
+        &self,
+        image: &Bound<'py, PyAny>,
+        channel_axis: isize,
+        scales: &Bound<'py, PyAny>,
+        callback: Option<Py<PyAny>>,
+    ) -> Result<Fields<'py>> {
+        let py = image.py();
+        let scales: Vec<f64> = Argument { name: "scales", value: scales }.get("a list of numbers")?;
+        let mut watcher = Watcher::new(callback);
+        let outcome = self.with_image(image, channel_axis, |regions, image| {
+            regions.filter_means_with_progress(image, &scales, |fraction| watcher.step("filters", fraction))
+        });
+        let found = watcher.outcome(outcome)?;
+        Ok(fields!(py, gaussian: found.gaussian().to_pyarray(py), gradient: found.gradient().to_pyarray(py),
+            laplacian: found.laplacian().to_pyarray(py)))
+    }
+
+    fn neighbour_means<'py>(&self, graph: Graph<'py>, values: PyReadonlyArray2<'py, f64>) -> Result<Table<'py>> {
+        let py = values.py();
+        let edges = graph.0.to_owned_array();
+        let contacts = graph.1.to_owned_array();
+        let values = values.as_array();
+        let means = self.with(py, |regions| {
+            let graph = regions.adjacency_from(edges, contacts)?;
+            Ok(regions.neighbour_means(&graph, values)?)
+        })?;
+        Ok(means.into_pyarray(py))
+    }
+
+    fn smooth<'py>(
+        &self,
+        graph: Graph<'py>,
+        differences: PyReadonlyArray1<'py, f64>,
+        probabilities: PyReadonlyArray2<'py, f64>,
+        strength: &Bound<'py, PyAny>,
+    ) -> Result<Table<'py>> {
+        let py = strength.py();
+        let strength = Argument { name: "smoothing", value: strength }.get("a number")?;
+        let edges = graph.0.to_owned_array();
+        let contacts = graph.1.to_owned_array();
+        let differences = differences.as_array();
+        let probabilities = probabilities.as_array();
+        let smoothed = self.with(py, |regions| {
+            let graph = regions.adjacency_from(edges, contacts)?;
+            Ok(regions.smooth(&graph, differences, probabilities, strength)?)
+        })?;
+        Ok(smoothed.into_pyarray(py))
     }
 
     fn majority<'py>(&self, scribbles: &Bound<'py, PyAny>, channel_axis: isize) -> Result<Fields<'py>> {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use slic_host::regions::Background;
 use slic_host::{AxisChoice, Spacing};
-use slic_workflow::{Feature, Regions, RegionsReport};
+use slic_workflow::{DecimalMark, Feature, Regions, RegionsReport};
 
 use crate::args::{DeviceArgs, PairArgs};
 use crate::console::PrintArgs;
@@ -16,6 +16,8 @@ const EXAMPLES: &str = "\
 Examples:
   slic regions photo.jpg labels.npy -o table.csv --mean-image means.png
   slic regions scan.tif labels.tif -o table.csv --edges edges.csv --hog-bins 8 --axes --spacing file
+  slic regions scan.tif labels.tif -o features.csv --scales 1,2,4,8 --neighbour-means --majority scribbles.tif
+  slic regions scan.tif labels.tif -o classes.csv --probabilities guesses.csv --classes pore,grain
   slic regions huge.zarr labels.zarr -o table.csv --majority scribbles.zarr --memory-limit 8GiB
   slic regions digits.npy labels.npy --frames 0 -o nodes.csv --edges edges.csv --offsets graphs.csv
   slic regions photos/*.jpg labels/ -o table.csv";
@@ -61,6 +63,32 @@ pub struct Args {
     /// Add a histogram of oriented gradients with this many bins to the table
     #[arg(long, value_name = "B", allow_hyphen_values = true)]
     hog_bins: Option<usize>,
+
+    /// Add the means of a Gaussian, its gradient's length and its Laplacian at these scales, in voxels along the finest
+    /// axis. They follow --spacing, or else the file's voxel size
+    #[arg(long, value_name = "1,2,4,8", value_delimiter = ',', allow_hyphen_values = true)]
+    scales: Option<Vec<f64>>,
+
+    /// For each column that is measured in an image, add its mean over the region's neighbours, weighted by contact
+    #[arg(long)]
+    neighbour_means: bool,
+
+    /// Smooth a classifier's probabilities, from a table with the column `label`, so that regions follow like neighbours.
+    /// It adds the columns smoothed-NAME, class and confidence
+    #[arg(long, value_name = "TABLE", requires = "classes")]
+    probabilities: Option<PathBuf>,
+
+    /// That table's column for each class. The classes are numbered from 1 in this order
+    #[arg(long, value_name = "NAME,NAME", value_delimiter = ',', requires = "probabilities")]
+    classes: Vec<String>,
+
+    /// The strength of that smoothing [default: 1]
+    #[arg(long, value_name = "S", requires = "probabilities", allow_hyphen_values = true)]
+    smoothing: Option<f64>,
+
+    /// That table's decimal mark, for numbers such as 1,234 [default: as its other numbers show]
+    #[arg(long, value_name = "point|comma", requires = "probabilities")]
+    decimal: Option<DecimalMark>,
 
     /// Add the lengths and directions of the principal axes to the table
     #[arg(long)]
@@ -120,6 +148,12 @@ pub fn run(mut args: Args) -> Result<()> {
     request.frames = args.frames;
     request.offsets = args.offsets;
     request.hog_bins = args.hog_bins;
+    request.scales = args.scales;
+    request.neighbour_means = args.neighbour_means;
+    request.probabilities = args.probabilities;
+    request.classes = args.classes;
+    request.smoothing = args.smoothing;
+    request.decimal = args.decimal;
     request.axes = args.axes;
     request.perimeter = args.perimeter;
     request.channel_names = args.channel_names;

@@ -46,13 +46,23 @@ impl ImageFile {
         Measurable { samples, description }
     }
 
-    /// The channels and the missing samples as they were settled here, which the file's own description may not have.
+    /// The voxel size, and the channels and the missing samples as they were settled here, which the file's own description
+    /// may not have.
     pub fn describe_for_regions(&self, has_channels_last: bool) -> Description {
         let rank = self.shape().len();
         let mut description = Description::default();
         description.axes = vec![AxisDescription::default(); rank];
+        for (axis, own) in description.axes.iter_mut().zip(self.image.named_axes()) {
+            if matches!(own.role(), slic_io::AxisRole::Space | slic_io::AxisRole::Other) {
+                axis.step = own.step();
+                axis.unit = own.unit().map(str::to_owned);
+            }
+        }
         if let Some(axis) = self.channel_axis {
-            description.axes[if has_channels_last { rank - 1 } else { axis }].role = AxisRole::Channel;
+            description.axes[axis].role = AxisRole::Channel;
+            if has_channels_last {
+                description.axes[axis..].rotate_left(1);
+            }
         }
         description.colour_space = self.colour_space();
         description.nodata = self.nodata();

@@ -127,9 +127,10 @@ impl Pair {
         options
     }
 
-    /// What the engine must know of the labels to find their background.
+    /// What the engine must know of the labels: how to find their background, and their voxel size.
     pub fn describe_labels(&self, background: Option<Background>) -> Description {
         let (_, mut description) = reading_of_labels(&self.labels, background);
+        description.axes = self.labels.describe_for_regions(false).axes;
         description.labelling = self.record.labelling();
         description
     }

@@ -7,6 +7,7 @@ mod mean_image;
 mod measure;
 mod placed;
 mod run;
+mod smoothing;
 mod subject;
 mod tables;
 mod timing;
@@ -16,7 +17,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use slic_host::regions::Background;
+use slic_host::regions::{Background, check_scales};
 use slic_host::{AxisChoice, Message, Nodata, Remedy, Spacing, message};
 
 pub use self::channel_names::channel_suffixes;
@@ -26,6 +27,7 @@ use crate::error::{Error, Result};
 use crate::outputs::require;
 use crate::report::{plain_report, texts};
 use crate::session::Session;
+use crate::table::DecimalMark;
 use crate::values::{Reading, check_added_channels, deserialize_flat};
 
 /// The most bins that a histogram of gradients has.
@@ -59,6 +61,19 @@ pub struct Regions {
     pub offsets: Option<PathBuf>,
     /// The bins of a histogram of oriented gradients, from 1 to 4096.
     pub hog_bins: Option<usize>,
+    /// The scales, in voxels along the finest axis, at which the input's filters are measured: a Gaussian, its gradient's
+    /// length and its Laplacian. They follow the `spacing`, or else the files' voxel size.
+    pub scales: Option<Vec<f64>>,
+    /// Whether each column that is measured in an image also gets its mean over each region's neighbours.
+    pub neighbour_means: bool,
+    /// A table with a classifier's probabilities for each label, to smooth on the regions' graph.
+    pub probabilities: Option<PathBuf>,
+    /// That table's column for each class.
+    pub classes: Vec<String>,
+    /// The strength of the smoothing. The default is 1.
+    pub smoothing: Option<f64>,
+    /// That table's decimal mark, for numbers such as `1,234`. The default is the one that its other numbers show.
+    pub decimal: Option<DecimalMark>,
     /// Whether to find the lengths and directions of the principal axes.
     pub axes: bool,
     /// Whether to measure each region's perimeter, or in 3D its surface.
@@ -102,7 +117,23 @@ impl Regions {
             let allowed = format!(" is {bins}, but must be from 1 to {MAX_BINS}");
             return Err(Error::option(message!(Remedy::option("hog_bins"), allowed)));
         }
+        self.scales.as_deref().map_or(Ok(()), check_scales)?;
+        self.check_smoothing()?;
         features::check_names(&self.features)
+    }
+
+    fn needs_contrasts(&self) -> bool {
+        self.contrast || self.probabilities.is_some()
+    }
+
+    fn needs_graph(&self) -> bool {
+        self.edges.is_some() || self.neighbour_means || self.needs_contrasts()
+    }
+
+    /// How many steps read the input.
+    fn steps_on_the_input(&self) -> usize {
+        let optional = [self.needs_contrasts(), self.hog_bins.is_some(), self.scales.is_some()];
+        1 + optional.into_iter().filter(|&is_asked| is_asked).count()
     }
 }
 
@@ -116,7 +147,7 @@ pub struct RegionsReport {
     pub output: String,
     /// How many regions it has, in all frames.
     pub regions: usize,
-    /// How many pairs of them touch, if that was asked.
+    /// How many pairs of them touch, if anything that was asked needs them.
     pub edges: Option<usize>,
     /// How many frames it has.
     pub frames: Option<usize>,

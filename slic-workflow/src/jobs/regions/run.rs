@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use slic_host::{Remedy, message};
+use slic_host::{Remedy, SlabSource, message};
 use slic_io::{Claims, Commit, ImageWriter, Watch};
 
 use super::mean_image::MeanImage;
 use super::measure::{Measured, measure};
+use super::smoothing::Probabilities;
 use super::subject::Subject;
 use super::tables::{Part, Tables};
 use super::{Regions, RegionsReport, timing};
@@ -68,6 +69,9 @@ pub(super) fn regions(request: &Regions, bench: &mut Workbench<'_, '_>) -> Resul
 
     // A fault in the last header should not wait for all the work before it.
     let mut claims = Claims::new();
+    if let Some(table) = &request.probabilities {
+        claims.read_path(table);
+    }
     let mut first = None;
     let mut placed_names = HashSet::new();
     for input in inputs {
@@ -120,6 +124,9 @@ impl Measuring<'_> {
         self.tables.open(input)?;
         let mut watch = Watch::new();
         subject.files().for_each(|file| watch.image(&file.image));
+        if let Some(table) = &request.probabilities {
+            watch.file(table);
+        }
         let outcome = self.measure(input, &mut subject, bench);
         bench.make_room();
         let (measured, mean_image) = unless_changed(&watch, outcome)?;
@@ -137,9 +144,11 @@ impl Measuring<'_> {
         let part = Part { input, measured: &measured, placed: placed.as_ref(), has_frames, monitor: bench.monitor };
         self.tables.add(&part, &sources, &mut self.commit)?;
 
+        let monitor = bench.monitor;
         let engine = bench.engine()?;
-        let steps_ms =
-            request.repeat.map(|repeat| timing::time(request, &mut subject, engine, repeat.get(), &measured.found));
+        let steps_ms = request
+            .repeat
+            .map(|repeat| timing::time(request, &mut subject, engine, repeat.get(), &measured.found, monitor));
         Ok(RegionsReport {
             input: input.display().to_string(),
             output: self.destinations.table.file_for(input).display().to_string(),
@@ -165,20 +174,23 @@ impl Measuring<'_> {
         let request = self.request;
         let budget = bench.budget;
         let monitor = bench.monitor;
+        let labels = &subject.pair.labels;
+        let probabilities = Probabilities::read(request, labels.frame_axis.map(|axis| labels.shape()[axis]), bench)?;
         let engine = bench.engine()?;
         let shares = budget.shares(None, engine.device_for_regions(subject.pair.labels.image.shape()));
-        engine.set_memory_beside(self.held_bytes + shares.driver);
+        engine.set_memory_beside(
+            self.held_bytes + probabilities.as_ref().map_or(0, Probabilities::bytes) + shares.driver,
+        );
         let each = shares.decoding.split(subject.files().count());
         subject.files_mut().for_each(|file| file.set_decoding(each));
         let create = |to: Destination<'_>| {
             MeanImage::create(&to.file_for(input), &subject.pair, request.overwrite, shares.encoding)
         };
         let mean_image = self.destinations.mean_image.map(create).transpose()?;
-        // Contrasts and histograms read the image again, so it is decoded once if that leaves ample room.
-        let is_read_again = request.contrast || request.hog_bins.is_some();
-        if is_read_again && budget.may_load(subject.pair.image.bytes()) {
+        // An image that several steps read is decoded once, if that leaves ample room.
+        if request.steps_on_the_input() > 1 && budget.may_load(subject.pair.image.bytes()) {
             subject.pair.image.load()?;
         }
-        measure(request, subject, mean_image, engine, monitor)
+        measure(request, subject, probabilities.as_ref(), mean_image, engine, monitor)
     }
 }

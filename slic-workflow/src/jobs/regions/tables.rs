@@ -94,7 +94,7 @@ impl<'a> Table<'a> {
         let Measured { ids, found, .. } = part.measured;
         let Some(graph) = &found.graph else { return Ok(()) };
         let mut columns = vec![Column::reals("contact", graph.contacts())];
-        if let Some(contrasts) = &found.contrasts {
+        if let Some(contrasts) = found.contrasts.as_ref().filter(|_| part.measured.shows_contrasts) {
             columns.push(Column::reals("colour_difference", contrasts.colour_differences()));
             columns.push(Column::reals("boundary_contrast", contrasts.boundary_contrasts()));
         }

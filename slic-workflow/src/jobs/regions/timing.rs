@@ -10,6 +10,7 @@ use super::measure::{Found, Steps, find};
 use super::subject::Subject;
 use crate::error::{Error, ErrorKind, Result};
 use crate::image::{ImageFile, whole};
+use crate::monitor::Monitor;
 use crate::report::{median, milliseconds};
 use crate::samples::with_sample_type;
 
@@ -70,6 +71,7 @@ pub(super) fn time(
     engine: &mut Engine,
     repeat: u32,
     first: &Found,
+    monitor: &Monitor<'_>,
 ) -> Result<BTreeMap<&'static str, f64>> {
     let pair = &mut subject.pair;
     let labels = upload(engine, &mut pair.labels)?;
@@ -78,7 +80,7 @@ pub(super) fn time(
     for _ in 0..repeat {
         let labels = labels.input().described(pair.describe_labels(request.background));
         let mut regions = timed.step("index", || engine.regions(labels, &subject.options))?;
-        if bits(&find(request, &mut regions, &mut timed)?) != bits(first) {
+        if bits(&find(request, &mut regions, &mut timed, monitor)?) != bits(first) {
             return Err(Error::new(ErrorKind::Device, "the results changed between runs"));
         }
     }
@@ -87,13 +89,16 @@ pub(super) fn time(
 
 /// The bits of every result, so that NaNs compare too.
 fn bits(found: &Found) -> Vec<u64> {
-    let Found { shapes, surfaces, intensities, axes, graph, contrasts, histograms } = found;
+    let Found { shapes, surfaces, intensities, axes, graph, contrasts, histograms, filters } = found;
     let mut reals = shapes.areas().to_vec();
     for table in [shapes.centroids(), intensities.mean(), intensities.std(), intensities.min(), intensities.max()] {
         reals.extend(table);
     }
     reals.extend(shapes.bounding_boxes().iter().map(|&index| f64::from(index)));
     reals.extend(histograms.iter().flatten());
+    if let Some((means, _)) = filters {
+        reals.extend([means.gaussian(), means.gradient(), means.laplacian()].into_iter().flatten());
+    }
     if let Some(surfaces) = surfaces {
         reals.extend(surfaces.areas());
     }

@@ -12,6 +12,8 @@ use slic_kernels::samples::{Kind, Samples};
 use crate::Result;
 use crate::runtime::{Arena, Stream};
 
+/// The *usual* samples are the greatest, unless those of some region are more than this many bits smaller.
+const SPREAD_BITS: u64 = 10;
 /// The sums have room for values that are this many bits larger than the usual samples.
 const HEADROOM_BITS: u32 = 12;
 /// The same above the greatest sample of a type. No filter gives more than 12 times that.
@@ -60,8 +62,7 @@ impl Ranges {
         Ok(())
     }
 
-    /// The offset is the point of a channel's range that is nearest to 0. Its *usual* magnitude is the geometric mean of
-    /// the regions' greatest, on which a few outliers have little effect.
+    /// The offset is the point of a channel's range that is nearest to 0.
     pub fn finish(&self, stream: &Stream, kind: Kind, channels: usize) -> Result<Vec<Normalisation>> {
         let mut ranges = vec![[f64::INFINITY, f64::NEG_INFINITY]; channels];
         self.each(stream, kind, channels, |channel, [least, greatest]| {
@@ -72,7 +73,7 @@ impl Ranges {
             |&[least, greatest]: &[f64; 2]| if least <= greatest { 0f64.clamp(least, greatest) } else { 0.0 };
         let offsets: Vec<f64> = ranges.iter().map(offset_of).collect();
 
-        let mut exponents = vec![Exponents::new(); channels];
+        let mut exponents = vec![Exponents(None); channels];
         self.each(stream, kind, channels, |channel, extremes| {
             let [below, above] = extremes.map(|extreme| (extreme - offsets[channel]).abs());
             exponents[channel].add(below.max(above));
@@ -81,34 +82,29 @@ impl Ranges {
     }
 }
 
-/// The biased exponents of some magnitudes other than 0.
+/// The least and the greatest biased exponent of the regions' greatest magnitudes, other than 0.
 #[derive(Clone, Copy)]
-struct Exponents {
-    count: u64,
-    sum: u64,
-    greatest: u64,
-}
+struct Exponents(Option<[u64; 2]>);
 
 impl Exponents {
-    fn new() -> Self {
-        Self { count: 0, sum: 0, greatest: 0 }
-    }
-
     fn add(&mut self, magnitude: f64) {
         if magnitude > 0.0 {
             let exponent = magnitude.to_bits() >> 52;
-            self.count += 1;
-            self.sum += exponent;
-            self.greatest = self.greatest.max(exponent);
+            let [least, greatest] = self.0.unwrap_or([exponent; 2]);
+            self.0 = Some([least.min(exponent), greatest.max(exponent)]);
         }
     }
 
     fn normalisation(self, offset: f64) -> Normalisation {
         let power = |exponent: u64| f64::from_bits(exponent.clamp(1, 2044) << 52);
-        let usual = self.sum.checked_div(self.count).map_or(1.0, power);
+        let [usual, greatest] = match self.0 {
+            Some([least, greatest]) => [greatest.min(least + SPREAD_BITS), greatest].map(power),
+            None => [1.0; 2],
+        };
         let to_one = scale_for(usual, 0);
-        let least_gain = to_one / (1u128 << SAFE_BITS) as f64;
-        let gain = to_one.min(scale_for(power(self.greatest), SAFE_BITS)).max(least_gain);
+        // If an `f32` cannot hold both ends of the range, the end that is further from 1 gives way.
+        let least_gain = (to_one / (1u128 << SAFE_BITS) as f64).min(1.0);
+        let gain = to_one.min(scale_for(greatest, SAFE_BITS)).max(least_gain);
         Normalisation { offset, gain, levels: scale_for(usual * gain, LEVEL_BITS - HEADROOM_BITS) }
     }
 }
