@@ -1,19 +1,19 @@
-//! From a noisy volume to supervoxels, their features and graph, a classification, and a painted picture.
+//! From a noisy volume and a few strokes to supervoxels, their features, smoothed classes and a painted picture.
 //!
 //! `cargo run --release --example classify [PICTURE.png]`. With `--features cuda`, the volume goes to the GPU once, and
 //! only the tables and the painted classes come back.
 
 use std::error::Error;
 
-use slic_host::ndarray::{Array1, Array2, Array3, ArrayView1, Axis, Zip, concatenate};
-use slic_host::regions::{Adjacency, RegionOptions};
-use slic_host::{Device, Engine, Merge, Options};
+use slic_host::ndarray::{Array2, Array3, ArrayView1, Axis, Zip, concatenate, s};
+use slic_host::regions::RegionOptions;
+use slic_host::{Device, Engine, Options};
 
 const SIDE: usize = 128;
 /// The grey levels of pores, matrix and grains.
 const LEVELS: [f64; 3] = [12_000.0, 22_000.0, 32_000.0];
-/// A region's own mean counts as much as this many faces of its neighbours.
-const OWN_WEIGHT: f64 = 1000.0;
+/// The scribbled regions that vote on each region's class.
+const VOTERS: usize = 7;
 const COLOURS: [[u8; 3]; 3] = [[30, 60, 130], [200, 200, 190], [220, 120, 30]];
 
 /// Each voxel's phase, and a scan in which the phases' grey levels overlap.
@@ -28,30 +28,48 @@ fn specimen() -> (Array3<u8>, Array3<u16>) {
     (phases, scan)
 }
 
-/// The level nearest each region's mean. Its neighbours have a say, by the area that they share with it.
-fn classify(means: ArrayView1<'_, f64>, graph: &Adjacency) -> Array1<u8> {
-    let costs = Array2::from_shape_fn((means.len(), LEVELS.len()), |(row, phase)| (means[row] - LEVELS[phase]).abs());
-    let mut pooled = &costs * OWN_WEIGHT;
-    for (edge, &contact) in graph.edges().outer_iter().zip(graph.contacts()) {
-        let (a, b) = (edge[0] as usize, edge[1] as usize);
-        pooled.row_mut(a).scaled_add(contact, &costs.row(b));
-        pooled.row_mut(b).scaled_add(contact, &costs.row(a));
+/// Each phase's share of the votes of the scribbled regions that have the nearest features. Any classifier would do here.
+fn votes(features: &Array2<f64>, marks: ArrayView1<'_, i64>) -> Array2<f64> {
+    let standardised = features / &features.std_axis(Axis(0), 0.0);
+    let scribbled: Vec<usize> = (0..marks.len()).filter(|&row| marks[row] != 0).collect();
+    let mut shares = Array2::zeros((marks.len(), LEVELS.len()));
+    for (row, own) in standardised.outer_iter().enumerate() {
+        let distance =
+            |other: usize| Zip::from(own).and(standardised.row(other)).fold(0.0, |sum, a, b| sum + (a - b).powi(2));
+        let mut nearest: Vec<(f64, usize)> = scribbled.iter().map(|&other| (distance(other), other)).collect();
+        nearest.select_nth_unstable_by(VOTERS, |a, b| a.0.total_cmp(&b.0));
+        for &(_, voter) in &nearest[..VOTERS] {
+            shares[[row, marks[voter] as usize - 1]] += 1.0 / VOTERS as f64;
+        }
     }
-    pooled.map_axis(Axis(1), |costs| {
-        (0..3).fold(0, |best, phase| if costs[phase] < costs[best] { phase } else { best }) as u8
-    })
+    shares
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
     let (phases, scan) = specimen();
+    // Nine lines stand for a user's strokes. Their classes count from 1.
+    let mut scribbles = Array3::<u8>::zeros(phases.dim());
+    let lines = s![20..;40, 20..;40, ..];
+    scribbles.slice_mut(lines).assign(&(&phases.slice(lines) + 1));
+
     let mut engine = Engine::new(Device::Auto)?;
-    let (volume, mut labels) = (engine.upload(scan.view())?, engine.device_array::<u32>(scan.shape())?);
-    let options = Options::new().segment_size(5.0).compactness(0.1).sigma(1.0).merge(Merge::Similar);
-    engine.job(&volume, &options).run_into(&mut labels)?;
+    let volume = engine.upload(scan.view())?;
+    let mut labels = engine.device_array::<u32>(scan.shape())?;
+    engine.job(&volume, &Options::new().segment_size(5.0)).run_into(&mut labels)?;
 
     let mut regions = engine.regions(&labels, &RegionOptions::new())?;
-    let (means, graph) = (regions.pool(&volume)?, regions.adjacency()?);
-    let painted = regions.paint(&classify(means.column(0), &graph), 0)?.into_dimensionality()?;
+    let graph = regions.adjacency()?;
+    let filters = regions.filter_means(&volume, &[1.0, 2.0])?;
+    let own = concatenate![Axis(1), regions.pool(&volume)?, filters.gaussian().slice(s![.., .., 0])];
+    let features = concatenate![Axis(1), own, regions.neighbour_means(&graph, own.view())?];
+
+    let guesses = votes(&features, regions.majority(&scribbles)?.values());
+    let contrasts = regions.contrasts(&graph, &volume)?;
+    let smoothed = regions.smooth(&graph, contrasts.colour_differences(), guesses.view(), 1.0)?;
+    let likeliest = |shares: ArrayView1<'_, f64>| {
+        (0..3).fold(0, |best, phase| if shares[phase] > shares[best] { phase } else { best }) as u8
+    };
+    let painted = regions.paint(&smoothed.map_axis(Axis(1), likeliest), 0)?.into_dimensionality()?;
     println!(
         "{} supervoxels and {} edges on {}",
         regions.len(),

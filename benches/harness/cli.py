@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.binary import Slic, SlicError, build
 from harness.commands import (
+    classes,
     cluster,
     coarsen,
     compare,
@@ -28,7 +29,7 @@ from harness.paths import WORK
 
 COMMANDS = (
     *(compare, exact, quality, defaults, sweep, limits, regions, coarsen),
-    *(outlines, hierarchy, components, overhead, dropin, network, cluster, volume, pictures),
+    *(outlines, hierarchy, components, classes, overhead, dropin, network, cluster, volume, pictures),
 )
 
 

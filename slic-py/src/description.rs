@@ -146,6 +146,16 @@ impl Grid {
         Ok(grid)
     }
 
+    /// The steps along the axes of one frame, if all that are longer than 1 have one. The others get 1.
+    fn voxel_size(&self, frame_axis: Option<usize>) -> Option<Vec<f64>> {
+        let shape = self.0.shape();
+        let in_frame = (0..shape.len()).filter(|&axis| Some(axis) != frame_axis);
+        let long_axes = in_frame.clone().filter(|&axis| shape[axis] > 1).map(|axis| &self.0.axes()[axis]);
+        let size = slic_io::VoxelSize::of(long_axes)?;
+        let mut lengths = size.lengths().iter().copied();
+        in_frame.map(|axis| if shape[axis] > 1 { lengths.next() } else { Some(1.0) }).collect()
+    }
+
     fn cropped(&self, ends: Ends) -> Result<Self> {
         if ends.len() != self.0.shape().len() {
             return bad_input(format!("{ends:?} is no box of the shape {:?}", self.0.shape()));

@@ -52,9 +52,9 @@ mod _native {
         options::Options,
         outlines::{Plane, geometries},
         pooling::Pooling,
-        regions::{RegionOptions, Regions},
+        regions::{RegionOptions, Regions, checked_scales},
         summary::{Centres, Summary},
-        writers::{FileWriter, replaced_input},
+        writers::{FileWriter, outputs_clash, replaced_input},
     };
 
     #[pymodule_export]

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use self_cell::{MutBorrow, self_cell};
 use slic_host::regions::{Adjacency, Coarsening, Intensities, PrincipalAxes, Regions as Found, Shapes, Until};
-use slic_host::{AxisChoice, Nodata};
+use slic_host::{AxisChoice, Nodata, Spacing};
 
 use crate::arrays::{Memory, Readable, Writable, with_element};
 use crate::engine::{Engine, Loan, device_for};
@@ -107,6 +107,23 @@ impl RegionOptions {
         options.nodata = keeps_nodata.then_some(Nodata::None);
         Ok(Self(options))
     }
+
+    /// The lengths that were given, if any were.
+    fn spacing(&self) -> Option<Vec<f64>> {
+        match self.0.spacing.as_ref()? {
+            Spacing::Lengths(lengths) => Some(lengths.0.clone()),
+            Spacing::None => Some(vec![1.0]),
+            _ => None,
+        }
+    }
+}
+
+/// The scales of filters as numbers, if the engine takes them.
+#[pyfunction]
+pub fn checked_scales(scales: &Bound<'_, PyAny>) -> Result<Vec<f64>> {
+    let scales: Vec<f64> = Argument { name: "scales", value: scales }.get("a list of numbers")?;
+    slic_host::regions::check_scales(&scales)?;
+    Ok(scales)
 }
 
 pub fn shapes<'py>(py: Python<'py>, shapes: &Shapes) -> Result<Fields<'py>> {
@@ -223,7 +240,7 @@ impl Regions {
         callback: Option<Py<PyAny>>,
     ) -> Result<Fields<'py>> {
         let py = image.py();
-        let scales: Vec<f64> = Argument { name: "scales", value: scales }.get("a list of numbers")?;
+        let scales = checked_scales(scales)?;
         let mut watcher = Watcher::new(callback);
         let outcome = self.with_image(image, channel_axis, |regions, image| {
             regions.filter_means_with_progress(image, &scales, |fraction| watcher.step("filters", fraction))

@@ -37,6 +37,15 @@ pub fn replaced_input(py: Python<'_>, output: PathBuf, inputs: Vec<PathBuf>) -> 
     })
 }
 
+/// Whether two outputs would be written to one place.
+#[pyfunction]
+pub fn outputs_clash(py: Python<'_>, first: PathBuf, second: PathBuf) -> Result<bool> {
+    on_all_cores(py, || {
+        let mut claims = Claims::new();
+        Ok(claims.write(first).and_then(|()| claims.write(second)).is_err())
+    })
+}
+
 enum Stream {
     Labels(LabelWriter),
     Image(ImageWriter, DType),

@@ -3,6 +3,7 @@
 - `slic` takes the place of `skimage.segmentation.slic`, and `cuda_slic.slic` that of cuda-slic's.
 - `segment` and `Engine` have every option, and take arrays on the GPU and arrays that are larger than memory.
 - `regions` goes from labels to tables, graphs and paintings, and `outlines` to polygons.
+- `classify` goes from labels and scribbles to classes, and a `Model` takes them to further scans.
 - `components` goes from classes to objects.
 - `segment_file`, `regions_file`, `outlines_file` and their siblings are the command's jobs, from file to file.
 - `slic_rs.torch` has segmenting, pooling and painting as operators of a PyTorch network.

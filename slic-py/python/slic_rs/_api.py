@@ -2,6 +2,7 @@
 
 from . import cuda_slic
 from ._boundaries import draw_boundaries, find_boundaries
+from ._classify import Classification, Features, Model, Scribbles, classify, features
 from ._components import Components
 from ._engine import Engine, Gpu, components, gpus, regions, segment
 from ._file_jobs import (
@@ -21,7 +22,17 @@ from ._outlines import Outlines
 from ._outlining import outlines
 from ._pooling import Padded
 from ._progress import Progress
-from ._regions import Adjacency, Coarsening, Intensities, Majority, PrincipalAxes, Regions, Shapes, Surfaces
+from ._regions import (
+    Adjacency,
+    Coarsening,
+    FilterMeans,
+    Intensities,
+    Majority,
+    PrincipalAxes,
+    Regions,
+    Shapes,
+    Surfaces,
+)
 from ._results import Centres, Segmentation, Summary
 from ._skimage import slic
 from ._writing import write_image, write_labels
@@ -40,12 +51,15 @@ __version__ = VERSION
 __all__ = [
     "Adjacency",
     "Centres",
+    "Classification",
     "Coarsening",
     "Components",
     "DeviceError",
     "DeviceUnavailableError",
     "Engine",
+    "Features",
     "FileError",
+    "FilterMeans",
     "Gpu",
     "Grower",
     "Hierarchy",
@@ -53,6 +67,7 @@ __all__ = [
     "InputError",
     "Intensities",
     "Majority",
+    "Model",
     "OptionError",
     "Options",
     "OutOfMemoryError",
@@ -61,6 +76,7 @@ __all__ = [
     "PrincipalAxes",
     "Progress",
     "Regions",
+    "Scribbles",
     "Segmentation",
     "Shapes",
     "SlicError",
@@ -68,11 +84,13 @@ __all__ = [
     "Summary",
     "Surfaces",
     "__version__",
+    "classify",
     "coarsen_file",
     "components",
     "components_file",
     "cuda_slic",
     "draw_boundaries",
+    "features",
     "find_boundaries",
     "gpus",
     "open_image",

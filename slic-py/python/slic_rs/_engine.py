@@ -134,7 +134,7 @@ class Engine:
         labels: Segmentation | Array,
         *,
         background: int | Literal["auto"] | None = "auto",
-        spacing: PerAxis | Literal["file"] = 1.0,
+        spacing: PerAxis | Literal["file"] | None = None,
         frames: int | str | None = "auto",
         nodata: float | Literal["none"] | None = None,
     ) -> Regions:
@@ -304,7 +304,7 @@ def regions(
     labels: Segmentation | Array,
     *,
     background: int | Literal["auto"] | None = "auto",
-    spacing: PerAxis | Literal["file"] = 1.0,
+    spacing: PerAxis | Literal["file"] | None = None,
     frames: int | str | None = "auto",
     nodata: float | Literal["none"] | None = None,
     device: str = "auto",
@@ -321,8 +321,9 @@ def regions(
     background : int or None
         The id that is no region. By default it is the label before the first, where the labels record that. Otherwise
         it is -1 or 2^32 - 1 if that is there, as outside a mask with `start_label=0`, or else 0.
-    spacing : float, sequence of float or "file"
+    spacing : float, sequence of float or "file", optional
         A voxel's lengths. Areas, centroids, principal axes and contacts are in their unit. "file" is the labels' own.
+        By default they are 1, though filters follow the voxel size of the labels or the image.
     frames : int, str or None
         An axis of the labels, each index along which has regions of its own. By default it is the one they record.
     nodata : float or "none", optional

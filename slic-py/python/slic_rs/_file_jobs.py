@@ -75,6 +75,12 @@ class RegionsFileOptions(Running, OnLabels, total=False):
     perimeter: bool
     channel_names: bool
     hog_bins: int | None
+    scales: Sequence[float] | None
+    neighbour_means: bool
+    probabilities: Path | None
+    classes: Sequence[str] | None
+    smoothing: float | None
+    decimal: str | None
     offsets: Path | None
     edges: Path | None
     contrast: bool

@@ -1,5 +1,6 @@
 """Following a job."""
 
+import copy
 import sys
 import warnings
 from collections.abc import Callable
@@ -54,6 +55,34 @@ def callback_for(progress: ProgressArgument) -> Callable[[str, float], object] |
     if progress not in (None, False, True):
         raise TypeError(f"progress is {progress!r}, but must be True, False or a function")
     return _Line() if progress else None
+
+
+class Reporter:
+    """Tells the `progress` argument of a job that has several parts."""
+
+    def __init__(self, progress: ProgressArgument) -> None:
+        self._callback = callback_for(progress)
+        self._start = 0.0
+        self._end = 1.0
+
+    def __call__(self, stage: str, fraction: float) -> None:
+        if self._callback:
+            self._callback(stage, self._share(fraction))
+
+    def _share(self, fraction: float) -> float:
+        return self._start * (1 - fraction) + self._end * fraction
+
+    def between(self, start: float, end: float) -> "Reporter":
+        """The reporter of the part that lies between these fractions of this one's work."""
+        part = copy.copy(self)
+        part._start = self._share(start)
+        part._end = self._share(end)
+        return part
+
+    @property
+    def argument(self) -> ProgressArgument:
+        """The `progress` for a call that does this one's work."""
+        return (lambda progress: self(progress.stage, progress.fraction)) if self._callback else None
 
 
 def tell_of_wait(what: str) -> None:

@@ -22,6 +22,7 @@ from ._merging import Grower, Hierarchy
 from ._options import PerAxis
 from ._outlines import Outlines, Table
 from ._pooling import Reduce
+from ._progress import ProgressArgument, callback_for
 from ._results import Segmentation
 from ._slabs import Reader
 from ._tracing import uncompiled
@@ -78,6 +79,17 @@ class Intensities:
 
 
 @dataclass(frozen=True, eq=False)
+class FilterMeans:
+    """Each region's means of three filters, each of shape (regions, scales, channels)."""
+
+    gaussian: Array
+    gradient: Array
+    """The length of the Gaussian's gradient, per voxel of the finest axis."""
+    laplacian: Array
+    """The Gaussian's Laplacian, per square of such a voxel."""
+
+
+@dataclass(frozen=True, eq=False)
 class Adjacency:
     """Each of the e pairs of regions that share a face, once."""
 
@@ -122,6 +134,21 @@ class Coarsening:
         return int(self.counts.sum())
 
 
+def _reals(values: Array, name: str, axes: int) -> NDArray[np.float64]:
+    reals = _arrays.to_numpy(values, math.nan).astype(np.float64, casting="same_kind", copy=False)
+    if reals.ndim != axes:
+        raise InputError(f"the {name} have shape {reals.shape}, but must have {axes} {'axes' if axes > 1 else 'axis'}")
+    return reals
+
+
+def _native_graph(graph: Adjacency) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
+    given = _arrays.to_numpy(graph.edges)
+    edges = given.astype(np.uint32)
+    if edges.ndim != 2 or (edges != given).any():
+        raise InputError("the graph's edges must be pairs of the regions' rows")
+    return edges, _reals(graph.contacts, "contacts", 1)
+
+
 class Regions(Labels):
     """The regions of a label array. It comes from `regions`.
 
@@ -142,7 +169,7 @@ class Regions(Labels):
         engine: _native.Engine,
         labels: Segmentation | Array,
         background: int | Literal["auto"] | None,
-        spacing: PerAxis | Literal["file"],
+        spacing: PerAxis | Literal["file"] | None,
         frames: int | str | None,
         nodata: Nodata = None,
     ) -> None:
@@ -307,6 +334,56 @@ class Regions(Labels):
         histograms = self._measure("gradient_histograms", laid, bins)
         return self._measures({"histograms": histograms}, image, laid)["histograms"]
 
+    def filter_means(
+        self,
+        image: Array,
+        scales: Sequence[float] = (1, 2, 4, 8),
+        *,
+        channel_axis: ChannelAxis = "auto",
+        progress: ProgressArgument = None,
+    ) -> FilterMeans:
+        """Give each region's means of a Gaussian, its gradient's length and its Laplacian, without holding them.
+
+        They are SciPy's `gaussian_filter`, `gaussian_gradient_magnitude` and `gaussian_laplace`, in single precision
+        and with no gradient for PyTorch. A scale is in voxels along the finest axis, and is as wide in space along the
+        others, by the spacing if that was given, or else by the voxel size of the labels or the image. Where it is
+        under 0.8 voxels, derivatives are central differences. Missing samples are left out. `progress` is as for
+        `segment`.
+        """
+        found = self._measure("filter_means", self._laid(image, channel_axis), scales, callback_for(progress))
+        return FilterMeans(**self._like_labels(found))
+
+    def _neighbour_means(self, values: NDArray[np.float64], graph: Adjacency) -> NDArray[np.float64]:
+        means: NDArray[np.float64] = self._measure("neighbour_means", None, _native_graph(graph), values)
+        return means
+
+    def neighbour_means(self, values: Array, graph: Adjacency | None = None) -> Array:
+        """Give the mean of some values over each region's neighbours, weighted by their contacts.
+
+        `values` has one value or one row for each region. NaN is left out, and a region that then has no neighbour
+        keeps its own value. Give the `adjacency` as `graph` if you have it.
+        """
+        given = _arrays.to_numpy(values, math.nan)
+        table = _reals(given[:, None] if given.ndim == 1 else given, "values", 2)
+        means = self._neighbour_means(table, graph or self.adjacency())
+        return self._kind.from_numpy(self._labels, means.reshape(given.shape))
+
+    def _smooth(self, probabilities: NDArray[np.float64], graph: Adjacency, strength: float) -> NDArray[np.float64]:
+        arrays = _native_graph(graph)
+        given = graph.colour_differences
+        differences = np.zeros(len(arrays[1])) if given is None else _reals(given, "colour differences", 1)
+        smoothed: NDArray[np.float64] = self._measure("smooth", None, arrays, differences, probabilities, strength)
+        return smoothed
+
+    def smooth(self, probabilities: Array, graph: Adjacency, *, smoothing: float = 1) -> Array:
+        """Smooth the probabilities of classes, so that regions follow the neighbours that look like them.
+
+        `probabilities` has a row for each region and a column for each class. `graph` comes from `adjacency(image)`;
+        without an image all neighbours look alike. `smoothing` is the strength, from 0 to 1000.
+        """
+        smoothed = self._smooth(_reals(probabilities, "probabilities", 2), graph, smoothing)
+        return self._kind.from_numpy(self._labels, smoothed)
+
     def majority(self, scribbles: Array) -> Majority:
         """Find each region's commonest value other than 0 in an image of whole numbers."""
         return Majority(**self._like_labels(self._measure("majority", self._laid(scribbles, None))))
@@ -320,6 +397,8 @@ class Regions(Labels):
         perimeter: bool = False,
         channel_names: bool = False,
         hog_bins: int | None = None,
+        scales: Sequence[float] | None = None,
+        neighbour_means: bool = False,
         majority: Array | None = None,
         channel_axis: ChannelAxis = "auto",
     ) -> dict[str, NDArray[Any]]:
@@ -341,30 +420,44 @@ class Regions(Labels):
             Ends the columns of channels in the names that an `ImageFile` or a `DataArray` gives those.
         hog_bins : int, optional
             Adds the image's histograms of gradients.
+        scales : sequence of float, optional
+            Adds the image's `filter_means`, as `intensity_gaussian_1` and so on.
+        neighbour_means : bool
+            Adds the `neighbour_means` of each column that is measured in an image, as `neighbour_intensity_mean`.
         majority : array, optional
             Adds the commonest of these scribbles, and its share.
         channel_axis : int or str
             Of the images that have one more axis than the labels.
         """
-        if image is None and hog_bins is not None:
-            raise OptionError("hog_bins needs an image")
+        if image is None and (hog_bins is not None or scales is not None):
+            raise OptionError(f"{'scales' if hog_bins is None else 'hog_bins'} needs an image")
         if image is not None and "intensity" in (features or {}):
             raise OptionError("the name 'intensity' is the image's; give the feature another")
         table = _table.rows(self._ids, None if self._frame_axis is None else self._offsets)
         shapes = self._measure("shapes")
         table |= _table.shapes(shapes)
         images = {**({} if image is None else {"intensity": image}), **(features or {})}
+        of_images: _table.Columns = {}
+        names_of = {}
         for name, each in images.items():
             laid = self._laid(each, channel_axis)
             names = self._channel_names(each, channel_axis) if channel_names else []
-            table |= _table.statistics(
-                name, self._measure("intensities", laid), None if laid.channel_axis is None else names
-            )
+            names_of[name] = None if laid.channel_axis is None else names
+            of_images |= _table.statistics(name, self._measure("intensities", laid), names_of[name])
+        table |= of_images
         if axes:
             table |= _table.principal_axes(self._measure("principal_axes"))
         if hog_bins is not None:
             histograms = self._measure("gradient_histograms", self._laid(image, channel_axis), hog_bins)
-            table |= _table.numbered("hog", histograms)
+            of_images |= _table.numbered("hog", histograms)
+        if scales is not None:
+            means = self._measure("filter_means", self._laid(image, channel_axis), scales, None)
+            of_images |= _table.filter_means(means, _native.checked_scales(scales), names_of["intensity"])
+        table |= of_images
+        if neighbour_means and of_images:
+            graph = Adjacency(**self._measure("adjacency"))
+            means = self._neighbour_means(np.column_stack(list(of_images.values())), graph)
+            table |= {f"neighbour_{name}": column for name, column in zip(of_images, means.T, strict=True)}
         if majority is not None:
             table |= _table.majority(self._measure("majority", self._laid(majority, None)))
         surfaces = self._measure("surfaces") if perimeter else None

@@ -1,5 +1,6 @@
 """Gives measurements of regions the names of the columns of `slic regions`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,16 +27,28 @@ def shapes(found: Columns) -> Columns:
     )
 
 
-def statistics(name: str, found: Columns, channel_names: list[str] | None) -> Columns:
+def of_channels(name: str, measures: Columns, channel_names: list[str] | None) -> Columns:
     """`channel_names` is None for an image with no axis of channels. Channels that it does not name are numbered."""
-    ends = [""]
-    if channel_names is not None:
-        ends = [f"-{suffix}" for suffix in _native.channel_suffixes(channel_names, found["mean"].shape[1])]
-    return {
-        f"{name}_{statistic}{end}": column
-        for statistic in ("mean", "std", "min", "max")
-        for end, column in zip(ends, found[statistic].T, strict=True)
+    columns = {}
+    for measure, values in measures.items():
+        ends = [""]
+        if channel_names is not None:
+            ends = [f"-{suffix}" for suffix in _native.channel_suffixes(channel_names, values.shape[1])]
+        columns |= {f"{name}_{measure}{end}": column for end, column in zip(ends, values.T, strict=True)}
+    return columns
+
+
+def statistics(name: str, found: Columns, channel_names: list[str] | None) -> Columns:
+    return of_channels(name, {each: found[each] for each in ("mean", "std", "min", "max")}, channel_names)
+
+
+def filter_means(found: Columns, scales: Sequence[float], channel_names: list[str] | None) -> Columns:
+    measures = {
+        f"{kind}_{np.format_float_positional(scale, trim='-')}": means[:, index]
+        for kind, means in found.items()
+        for index, scale in enumerate(scales)
     }
+    return of_channels("intensity", measures, channel_names)
 
 
 def surfaces(found: Columns) -> Columns:
