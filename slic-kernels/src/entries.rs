@@ -4,6 +4,7 @@ use core::any::{Any, TypeId};
 
 use crate::Kernel;
 use crate::assign::Assign;
+use crate::blocks::{boxes, ends, label_set, rows, runs};
 use crate::channels::{ConvertChannels, InChannel};
 use crate::connect::similar::Visit;
 use crate::connect::{adopt, components, finish, list, number, similar, split, tiles};
@@ -188,10 +189,7 @@ entries! {
     rank_orphans: Rank<number::Orphans, true> | frames,
     number: Rank<number::Number, true> | frames,
     paint: number::Paint | frames,
-    count_pieces: Rank<list::ListPieces, false>,
-    list_pieces: Rank<list::ListPieces, true>,
     list_kept: Rank<list::ListKept, true>,
-    paint_rows: list::PaintRows,
 
     nominate: Visit<similar::Nominate> | frames,
     mark: Visit<similar::Mark> | frames,
@@ -208,6 +206,28 @@ entries! {
     count_islands: Rank<finish::Islands, false> | frames,
     rank_islands: Rank<finish::Islands, true> | frames,
     finish: finish::Finish | frames,
+
+    blocks_copy_box: boxes::CopyBox,
+    blocks_find_runs: runs::FindRuns,
+    blocks_collect_runs: runs::CollectRuns,
+    blocks_expand_runs: runs::ExpandRuns,
+    blocks_insert_labels: label_set::InsertLabels,
+    blocks_count_members: label_set::CountMembers,
+    blocks_list_members: label_set::ListMembers,
+    blocks_rank_labels: label_set::RankLabels,
+    blocks_insert_rows: rows::InsertRows,
+    blocks_add_rows: rows::AddRows,
+    blocks_seed_rows: rows::SeedRows,
+    blocks_count_rows: Rank<rows::ListRows, false>,
+    blocks_list_rows: Rank<rows::ListRows, true>,
+    blocks_select_sums: rows::SelectSums,
+    blocks_mark_targets: Visit<ends::MarkTargets>,
+    blocks_mark_entering: ends::MarkEntering,
+    blocks_count_ends: Rank<ends::ListEnds, false>,
+    blocks_list_ends: Rank<ends::ListEnds, true>,
+    blocks_follow_chains: ends::FollowChains,
+    blocks_count_touching: Rank<finish::ListTouching, false>,
+    blocks_list_touching: Rank<finish::ListTouching, true>,
 
     add_totals: ReduceByRow<Shades> | frames,
     fit: model::Fit | frames,

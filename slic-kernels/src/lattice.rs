@@ -69,6 +69,8 @@ pub struct LatticeSums {
     pub area: Area,
     pub features: Features<f32>,
     pub sums: Sums,
+    /// The places of the lattice whose clusters have a row of the sums. They begin as all.
+    pub places: Area,
     /// Along z and y: the first cluster that meets the area, a piece's length, and the pieces in a cluster.
     first: [u32; 2],
     piece: [u32; 2],
@@ -88,7 +90,8 @@ impl LatticeSums {
             (first[axis], piece[axis]) = (places.start, longest.div_ceil(pieces[axis]));
             items.0[axis] = places.len() as u32 * pieces[axis];
         }
-        Self { lattice, area, features, sums, first, piece, pieces, items }
+        let places = Area { origin: [0; 3], dims: lattice.dims };
+        Self { lattice, area, features, sums, places, first, piece, pieces, items }
     }
 
     /// The coordinates in an area that go to the seeds at a place.
@@ -136,7 +139,7 @@ impl Map for LatticeSums {
             let x = area.origin[2] + item[2];
             let Some(([z, y], start, len)) = self.piece([item[0], item[1]]) else { continue };
             let (place, start) = ([z, y, lattice.place(2, x)], [start[0], start[1], x]);
-            let (cluster, span) = (lattice.dims.index(place) as usize, Self::span(lattice, *area, 2, place[2]));
+            let (cluster, span) = (self.places.voxel(place) as usize, Self::span(lattice, *area, 2, place[2]));
             if x == span.start {
                 self.add_box(cluster, start, [len[0], len[1], span.end - x]);
             }

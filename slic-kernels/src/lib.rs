@@ -11,6 +11,7 @@
 #![allow(clippy::needless_range_loop, reason = "constant trip counts keep arrays in registers")]
 
 pub mod assign;
+pub mod blocks;
 pub mod centres;
 pub mod channels;
 pub mod connect;

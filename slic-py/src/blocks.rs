@@ -1,23 +1,87 @@
 //! Jobs as graphs of tasks. `slic_rs/dask` gives them to Dask.
 
-use numpy::{IntoPyArray, PyArrayDescr, PyReadonlyArrayDyn};
+use numpy::{IntoPyArray, PyArrayDescr, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
-use slic_host::blocks::{self, Given, Measure, Measured, Needs};
+use slic_host::blocks::{self, Given, Measure, Measured, Part, PartView, PassInfo};
+use slic_host::{EngineBuilder, Warning};
 
 use crate::arrays::{Readable, dtype_of};
 use crate::completed::Completed;
 use crate::description::{Described, Ends, ends_of};
 use crate::engine::Engine;
 use crate::errors::Result;
+use crate::fork::{PerProcess, ProcessBound};
 use crate::options::Argument;
 use crate::regions::{self, List, RegionOptions};
+use crate::summary::{Summary, fields};
 use crate::threads::without_gil;
+use crate::wording::worded;
 
 /// An array's shape and type.
 type Header<'py> = (Vec<usize>, Bound<'py, PyArrayDescr>);
-/// A task's box of the samples, the pass whose labels it reads, and each part's pass, task and place.
-type Task = (Option<Ends>, Option<usize>, Vec<(usize, usize, usize)>);
+/// A pass's name; each task's box of the samples, if they read any; the number of parts that each reads; and for all
+/// those parts in turn their pass, their task, their place and whether they are the reader's own.
+type Pass<'py> = (&'static str, Vec<Ends>, Vec<usize>, List<'py, u32>);
+/// A part's note, its body and its ticket.
+type GivenPart<'py> = (Bound<'py, PyBytes>, PyReadonlyArray1<'py, u64>, Bound<'py, Ticket>);
+type NewPart<'py> = (Bound<'py, PyBytes>, List<'py, u64>, Ticket);
+
+/// What a worker has kept for a part is freed with this. A forked child leaves that to its parent.
+#[pyclass(frozen, module = "slic_rs._native")]
+pub struct Ticket(ProcessBound<blocks::Ticket>);
+
+#[pymethods]
+impl Ticket {
+    #[new]
+    fn new() -> Self {
+        Self(ProcessBound::new(blocks::Ticket::default()))
+    }
+}
+
+/// What this process runs tasks on.
+#[pyclass(frozen, module = "slic_rs._native")]
+pub struct Worker {
+    settings: EngineBuilder,
+    most_kept: Option<u64>,
+    opened: PerProcess<blocks::Worker>,
+}
+
+impl Worker {
+    fn opened(&self, py: Python<'_>) -> Result<std::sync::Arc<blocks::Worker>> {
+        self.opened.get(py, || Ok(blocks::Worker::new(&self.settings, self.most_kept)?))
+    }
+}
+
+#[pymethods]
+impl Worker {
+    #[new]
+    fn new(device: &str, threads: Option<usize>, most_kept: Option<u64>) -> Result<Self> {
+        let mut settings = slic_host::Engine::builder().device(device.parse()?);
+        if let Some(threads) = threads {
+            settings = settings.threads(threads);
+        }
+        Ok(Self { settings, most_kept, opened: PerProcess::new() })
+    }
+
+    /// It opens the device.
+    fn device(&self, py: Python<'_>) -> Result<String> {
+        Ok(self.opened(py)?.device().to_string())
+    }
+
+    fn usage<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
+        let usage = self.opened(py)?.usage();
+        Ok(fields!(py, held: usage.held, peak: usage.peak, reuses: usage.reuses, alone: usage.alone,
+            refused: usage.refused))
+    }
+}
+
+/// The warnings of some of a stack's frames. Only all together could show that a nodata value is of no use.
+#[pyfunction]
+pub fn warnings_of_some_frames(summary: &Summary) -> Vec<String> {
+    let holds_for_all = |warning: &&Warning| !matches!(warning, Warning::UnusedNodata { .. });
+    summary.0.warnings().iter().filter(holds_for_all).map(|warning| worded(&warning.message())).collect()
+}
 
 /// Checks the name of a device, which only the workers need to have.
 #[pyfunction]
@@ -65,38 +129,51 @@ impl BlockJob {
         self.0.chunks()
     }
 
-    /// Each one's name and tasks.
-    fn passes(&self) -> Vec<(&'static str, Vec<Task>)> {
-        let task = |Needs { samples, labels, parts }| {
-            (
-                samples.as_deref().map(ends_of),
-                labels,
-                parts.iter().map(|from| (from.pass, from.task, from.part)).collect(),
-            )
+    fn passes<'py>(&self, py: Python<'py>) -> Vec<Pass<'py>> {
+        let describe = |PassInfo { name, tasks }| {
+            let boxes = tasks.iter().filter_map(|needs| needs.samples.as_deref().map(ends_of)).collect();
+            let counts = tasks.iter().map(|needs| needs.parts.len()).collect();
+            let parts = tasks.iter().flat_map(|needs| &needs.parts);
+            let numbers = parts.flat_map(|from| [from.pass, from.task, from.part, from.is_own.into()]);
+            (name, boxes, counts, Vec::from_iter(numbers.map(|number| number as u32)).into_pyarray(py))
         };
-        self.0.passes().into_iter().map(|pass| (pass.name, pass.tasks.into_iter().map(task).collect())).collect()
+        self.0.passes().map(describe).collect()
     }
 
-    /// Returns the labels, which are flat and may be empty, and the parts.
+    /// The place of each part that a task reads, among those of the task that made it.
+    fn places(&self, task: (usize, usize)) -> Vec<usize> {
+        self.0.needs(task.0, task.1).into_iter().flat_map(|needs| needs.parts).map(|from| from.part).collect()
+    }
+
+    /// Returns the labels, which are flat and may be empty, the parts, and any summary.
     fn run<'py>(
         &self,
         py: Python<'py>,
-        engine: &Engine,
+        worker: &Worker,
         task: (usize, usize),
         arrays: Vec<Bound<'py, PyAny>>,
-        labels: Option<PyReadonlyArrayDyn<'py, u32>>,
-        parts: Vec<Bound<'py, PyBytes>>,
-    ) -> Result<(List<'py, u32>, Vec<Bound<'py, PyBytes>>)> {
-        let (loan, mut arrays) = (engine.lend(py)?, arrays.iter().map(Readable::of).collect::<Result<Vec<_>>>()?);
-        let labels = labels.as_ref().map_or(Ok(&[][..]), |labels| labels.as_slice()).map_err(PyErr::from)?;
-        let parts = parts.iter().map(|part| part.as_bytes()).collect();
+        parts: Vec<GivenPart<'py>>,
+    ) -> Result<(List<'py, u32>, Vec<NewPart<'py>>, Option<Summary>)> {
+        let worker = worker.opened(py)?;
+        let mut arrays = arrays.iter().map(Readable::of).collect::<Result<Vec<_>>>()?;
+        let spare_tickets = Vec::from_iter(parts.iter().map(|_| blocks::Ticket::default()));
+        let mut views = Vec::new();
+        for ((note, body, ticket), spare) in parts.iter().zip(&spare_tickets) {
+            let body = body.as_slice().map_err(PyErr::from)?;
+            views.push(PartView { note: note.as_bytes(), body, ticket: ticket.get().0.get().unwrap_or(spare) });
+        }
         let outcome = without_gil(py, || {
-            let loan = &mut { loan };
-            let engine = loan.engine()?;
-            let arrays = arrays.iter_mut().map(|array| array.input(engine.device())).collect::<Result<_>>()?;
-            Ok(self.0.run(engine, task.0, task.1, Given { arrays, labels, parts })?)
+            let arrays = arrays.iter_mut().map(|array| array.input(worker.device())).collect::<Result<_>>()?;
+            Ok(self.0.run(&worker, task.0, task.1, Given { arrays, parts: views })?)
         })?;
-        Ok((outcome.labels.into_pyarray(py), outcome.parts.iter().map(|part| PyBytes::new(py, part)).collect()))
+        let part = |Part { note, body, ticket }| {
+            (PyBytes::new(py, &note), body.into_pyarray(py), Ticket(ProcessBound::new(ticket)))
+        };
+        Ok((
+            outcome.labels.into_pyarray(py),
+            outcome.parts.into_iter().map(part).collect(),
+            outcome.summary.map(Summary),
+        ))
     }
 
     /// The ids, and the fields of each result that the measure has.

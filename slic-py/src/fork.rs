@@ -51,7 +51,12 @@ impl<T: Send + Sync> PerProcess<T> {
             return Ok(value.clone());
         }
         let value = Arc::new(without_gil(py, make)?);
-        *slot() = Some(ProcessBound::new(value.clone()));
+        // Another thread may have made one meanwhile, and all must share one.
+        let mut slot = slot();
+        if let Some(first) = slot.as_ref().and_then(ProcessBound::get) {
+            return Ok(first.clone());
+        }
+        *slot = Some(ProcessBound::new(value.clone()));
         Ok(value)
     }
 }

@@ -38,7 +38,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arrays::{check_out, widen},
-        blocks::{BlockJob, check_device},
+        blocks::{BlockJob, Ticket, Worker, check_device, warnings_of_some_frames},
         boundaries::find_boundaries,
         columns::{channel_suffixes, placed_columns},
         completed::Completed,

@@ -5,7 +5,7 @@ use slic_host::blocks::BlockJob;
 use slic_host::ndarray::{ArrayD, Axis, s, stack};
 use slic_host::{ColourSpace, DType, Description, Input, Merge, Mode, Options, Warning};
 
-use crate::blocks::{assemble, part, run};
+use crate::blocks::{assemble, part, run, summary};
 use crate::slabs::under_least_limit;
 use crate::support::{Rig, patches};
 
@@ -50,8 +50,10 @@ fn every_driver_masks_only_what_is_there(rig: Rig) {
             let completed = options.complete(image.shape(), Some(&description)).unwrap().options;
             let job =
                 BlockJob::segment(&completed, (image.shape(), DType::F32), None, &[vec![40; 3], vec![25; 2]]).unwrap();
-            let found = run(&job, &mut rig.engine(), |ranges| vec![part(&image, ranges).into()]).unwrap();
+            let found = run(&job, &rig.worker(), |ranges| vec![part(&image, ranges).into()]).unwrap();
             assert!(assemble(&job, image.shape(), found.last().unwrap()) == expected.labels(), "{hole:?}");
+            assert_eq!(summary(&found).count(), expected.summary().count());
+            assert_eq!(summary(&found).outside_label(), hole.map(|_| 0));
         }
     }
 }

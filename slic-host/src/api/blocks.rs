@@ -7,8 +7,11 @@
 
 use std::ops::Range;
 
+pub use super::worker::Worker;
 use crate::drivers::blocks::{self, Graph, RegionJob};
-pub use crate::drivers::blocks::{Given, Measure, Measured, Needs, Outcome, Part, PassInfo};
+pub use crate::drivers::blocks::{
+    Address, Given, Measure, Measured, Needs, Outcome, Part, PartView, PassInfo, Ticket, Usage,
+};
 use crate::plan::Selection;
 use crate::regions::RegionOptions;
 use crate::{DType, Description, Engine, Error, Options, Result};
@@ -65,13 +68,18 @@ impl BlockJob {
     }
 
     /// The passes. A task needs only tasks of earlier ones.
-    pub fn passes(&self) -> Vec<PassInfo> {
+    pub fn passes(&self) -> impl Iterator<Item = PassInfo> {
         self.graph.passes()
     }
 
+    /// What one task needs, if there is such a task.
+    pub fn needs(&self, pass: usize, task: usize) -> Option<Needs> {
+        self.graph.needs_of(pass, task)
+    }
+
     /// Runs one task.
-    pub fn run(&self, engine: &mut Engine, pass: usize, task: usize, given: Given<'_>) -> Result<Outcome> {
-        self.graph.run(engine.runtime(), (pass, task), given)
+    pub fn run(&self, worker: &Worker, pass: usize, task: usize, given: Given<'_>) -> Result<Outcome> {
+        worker.run(&self.graph, (pass, task), given)
     }
 
     /// The regions' ids, and what was found of them.

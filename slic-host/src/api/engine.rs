@@ -16,7 +16,7 @@ const MAX_THREADS: usize = 1024;
 #[must_use]
 pub struct EngineBuilder {
     device: Device,
-    threads: Option<usize>,
+    pub(super) threads: Option<usize>,
     resources: Resources,
     pub(crate) tuning: Tuning,
 }

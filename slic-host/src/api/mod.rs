@@ -13,6 +13,7 @@ pub mod internals;
 mod job;
 pub mod memory;
 pub mod regions;
+mod worker;
 
 pub use arrays::{DeviceArray, PinnedArray};
 pub use devices::gpus;

@@ -31,8 +31,3 @@ pub(crate) fn overlap(a: Area, b: Area) -> Option<Area> {
         (!range.is_empty()).then(|| shared.with(axis, range))
     })
 }
-
-/// The voxel of an area at which each row of a part of it begins.
-pub(crate) fn row_starts(area: Area, part: Area) -> impl Iterator<Item = usize> {
-    part.along(0).flat_map(move |z| part.along(1).map(move |y| area.voxel([z, y, part.origin[2]]) as usize))
-}

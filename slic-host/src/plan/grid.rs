@@ -41,6 +41,13 @@ impl Neighbour {
         let steps = Dims([3; 3]).point(self.back() as u32);
         (0..3).find(|&axis| steps[axis] != 1).map(|axis| 2 * axis + steps[axis] as usize / 2)
     }
+
+    /// The same direction, with only the steps along the first so many axes that have one.
+    pub fn shortened(direction: usize, axes: usize) -> usize {
+        let mut steps = Dims([3; 3]).point(direction as u32);
+        steps.iter_mut().filter(|step| **step != 1).skip(axes).for_each(|step| *step = 1);
+        Dims([3; 3]).index(steps) as usize
+    }
 }
 
 fn lengths(edges: &[u32]) -> impl Iterator<Item = u32> {
@@ -134,6 +141,11 @@ impl Grid {
             let exists = Area { origin: [0; 3], dims }.contains(place);
             exists.then(|| Neighbour { block: dims.wide_index(place) as usize, direction })
         })
+    }
+
+    /// The 26 or fewer around a block.
+    pub fn others(&self, block: usize) -> impl Iterator<Item = Neighbour> + use<> {
+        self.around(block).filter(|other| other.direction != Neighbour::SAME)
     }
 
     /// A value for each spatial axis, from those of the kernels' axes.

@@ -18,7 +18,7 @@ mod stack;
 mod task;
 mod voxel_size;
 
-pub(crate) use block::{Block, overlap, row_starts};
+pub(crate) use block::{Block, overlap};
 pub use completion::Completed;
 pub(crate) use filters::{FilterSize, Filters, Tile};
 pub(crate) use geometry::Geometry;

@@ -226,9 +226,14 @@ impl<'a, M: Metric<T: Vectors>> Clusters<'a, M> {
         })
     }
 
+    /// Each frame's tally of [`Contrast`].
+    pub(super) fn contrast(&self) -> Result<Vec<u64>> {
+        self.context.stream.bus().read(self.scratch.contrast)
+    }
+
     /// For each of the stream's frames, whether colour was too weak to move any boundary.
     pub fn gave_only_the_grid(&self) -> Result<Vec<bool>> {
-        let tallies = self.context.stream.bus().read(self.scratch.contrast)?;
+        let tallies = self.contrast()?;
         let frames = tallies.chunks(2).enumerate();
         Ok(frames.map(|(frame, tally)| self.context.layout_of(frame).centres > 1 && is_weak(tally)).collect())
     }

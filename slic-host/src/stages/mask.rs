@@ -76,13 +76,20 @@ impl SightingScratch {
 
     /// That of each of the stream's frames.
     pub fn end(&self, context: Context<'_>) -> Result<Vec<Sighting>> {
-        let value = self.absence.value;
-        let sighting = |found: &[u64]| {
-            let below = Kind::F64.value_of_key(found[1]);
-            let above = Kind::F64.value_of_key(!found[2]);
-            let nearest = if value - below < above - value { below } else { above };
-            if found[0] > 0 { Sighting::Present } else { Sighting::Absent(nearest.is_finite().then_some(nearest)) }
-        };
-        Ok(context.stream.bus().read(self.found)?.chunks(self.found.len()).map(sighting).collect())
+        Ok(self.found(context)?.chunks(self.found.len()).map(|found| Sighting::of(self.absence, found)).collect())
+    }
+
+    /// What the search has found so far. The words of blocks that share no memory merge by their maxima.
+    pub fn found(&self, context: Context<'_>) -> Result<Vec<u64>> {
+        context.stream.bus().read(self.found)
+    }
+}
+
+impl Sighting {
+    pub fn of(Absence { value, .. }: Absence, found: &[u64]) -> Self {
+        let below = Kind::F64.value_of_key(found[1]);
+        let above = Kind::F64.value_of_key(!found[2]);
+        let nearest = if value - below < above - value { below } else { above };
+        if found[0] > 0 { Self::Present } else { Self::Absent(nearest.is_finite().then_some(nearest)) }
     }
 }

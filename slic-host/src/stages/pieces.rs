@@ -30,14 +30,16 @@ pub(crate) fn lookahead(Plan { task, layout, .. }: Plan<'_>) -> u32 {
     }
 }
 
-/// The halo in which a block sees all that decides the fate of each piece that begins in its core.
-pub(crate) fn halo(connection: Connection, reach: [u32; 3]) -> [u32; 3] {
+/// The halo in which a block sees all that decides the fate of each piece that begins in its core, and the planes of
+/// it that come before the core. No such piece reaches into those.
+pub(crate) fn halo(connection: Connection, reach: [u32; 3]) -> ([u32; 3], u32) {
     let [z, y, x] = reach.map(|reach| 2 * reach + 1);
     match connection {
-        Connection::None => [0; 3],
+        Connection::None => ([0; 3], 0),
         // The piece and each earlier one that touches it.
-        Connection::Skimage => [z, 2 * y, 2 * x],
-        Connection::Similar => [2 * z, 2 * y, 2 * x],
+        Connection::Skimage => ([z, 2 * y, 2 * x], z),
+        // The piece and the cluster of each one that touches it.
+        Connection::Similar => ([2 * z, 2 * y, 2 * x], z),
     }
 }
 

@@ -6,6 +6,7 @@
 mod adopt;
 mod assign;
 mod bits;
+mod blocks;
 mod channels;
 mod components;
 mod denoise;

@@ -1,7 +1,7 @@
 //! From provisional labels to consecutive ones.
 
 use super::{CLAIMED, WEAK, find, unite};
-use crate::geometry::Dims;
+use crate::geometry::{Area, Dims};
 use crate::rank::Choice;
 use crate::{Buf, Map, NONE};
 
@@ -96,6 +96,58 @@ impl Map for Touch {
                 }
             }
         }
+    }
+}
+
+/// Lists the voxels of a block's core that have a weak label, and touch another label.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ListTouching {
+    /// Those of all that the block holds.
+    pub labels: Buf<u32>,
+    pub held: Area,
+    pub core: Area,
+    /// Each one's label, and those of its six neighbours.
+    pub list: Buf<u32>,
+}
+
+impl ListTouching {
+    /// The labels that are listed for a voxel.
+    pub const WIDTH: usize = 7;
+
+    #[inline(always)]
+    fn around(&self, voxel: usize) -> [u32; Self::WIDTH] {
+        let neighbours = self.held.dims.neighbours(voxel as u32);
+        let mut labels = [self.labels.get(voxel); Self::WIDTH];
+        for side in 0..neighbours.len() {
+            labels[1 + side] = self.labels.get(neighbours[side] as usize);
+        }
+        labels
+    }
+}
+
+impl Choice for ListTouching {
+    fn items(&self) -> usize {
+        self.labels.len()
+    }
+
+    #[inline(always)]
+    fn test(&self, voxel: usize) -> (bool, bool) {
+        let label = self.labels.get(voxel);
+        if label == NONE || label & WEAK == 0 || !self.core.contains(self.held.point(voxel as u32)) {
+            return (false, false);
+        }
+        let labels = self.around(voxel);
+        let mut touches = false;
+        for side in 1..Self::WIDTH {
+            touches |= (labels[side] != label) & (labels[side] != NONE);
+        }
+        (touches, touches)
+    }
+
+    #[inline(always)]
+    fn take(&self, voxel: usize, rank: u32, _: bool) {
+        self.list.set_array(rank as usize * Self::WIDTH, self.around(voxel));
     }
 }
 

@@ -14,7 +14,7 @@ class Restart(Exception):
     """A reader has found other values than its array claimed, and has adapted. The call must begin again."""
 
 
-def attempt(call: Callable[[bool], Result], engine: _native.Engine | None = None) -> Result:
+def attempt(call: Callable[[bool], Result], engine: _native.Engine | _native.Worker | None = None) -> Result:
     """Call until no reader asks for a restart.
 
     PyTorch and CuPy keep the GPU memory that they have freed. If memory runs out, they give it back, and the call is

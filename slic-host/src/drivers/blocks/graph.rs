@@ -1,28 +1,32 @@
 //! The passes of a job, and the routes by which parts go from task to task.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::processor::Processor;
 use super::work::{Given, Outcome, Work};
 use crate::plan::{Grid, Neighbour};
-use crate::runtime::{Budget, Runtime};
 use crate::stages::table::Table;
 use crate::{Error, Result};
 
 /// The most parts that one task merges.
 const FAN_IN: usize = 16;
 
-/// One of the parts that a task makes.
+/// Where one of the parts that a task reads comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Part {
+pub struct Address {
     /// The task's pass.
     pub pass: usize,
     /// Its number within that pass.
     pub task: usize,
     /// The place in [`Outcome::parts`].
     pub part: usize,
+    /// Whether an earlier task of the reader's own block made it. The two are best run in one place, where the reader may
+    /// as well be given all that task's parts.
+    pub is_own: bool,
 }
 
 /// What a task must be given.
@@ -30,10 +34,8 @@ pub struct Part {
 pub struct Needs {
     /// The box of each of the job's arrays that it reads, as a range of each spatial axis.
     pub samples: Option<Vec<Range<usize>>>,
-    /// The pass whose task of the same number makes the labels that it reads.
-    pub labels: Option<usize>,
     /// The parts that it reads, in order.
-    pub parts: Vec<Part>,
+    pub parts: Vec<Address>,
 }
 
 /// A pass, for whoever runs it.
@@ -59,10 +61,11 @@ pub(super) enum Route {
     Fan,
     /// Those of the block and its neighbours.
     Around,
-    /// The block's own, and from each neighbour one of the six parts that follow: that for the face between them.
-    Faces,
-    /// Each neighbour's, which makes a part for each direction in turn.
-    Halo,
+    /// Those of its neighbours alone.
+    Others,
+    /// The same, of which each makes a part for each direction in turn. The direction that is read is
+    /// [shortened](Neighbour::shortened) to so many axes.
+    Halo(usize),
     /// Those of a row's blocks.
     Row,
     /// That of the block's row, which makes a part for each of its blocks in turn.
@@ -97,26 +100,38 @@ pub(super) struct Pass {
     tasks: Option<usize>,
     /// The halo of the samples, if they are read.
     pub samples: Option<[u32; 3]>,
-    labels: Option<usize>,
+    /// Whether it has too little work for a GPU.
+    is_on_the_cpu: bool,
     sources: Vec<Source>,
 }
 
 impl Pass {
-    /// One with a task for each block.
+    /// One with a task for each block, which runs on the worker's device.
     pub fn blocks(name: &'static str) -> Self {
-        Self { name, tasks: None, samples: None, labels: None, sources: Vec::new() }
+        Self { name, tasks: None, samples: None, is_on_the_cpu: false, sources: Vec::new() }
     }
 
+    /// One of so many tasks, which run on the CPU.
     pub fn of(tasks: usize, name: &'static str) -> Self {
-        Self { tasks: Some(tasks), ..Self::blocks(name) }
+        Self { tasks: Some(tasks), ..Self::blocks(name).on_the_cpu() }
     }
 
+    pub fn on_the_cpu(self) -> Self {
+        Self { is_on_the_cpu: true, ..self }
+    }
+
+    pub fn on_the_device(self) -> Self {
+        Self { is_on_the_cpu: false, ..self }
+    }
+
+    /// Its tasks read the samples of their blocks, with this halo.
     pub fn samples(self, halo: [u32; 3]) -> Self {
         Self { samples: Some(halo), ..self }
     }
 
-    pub fn labels(self, PassId(pass): PassId) -> Self {
-        Self { labels: Some(pass), ..self }
+    /// They read their blocks' own chunks.
+    pub fn chunks(self) -> Self {
+        self.samples([0; 3])
     }
 
     pub fn takes(mut self, sources: impl IntoIterator<Item = Source>) -> Self {
@@ -180,66 +195,77 @@ impl Graph {
         self.passes[pass].0.tasks.unwrap_or(self.grid.blocks())
     }
 
-    fn parts(&self, Source { pass, route, part }: Source, task: usize) -> Vec<Part> {
-        let (row, around) = (self.grid.dims().0[2] as usize, || self.grid.around(task));
+    fn parts(&self, Source { pass, route, part }: Source, task: usize) -> Vec<Address> {
+        let row = self.grid.dims().0[2] as usize;
         let each = |tasks: Range<usize>| Vec::from_iter(tasks.map(|task| (task, 0)));
-        let is_other = |other: &Neighbour| other.direction != Neighbour::SAME;
         let found = match route {
             Route::Own => vec![(task, 0)],
             Route::Only => vec![(0, 0)],
             Route::Dealt => vec![(0, task)],
             Route::All => each(0..self.tasks(pass)),
             Route::Fan => each(task * FAN_IN..self.tasks(pass).min((task + 1) * FAN_IN)),
-            Route::Around => around().map(|other| (other.block, 0)).collect(),
-            Route::Faces => around().map(|other| (other.block, other.face().map_or(0, |face| 1 + face))).collect(),
-            Route::Halo => around().filter(is_other).map(|other| (other.block, other.back())).collect(),
+            Route::Around => self.grid.around(task).map(|other| (other.block, 0)).collect(),
+            Route::Others => self.grid.others(task).map(|other| (other.block, 0)).collect(),
+            Route::Halo(axes) => {
+                self.grid.others(task).map(|other| (other.block, Neighbour::shortened(other.back(), axes))).collect()
+            }
             Route::Row => each(task * row..(task + 1) * row),
             Route::DealtInRow => vec![(task / row, task % row)],
             Route::DealtToRows => vec![(0, task / row)],
         };
-        found.into_iter().map(|(task, later)| Part { pass, task, part: part + later }).collect()
+        let is_own = |maker: usize| maker == task && matches!(route, Route::Own | Route::Around);
+        found
+            .into_iter()
+            .map(|(task, later)| Address { pass, task, part: part + later, is_own: is_own(task) })
+            .collect()
     }
 
     fn needs(&self, pass: &Pass, task: usize) -> Needs {
         Needs {
             samples: pass.samples.map(|halo| self.grid.ranges(self.grid.block(task, halo).held)),
-            labels: pass.labels,
             parts: pass.sources.iter().flat_map(|&source| self.parts(source, task)).collect(),
         }
     }
 
-    pub fn passes(&self) -> Vec<PassInfo> {
-        let info = |(number, (pass, _)): (usize, &(Pass, _))| PassInfo {
+    pub fn passes(&self) -> impl Iterator<Item = PassInfo> {
+        self.passes.iter().enumerate().map(|(number, (pass, _))| PassInfo {
             name: pass.name,
             tasks: (0..self.tasks(number)).map(|task| self.needs(pass, task)).collect(),
-        };
-        self.passes.iter().enumerate().map(info).collect()
+        })
+    }
+
+    /// Those of one task, if there is such a task.
+    pub fn needs_of(&self, pass: usize, task: usize) -> Option<Needs> {
+        (pass < self.passes.len() && task < self.tasks(pass)).then(|| self.needs(&self.passes[pass].0, task))
     }
 
     /// Whether a task exists, and has been given what it needs.
     fn suits(&self, pass: usize, task: usize, given: &Given<'_>) -> bool {
-        if pass >= self.passes.len() || task >= self.tasks(pass) {
-            return false;
-        }
-        let Needs { samples, labels, parts } = self.needs(&self.passes[pass].0, task);
+        let Some(Needs { samples, parts }) = self.needs_of(pass, task) else { return false };
         let has_shape = |ranges: &[Range<usize>], shape: &[usize]| {
             shape.len() >= ranges.len() && ranges.iter().zip(shape).all(|(range, &len)| range.len() == len)
         };
         samples.is_none_or(|box_| !given.arrays.is_empty() && given.arrays.iter().all(|a| has_shape(&box_, a.shape())))
-            && labels.is_none_or(|_| given.labels.len() == self.grid.core(task).voxels())
             && parts.len() == given.parts.len()
     }
 
-    pub fn run(&self, runtime: &Runtime, (pass, task): (usize, usize), given: Given<'_>) -> Result<Outcome> {
-        if !self.suits(pass, task, &given) {
+    pub fn is_on_the_cpu(&self, pass: usize) -> bool {
+        self.passes.get(pass).is_none_or(|(pass, _)| pass.is_on_the_cpu)
+    }
+
+    pub fn run(&self, on: &Arc<Processor>, (pass, task): (usize, usize), given: &mut Given<'_>) -> Result<Outcome> {
+        if !self.suits(pass, task, given) {
             return Err(Error::input(format!(
                 "task {task} of pass {pass} was not given what it needs: a chunk's shape is not the one that its array \
-                 declares, or the client and the workers have different versions"
+                 declares"
             )));
         }
-        let ((pass, body), _synced) = (&self.passes[pass], runtime.stream.sync_on_drop());
-        runtime.pool.prepare(&runtime.stream, Budget::Free(u64::MAX), 0);
-        let counts = pass.sources.iter().map(|&source| (source, self.parts(source, task).len()));
-        body(&Work::new(runtime, (&self.grid, task), pass.samples, counts, given))
+        let (pass, body) = &self.passes[pass];
+        let counts = Vec::from_iter(pass.sources.iter().map(|&source| (source, self.parts(source, task).len())));
+        on.run(|turn| {
+            let work = Work::new(turn, (&self.grid, task), pass.samples, &counts, given);
+            let _synced = turn.runtime().stream.sync_on_drop();
+            body(&work)
+        })
     }
 }

@@ -1,101 +1,79 @@
-//! Labels that go to the neighbours, as runs.
+//! Which boxes of a block go to which of its neighbours.
+//!
+//! A part that several tasks read costs the scheduler one task more, to set it apart from its block's others. So
+//! neighbours share parts: one at a corner takes the box of an edge, and in a thin halo one at an edge takes a face's.
 
 use slic_kernels::geometry::Area;
 
 use super::graph::{PassId, Route, Source};
-use super::work::{Outcome, Work};
-use crate::Result;
-use crate::plan::{Block, Neighbour, overlap, row_starts};
-use crate::runtime::host::zeroed_vec;
+use crate::plan::{Block, Grid, Neighbour, overlap};
 
-/// Each run's length and label. A run may go on in the next row.
-type Runs = Vec<(u32, u32)>;
+/// What a block's parts for its neighbours are. The value is the number of axes along which those differ.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cut {
+    /// One part has the boxes of all six faces.
+    Shell = 0,
+    Faces = 1,
+    FacesAndEdges = 2,
+}
 
-/// The labels that a pass makes with [`Outcome::with_halo`].
 #[derive(Clone, Copy)]
-pub(super) struct Labels {
-    pub pass: PassId,
-    pub halo: [u32; 3],
+pub(super) struct Halo {
+    pub widths: [u32; 3],
+    /// It takes the place of the first width before the core.
+    pub planes_before: u32,
+    pub cut: Cut,
 }
 
-/// The rows of a part of an area.
-pub(super) fn rows(values: &[u32], area: Area, part: Area) -> impl Iterator<Item = &[u32]> {
-    row_starts(area, part).map(move |first| &values[first..][..part.dims.0[2] as usize])
+/// What a block gets from one neighbour.
+pub(super) struct Share {
+    pub neighbour: Neighbour,
+    /// The box that the neighbour has cut, and the direction that it is for.
+    pub sent: Area,
+    pub direction: usize,
+    /// The part of that which the block holds.
+    pub wanted: Area,
 }
 
-/// Keeps the values of a block's core, in the memory that they have.
-pub(super) fn into_core(mut values: Vec<u32>, Block { core, held }: Block) -> Vec<u32> {
-    let width = core.dims.0[2] as usize;
-    for (row, first) in row_starts(held, core).enumerate() {
-        values.copy_within(first..first + width, row * width);
-    }
-    values.truncate(core.voxels());
-    values.shrink_to_fit();
-    values
-}
+impl Halo {
+    /// A task that cuts a halo makes a part for each direction first. Most are empty.
+    pub const PARTS: usize = Neighbour::DIRECTIONS;
 
-/// A block's labels, each as `new` makes it.
-pub(super) fn changed(labels: &[u32], new: impl Fn(u32) -> u32) -> Result<Vec<u32>> {
-    let mut all = zeroed_vec(labels.len())?;
-    all.iter_mut().zip(labels).for_each(|(own, &label)| *own = new(label));
-    Ok(all)
-}
-
-pub(super) fn copied(labels: &[u32]) -> Result<Vec<u32>> {
-    changed(labels, |label| label)
-}
-
-impl Outcome {
-    /// The first part that is not a halo.
-    pub(super) const AFTER_HALO: usize = Neighbour::DIRECTIONS;
-
-    /// A block's labels, with a part for each direction: what the neighbour there needs of them for its halo.
-    pub(super) fn with_halo(work: &Work<'_>, labels: Vec<u32>, halo: [u32; 3]) -> Self {
-        let (core, mut parts) = (work.core(), vec![Runs::new(); Neighbour::DIRECTIONS]);
-        for other in work.grid.around(work.task).filter(|other| other.direction != Neighbour::SAME) {
-            let (runs, part) = (&mut parts[other.direction], overlap(core, work.grid.block(other.block, halo).held));
-            for run in part.into_iter().flat_map(|part| rows(&labels, core, part)).flat_map(|row| row.chunk_by(u32::eq))
-            {
-                match runs.last_mut() {
-                    Some((len, label)) if *label == run[0] => *len += run.len() as u32,
-                    _ => runs.push((run.len() as u32, run[0])),
-                }
-            }
-        }
-        Self::of(labels).and_each(parts)
-    }
-}
-
-impl Labels {
-    /// What a pass must take, beside the labels themselves.
-    pub fn source(self) -> Source {
-        self.pass.by(Route::Halo, 0)
+    pub const fn even(widths: [u32; 3], cut: Cut) -> Self {
+        Self { widths, planes_before: widths[0], cut }
     }
 
-    /// The block, and the labels of all that it holds.
-    pub fn gather(self, work: &Work<'_>) -> Result<(Block, Vec<u32>)> {
-        let block @ Block { core, held } = work.block(self.halo);
-        let mut all = zeroed_vec(held.voxels())?;
-        for (first, row) in row_starts(held, core).zip(work.labels.chunks(core.dims.0[2] as usize)) {
-            all[first..][..row.len()].copy_from_slice(row);
-        }
-        let others = work.grid.around(work.task).filter(|other| other.direction != Neighbour::SAME);
-        for (other, runs) in others.zip(work.each::<Runs>(self.source())) {
-            let Some(part) = overlap(held, work.grid.core(other.block)) else { continue };
-            let (mut runs, mut left, mut label) = (runs?.into_iter(), 0, 0);
-            for first in row_starts(held, part) {
-                let mut row = &mut all[first..][..part.dims.0[2] as usize];
-                while !row.is_empty() {
-                    if left == 0 {
-                        (left, label) = runs.next().ok_or_else(super::chains::disagreement)?;
-                    }
-                    let run;
-                    (run, row) = row.split_at_mut(row.len().min(left as usize));
-                    run.fill(label);
-                    left -= run.len() as u32;
-                }
-            }
-        }
-        Ok((block, all))
+    pub fn block(self, grid: &Grid, block: usize) -> Block {
+        let Block { core, held } = grid.block(block, self.widths);
+        Block { core, held: held.with(0, core.origin[0].saturating_sub(self.planes_before)..held.along(0).end) }
+    }
+
+    /// The neighbours' parts, in the order of [`Grid::others`].
+    pub fn source(self, pass: PassId) -> Source {
+        pass.by(Route::Halo(self.cut as usize), 0)
+    }
+
+    /// The direction of the box that serves a neighbour in some direction.
+    fn box_for(self, direction: usize) -> usize {
+        Neighbour::shortened(direction, (self.cut as usize).max(1))
+    }
+
+    /// The boxes that a block cuts, each with its direction.
+    pub fn boxes(self, grid: &Grid, block: usize) -> impl Iterator<Item = (usize, Area)> {
+        let served = grid.others(block).filter(move |other| self.box_for(other.direction) == other.direction);
+        served.filter_map(move |other| {
+            Some((other.direction, overlap(grid.core(block), self.block(grid, other.block).held)?))
+        })
+    }
+
+    /// What a block gets from each of [`Grid::others`], if anything.
+    pub fn shares(self, grid: &Grid, block: usize) -> impl Iterator<Item = Option<Share>> {
+        let held = self.block(grid, block).held;
+        grid.others(block).map(move |neighbour| {
+            let wanted = overlap(held, grid.core(neighbour.block))?;
+            let direction = self.box_for(neighbour.back());
+            let (_, sent) = self.boxes(grid, neighbour.block).find(|&(other, _)| other == direction)?;
+            Some(Share { neighbour, sent, direction, wanted })
+        })
     }
 }

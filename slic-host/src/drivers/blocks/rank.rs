@@ -78,7 +78,7 @@ impl Ranks {
 }
 
 /// The cluster labels that have a voxel, as ranges. Nearly all centres do and nearly no cells, so all the image's are few.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct UsedLabels(Vec<[u32; 2]>);
 
 impl UsedLabels {
@@ -92,21 +92,21 @@ impl UsedLabels {
         Self::of_ranges(labels.map(|label| [label, label + 1]).collect())
     }
 
-    pub fn union(sets: &[Self]) -> Self {
-        Self::of_ranges(sets.iter().flat_map(|set| set.0.iter().copied()).collect())
+    pub fn union<'a>(sets: impl Iterator<Item = &'a Self>) -> Self {
+        Self::of_ranges(sets.flat_map(|set| set.0.iter().copied()).collect())
     }
 
     pub fn count(&self) -> u32 {
         self.0.iter().map(|[start, end]| end - start).sum()
     }
 
-    /// The function that gives each of them its rank.
+    /// The function that gives each of them its rank. What it gives any other label means nothing.
     pub fn ranks(self) -> impl Fn(u32) -> u32 {
         let before = self.0.iter().scan(0, |count, [start, end]| Some(std::mem::replace(count, *count + end - start)));
         let before = Vec::from_iter(before);
         move |label| {
-            let range = self.0.partition_point(|&[start, _]| start <= label) - 1;
-            before[range] + label - self.0[range][0]
+            let range = self.0.partition_point(|&[start, _]| start <= label).checked_sub(1);
+            range.map_or(0, |range| before[range] + label - self.0[range][0])
         }
     }
 }

@@ -1,74 +1,37 @@
-//! The passes of [refinement](crate::stages::refine).
-//!
-//! A segment may now reach any distance, and which pairs merge is chosen among all the image's. So between the passes
-//! over the blocks one task adds up the segments' totals, and deals each block the rows of the labels that it holds.
+//! The passes of [refinement](crate::stages::refine). [`totals`](super::totals) has the tasks between those over the blocks.
 
-use serde::{Deserialize, Serialize};
 use slic_kernels::Buf;
-use slic_kernels::features::Features;
+use slic_kernels::blocks::boxes::CopyBox;
 use slic_kernels::refine::Totals;
 
 use super::graph::{Pass, PassId, Route, Source};
-use super::halo::{Labels, copied, into_core, rows};
-use super::relabel::{distinct, relabel};
+use super::halo::{Cut, Halo};
+use super::label_index::LabelIndex;
+use super::paint::{Count, Painting};
+use super::runs::{AreaLabels, Labels};
 use super::segment::{Builder, Stage};
-use super::work::{Outcome, Work};
+use super::sums::Tallied;
+use super::totals::{Sides, describe_edges, tally};
+use super::work::Outcome;
 use crate::Result;
-use crate::plan::{Block, Neighbour, Refinement, overlap};
-use crate::runtime::Lease;
-use crate::stages::refine::coarsen::{EdgeList, Numbers};
-use crate::stages::refine::{Refiner, SHIFTS, Size, TotalScratch};
-use crate::stages::table::Table;
+use crate::plan::{Block, Neighbour, Refinement};
+use crate::stages::Context;
+use crate::stages::finish::renumber;
+use crate::stages::refine::{Refiner, SHIFTS, Size};
 
 /// What the phases of one shift can carry a move across.
-const HALO: [u32; 3] = [2, 4, 8];
-/// The parts that follow the halo: the totals of the block's core, and the labels that it adds to each block around it.
-const TOTALS: usize = Outcome::AFTER_HALO;
-const HELD: usize = TOTALS + 1;
+pub(super) const HALO: Halo = Halo::even([2, 4, 8], Cut::Faces);
+/// The part that follows the labels: the totals of the block's core, with its [`Sides`] for a note.
+const TOTALS: usize = Halo::PARTS;
 
-type Held = Vec<(usize, Vec<u32>)>;
-
-/// What a block is dealt.
-#[derive(Serialize, Deserialize)]
-struct Hand {
+/// The labels that a block holds, as rows of its own totals.
+#[derive(Clone, Copy)]
+struct Numbered {
+    rows: AreaLabels,
+    /// The label of each row.
+    labels: Buf<u32>,
     /// The image's segments.
     count: u32,
-    /// The labels that the block holds, rising, and the row of each in the totals.
-    rows: Vec<(u32, u32)>,
-    /// Its keys are the labels from now on.
-    totals: Table,
-}
-
-/// A block's labels, with their halo and the parts that follow it.
-fn outcome(work: &Work<'_>, labels: Vec<u32>, totals: &Table) -> Outcome {
-    let mut held = Held::new();
-    for other in work.grid.around(work.task) {
-        let Some(core) = overlap(work.core(), work.grid.block(other.block, HALO).held) else { continue };
-        let labels = match other.direction {
-            Neighbour::SAME => totals.keys().iter().map(|&label| label as u32).collect(),
-            _ => distinct(&Vec::from_iter(rows(&labels, work.core(), core).flatten().copied())),
-        };
-        held.push((other.block, labels));
-    }
-    Outcome::with_halo(work, labels, HALO).and(totals).and(&held)
-}
-
-/// Deals the rows of the image's `totals`, in which a label that the blocks hold has its `number`.
-fn deal(work: &Work<'_>, held: Source, totals: &Table, number: impl Fn(u32) -> u32) -> Result<Outcome> {
-    let mut of_blocks = vec![Vec::new(); work.grid.blocks()];
-    for part in work.each::<Held>(held) {
-        part?.into_iter().for_each(|(block, labels)| of_blocks[block].extend(labels));
-    }
-    Ok(Outcome::default().and_each(of_blocks.iter().map(|labels| {
-        let labels = distinct(labels);
-        let numbers = distinct(&Vec::from_iter(labels.iter().map(|&label| number(label))));
-        let row = |label: u32| numbers.partition_point(|&other| other < number(label)) as u32;
-        Hand {
-            count: totals.keys().len() as u32,
-            rows: labels.into_iter().map(|label| (label, row(label))).collect(),
-            totals: totals.select(&Vec::from_iter(numbers.iter().copied().map(u64::from))),
-        }
-    })))
 }
 
 impl Stage<'_, '_> {
@@ -76,123 +39,150 @@ impl Stage<'_, '_> {
         self.context.layout.refinement.expect("the job is refined")
     }
 
-    fn refiner(&self) -> Refiner<'_> {
+    pub fn refiner(&self) -> Refiner<'_> {
         Refiner::new(self.context, &[self.facts()])
     }
 
-    fn room_for_totals(&self, segments: usize) -> Result<Lease<TotalScratch>> {
-        self.context.runtime.lease(|arena| TotalScratch::new(arena, segments, self.context.task.channels()))
+    /// A block's labels with their halo, and then the `totals` of its core.
+    fn send_labels_and_totals(&self, Numbered { rows, labels, count }: Numbered, totals: Totals) -> Result<Outcome> {
+        let Context { runtime, stream, .. } = self.context;
+        let mut sides: Sides = vec![Vec::new(); Halo::PARTS];
+        let mut parts = self.work.cut_core_and_halo(rows, HALO, |direction, runs| {
+            renumber(stream, runs, labels, 0)?;
+            if direction != Neighbour::SAME {
+                let index = LabelIndex::new(runtime, count as usize)?;
+                index.insert(runs)?;
+                sides[direction] = stream.bus().read(index.close_and_list()?.0)?;
+            }
+            Ok(())
+        })?;
+        let tally = tally(totals);
+        parts.push(Tallied { tally, labels, centres: Buf::EMPTY, width: 1 + tally.width }.all(self.work, &sides)?);
+        Ok(Outcome::of(parts))
     }
 
-    fn write_totals(&self, table: &Table) -> Result<Lease<TotalScratch>> {
-        let totals = self.room_for_totals(table.keys().len())?;
-        self.context.stream.bus().write(table.words(), totals.0.words).map(|()| totals)
+    /// Paints the block's segments, and adds up their totals.
+    fn add_up(&self, painting: &Painting) -> Result<Outcome> {
+        let work = self.work;
+        let core = work.core();
+        let count = painting.count.read(work)?;
+        let rows = work.room_for_labels(core)?;
+        let labels = painting.with_runs(work, (&(painting.table)(work)?, 0), |runs| {
+            let index = LabelIndex::new(work.runtime, count as usize)?;
+            index.insert(runs.labels)?;
+            let labels = index.close_and_list()?;
+            index.number(runs.labels)?;
+            work.expand(runs, core, *rows).map(|()| labels)
+        })?;
+        let totals = self.empty_totals(labels.0.len())?;
+        if !labels.0.is_empty() {
+            let block = Block { core, held: core };
+            self.with_sharp_features(core, |features| self.refiner().add(totals.0, block, rows.labels, features))?;
+        }
+        self.send_labels_and_totals(Numbered { rows: *rows, labels: labels.0, count }, totals.0)
     }
 
-    /// The rows that have voxels, under these labels.
-    fn read_totals(&self, totals: Totals, labels: impl Iterator<Item = u64>) -> Result<Table> {
-        let (words, width) = (self.context.stream.bus().read(totals.words)?, Totals::row_words(totals.channels));
-        let mut table = Table::new(width, 0);
-        let rows = labels.zip(words.chunks(width)).filter(|(_, row)| row[0] > 0);
-        rows.for_each(|(label, row)| table.push(label, row.iter().copied()));
-        Ok(table)
-    }
+    /// Shifts the boundaries in all that the block holds. The `is_final` shift delivers the labels.
+    fn shift(&self, last: Labels, hand: Source, size: fn(u32) -> Size, is_final: bool) -> Result<Outcome> {
+        let Context { runtime, stream, task, .. } = self.context;
+        let work = self.work;
+        let (sizes, hand) = self.hand(hand)?;
+        let index = LabelIndex::new(runtime, sizes.old_count as usize)?;
+        index.insert(hand.old_labels)?;
+        index.close()?;
+        let held = last.bring(work)?;
+        let block = held.block;
+        let rows = held.expand(work, |_, labels| {
+            index.number(labels)?;
+            renumber(stream, labels, hand.rows, 0)
+        })?;
 
-    /// Lets `change` have the rows of all that a block holds, and then adds up its core. Each row has one of the `labels`.
-    fn add_up(
-        &self,
-        (block, rows): (Block, &mut [u32]),
-        labels: &[u64],
-        change: impl FnOnce(Buf<u32>, Features<f32>) -> Result<()>,
-    ) -> Result<Table> {
-        let totals = self.room_for_totals(labels.len())?;
-        self.context.stream.fill(totals.0.words, 0)?;
-        if !labels.is_empty() {
-            self.with_sharp_features(|features| {
-                self.work.with_labels(rows, true, |rows| {
-                    change(rows, features)?;
-                    self.refiner().add(totals.0, block, rows, features)
-                })
+        let totals = self.empty_totals(hand.labels.len())?;
+        if !hand.labels.is_empty() {
+            stream.copy(hand.totals, totals.0.words)?;
+            self.with_sharp_features(block.held, |features| {
+                let refiner = self.refiner();
+                let fitter = refiner.fitter(totals.0, |_| size(sizes.count))?;
+                refiner.shift((fitter.fit()?, totals.0), (block, rows.labels), (block.held, features))?;
+                // What is sent is the core's own totals, which add up over the blocks.
+                stream.fill(totals.0.words, 0)?;
+                if is_final { Ok(()) } else { refiner.add(totals.0, block, rows.labels, features) }
             })?;
         }
-        self.read_totals(totals.0, labels.iter().copied())
+        if !is_final {
+            return self
+                .send_labels_and_totals(Numbered { rows: *rows, labels: hand.labels, count: sizes.count }, totals.0);
+        }
+        work.deliver(|AreaLabels { labels, area }| {
+            let source = rows.labels.bytes();
+            let voxel_bytes = size_of::<u32>();
+            let target = labels.bytes();
+            stream.run(CopyBox {
+                source,
+                source_area: rows.area,
+                target,
+                target_area: area,
+                part: area,
+                voxel_bytes,
+            })?;
+            renumber(stream, labels, hand.labels, task.options.start_label)
+        })
+    }
+
+    /// The pairs of labels that touch in the block, with their contacts.
+    fn list_edges(&self, last: Labels, totals: Source) -> Result<Outcome> {
+        let work = self.work;
+        let stream = self.context.stream;
+        let segments = work.part(totals).body.len() / (1 + Totals::row_words(self.context.task.channels()));
+        let held = last.bring(work)?;
+        let block = held.block;
+        let labels = held.expand(work, |_, _| Ok(()))?;
+        let refiner = self.refiner();
+        let edges = refiner.edges(segments, |faces| refiner.add_faces(faces, block, labels.labels))?;
+        let count = edges.0.pairs.len();
+        let body = work.new_body(|body| describe_edges(body, count))?;
+        stream.copy(edges.0.pairs, body.pairs)?;
+        stream.copy(edges.0.contacts, body.contacts)?;
+        Ok(Outcome::of([work.send(&count, body)?]))
     }
 }
 
 impl Builder<'_> {
-    fn shift(&mut self, last: PassId, hand: Source, size: fn(u32) -> Size, is_final: bool) -> PassId {
-        let last = Labels { pass: last, halo: HALO };
-        self.stage(Pass::blocks("shift").samples(HALO).labels(last.pass).takes([last.source(), hand]), move |stage| {
-            let ((block, mut voxels), Hand { count, rows, totals }) = (last.gather(stage.work)?, stage.work.one(hand)?);
-            relabel(&mut voxels, 0, |label| rows[rows.partition_point(|&(other, _)| other < label)].1);
-            let own = stage.add_up((block, &mut voxels), totals.keys(), |voxels, features| {
-                let (refiner, totals) = (stage.refiner(), stage.write_totals(&totals)?);
-                let fitter = refiner.fitter(totals.0, |_| size(count))?;
-                refiner.shift((fitter.fit()?, totals.0), (block, voxels), (block.held, features))
-            })?;
-            let (mut labels, start_label) = (into_core(voxels, block), stage.context.task.options.start_label);
-            relabel(&mut labels, if is_final { start_label } else { 0 }, |row| totals.keys()[row as usize] as u32);
-            Ok(if is_final { Outcome::of(labels) } else { outcome(stage.work, labels, &own) })
+    fn deal_totals(&mut self, last: PassId, count: Count) -> PassId {
+        let blocks = last.by(Route::All, TOTALS);
+        self.stage(Pass::of(1, "totals").on_the_device().takes([blocks, count.source()]), move |stage| {
+            stage.deal_totals(blocks, count.read(stage.work)?)
         })
     }
 
-    fn deal_totals(&mut self, last: PassId) -> Source {
-        let (totals, held) = (last.by(Route::All, TOTALS), last.by(Route::All, HELD));
-        let body = move |work: &Work<'_>| deal(work, held, &work.table(totals)?, |label| label);
-        self.graph.add(Pass::of(1, "totals").takes([totals, held]), body).by(Route::Dealt, 0)
+    fn coarsen(&mut self, last: PassId, count: Count) -> PassId {
+        let labels = Labels::of(last, HALO);
+        let own = last.own(TOTALS);
+        let listed = self.stage(Pass::blocks("edges").takes(labels.sources()).takes([own]), move |stage| {
+            stage.list_edges(labels, own)
+        });
+        let blocks = last.by(Route::All, TOTALS);
+        let edges = listed.by(Route::All, 0);
+        self.stage(Pass::of(1, "coarsen").on_the_device().takes([blocks, edges, count.source()]), move |stage| {
+            stage.coarsen(blocks, edges, count.read(stage.work)?)
+        })
     }
 
-    /// Each block's table of the contacts between pairs of labels.
-    fn contacts(&mut self, last: PassId) -> Source {
-        let (last, totals) = (Labels { pass: last, halo: HALO }, last.own(TOTALS));
-        let pass = self.stage(Pass::blocks("faces").labels(last.pass).takes([last.source(), totals]), move |stage| {
-            let ((block, mut labels), context, refiner) = (last.gather(stage.work)?, stage.context, stage.refiner());
-            let segments = stage.work.one::<Table>(totals)?.keys().len();
-            let edges = stage.work.with_labels(&mut labels, true, |labels| {
-                refiner.edges(segments, |faces| refiner.add_faces(faces, block, labels))
-            })?;
-            let (bus, mut table) = (context.stream.bus(), Table::new(1, 0));
-            let edges = bus.read(edges.0.pairs)?.into_iter().zip(bus.read(edges.0.contacts)?);
-            edges.for_each(|(pair, contact)| table.push(pair, [contact.into()]));
-            Ok(Outcome::default().and(&table))
-        });
-        pass.by(Route::All, 0)
-    }
-
-    /// Merges the segments, and deals the totals of those that are left.
-    fn coarsen(&mut self, last: PassId) -> Source {
-        let (totals, held, contacts) = (last.by(Route::All, TOTALS), last.by(Route::All, HELD), self.contacts(last));
-        let pass = self.stage(Pass::of(1, "coarsen").takes([totals, held, contacts]), move |stage| {
-            let (work, runtime, bus) = (stage.work, stage.context.runtime, stage.context.stream.bus());
-            let (totals, contacts) = (stage.write_totals(&work.table(totals)?)?, work.table(contacts)?);
-            let edges = runtime.lease(|arena| EdgeList::new(arena, contacts.keys().len()))?;
-            bus.write(contacts.keys(), edges.0.pairs)?;
-            bus.write_all(contacts.words().iter().map(|&contact| contact as u32), edges.0.contacts)?;
-            drop(contacts);
-            let mut coarsener = stage.refiner().coarsener(totals.0, edges.0, &[totals.0.segments as u32])?;
-            while coarsener.round()? {}
-            let numbers = runtime.lease(|arena| Numbers::new(arena, totals.0.segments))?;
-            let kept = stage.room_for_totals(coarsener.counts()[0] as usize)?;
-            coarsener.number(&numbers, Some(kept.0))?;
-            let numbers = bus.read(numbers.0)?;
-            deal(work, held, &stage.read_totals(kept.0, 0..)?, |label| numbers[label as usize])
-        });
-        pass.by(Route::Dealt, 0)
-    }
-
-    /// Refines the labels that the `similar` merge has `made`.
-    pub fn refine(&mut self, made: PassId) {
-        let mut last = self.stage(Pass::blocks("add").samples([0; 3]).labels(made), move |stage| {
-            let (work, mut rows) = (stage.work, copied(stage.work.labels)?);
-            let keys = Vec::from_iter(distinct(work.labels).into_iter().map(u64::from));
-            relabel(&mut rows, 0, |label| keys.partition_point(|&key| key < label.into()) as u32);
-            let totals = stage.add_up((work.block([0; 3]), &mut rows), &keys, |_, _| Ok(()))?;
-            Ok(outcome(work, copied(work.labels)?, &totals))
-        });
+    /// Refines the segments of the `similar` merge, and adds the last pass. `all` is for [`Builder::summarise`].
+    pub fn refine(&mut self, painting: Painting, all: Source) {
+        let mut count = painting.count;
+        let add = painting.pass("add").chunks().takes([count.source()]);
+        let mut last = self.stage(add, move |stage| stage.add_up(&painting));
         for shift in 0..2 * SHIFTS {
-            let hand = if shift == SHIFTS { self.coarsen(last) } else { self.deal_totals(last) };
+            let dealer = if shift == SHIFTS { self.coarsen(last, count) } else { self.deal_totals(last, count) };
+            count = Count::Told(dealer.by(Route::Only, 0));
+            let hand = dealer.by(Route::Dealt, 1);
+            let labels = Labels::of(last, HALO);
             let size = if shift < SHIFTS { Size::First } else { |_| Size::Final };
-            last = self.shift(last, hand, size, shift + 1 == 2 * SHIFTS);
+            let is_final = shift + 1 == 2 * SHIFTS;
+            let summary = is_final.then(|| self.summarise(all, count));
+            let pass = Pass::blocks("shift").chunks().takes(labels.sources()).takes([hand]).takes(summary);
+            last = self.stage(pass, move |stage| stage.shift(labels, hand, size, is_final));
         }
     }
 }

@@ -11,7 +11,8 @@ use slic_kernels::regions::missing::LeaveOut;
 use slic_kernels::regions::shape::Moments;
 
 use super::graph::{Graph, Pass};
-use super::work::{Outcome, Work, decode};
+use super::part::decode;
+use super::work::{Outcome, Work};
 use crate::drivers::Resources;
 use crate::drivers::regions::State;
 use crate::plan::{Geometry, Grid, RegionTask};

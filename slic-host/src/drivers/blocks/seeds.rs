@@ -1,33 +1,64 @@
 //! The first centres of each block.
 
+use slic_kernels::Buf;
+use slic_kernels::blocks::rows::{Rows, SeedRows, Tally};
 use slic_kernels::geometry::{Area, Dims, each_axis};
 use slic_kernels::seed::Lattice;
+use slic_kernels::update::Sums;
 
-use super::graph::{Pass, PassId, Route};
-use super::k_means::share;
-use super::rank::Chosen;
+use super::graph::{Pass, Route};
+use super::label_index::LabelList;
+use super::rank::{Chosen, Ranks};
 use super::segment::{Builder, Stage};
+use super::sums::{Shared, Tallied, centre_width};
 use super::work::Outcome;
-use crate::plan::Task;
+use crate::Result;
+use crate::runtime::Lease;
+use crate::stages::Context;
 use crate::stages::mask_seeds::in_blocks::Stretches;
 use crate::stages::table::Table;
 
-/// The seeds of a lattice that lie in an area, and a few more.
-pub(super) fn of_lattice(task: &Task<'_>, lattice: Lattice, area: Area) -> Table {
+/// The places in a lattice of the seeds that lie in an area, and of a few more.
+pub(super) fn places(lattice: Lattice, area: Area) -> Area {
     let origin = each_axis(|axis| lattice.place(axis, area.origin[axis]));
-    let dims = Dims(each_axis(|axis| lattice.place(axis, area.along(axis).end - 1) + 1 - origin[axis]));
-    let places = (0..dims.voxels() as u32).map(|seed| Area { origin, dims }.point(seed));
-    let seed = |place: [u32; 3]| (lattice.dims.index(place), each_axis(|axis| lattice.coordinate(axis, place[axis])));
-    Table::of_seeds(task, places.map(seed))
+    Area { origin, dims: Dims(each_axis(|axis| lattice.place(axis, area.along(axis).end - 1) + 1 - origin[axis])) }
+}
+
+/// The rows of the seeds at those places.
+pub(super) fn of_lattice(context: Context<'_>, (lattice, places): (Lattice, Area)) -> Result<Lease<Rows>> {
+    let width = centre_width(context.task);
+    let rows = context.runtime.lease(|arena| Rows { words: arena.buffer(places.voxels() * width), width })?;
+    context.stream.fill(rows.words, 0)?;
+    context.stream.map(SeedRows { lattice, places, rows: *rows })?;
+    Ok(rows)
+}
+
+impl Stage<'_, '_> {
+    /// Shares a mask's seeds, each as the sums of one voxel with no colour.
+    fn share_seeds(&self, ranks: Ranks) -> Result<Outcome> {
+        let Context { runtime, stream, task, layout, .. } = self.context;
+        let seeds = ranks.read(self.work)?;
+        let labels = LabelList::of(runtime, &Vec::from_iter(seeds.iter().map(|&(_, [rank, _])| rank)))?;
+        let width = Sums::COLOURS + task.channels();
+        let mut sums = vec![0; seeds.len() * width];
+        for (row, &((voxel, _), _)) in sums.chunks_mut(width).zip(&seeds) {
+            let [z, y, x] = task.geometry.dims().wide_point(voxel);
+            row[..Sums::COLOURS].copy_from_slice(&[1, z, y, x].map(u64::from));
+        }
+        let tally =
+            Tally { sums: stream.bus().borrow(&sums).expect("the pass runs on the CPU"), width, maxima: Buf::EMPTY };
+        let seeds = Tallied { tally, labels: labels.0, centres: Buf::EMPTY, width: centre_width(task) };
+        seeds.share(self.work, [layout.reach(), [0; 3]], &()).map(Outcome::of)
+    }
 }
 
 impl Builder<'_> {
-    /// Spreads seeds over the mask. The last pass [shares](share) them as a step of k-means does its sums.
-    pub fn mask_seeds(&mut self) -> PassId {
+    /// Spreads seeds over the mask. The last pass shares them as a step of k-means does its sums.
+    pub fn mask_seeds(&mut self) -> Shared {
         let grid = &self.graph.grid;
         let longest = each_axis(|axis| grid.shortest_inner(axis).unwrap_or(grid.longest()[axis]));
         let stretches = move |stage: &Stage<'_, '_>| Stretches::new(stage.context.plan(), stage.work.core(), longest);
-        let counted = self.stage(Pass::blocks("census").samples([0; 3]), move |stage| {
+        let counted = self.stage(Pass::blocks("census").chunks(), move |stage| {
             if !stage.context.task.masked {
                 return Ok(Outcome::default().and(&()).and(&Table::default()));
             }
@@ -35,7 +66,7 @@ impl Builder<'_> {
             Ok(Outcome::default().and(&census).and(&counts))
         });
         let (around, counts) = (counted.by(Route::Around, 0), self.graph.total(counted, 1));
-        let sown = self.stage(Pass::blocks("sow").takes([around, counts]), move |stage| {
+        let sown = self.stage(Pass::blocks("sow").on_the_cpu().takes([around, counts]), move |stage| {
             if !stage.context.task.masked {
                 return Ok(Outcome::default().and(&Chosen::new()));
             }
@@ -46,18 +77,7 @@ impl Builder<'_> {
                 .and(&Chosen::from_iter(seeds.into_iter().map(|seed| (image.wide_index(seed), false)))))
         });
         let ranks = self.graph.rank(sown, 0);
-        self.stage(Pass::blocks("seed").takes(ranks.sources()), move |Stage { work, context, .. }| {
-            let image = context.task.geometry.dims();
-            let seeds = Vec::from_iter(
-                ranks.read(work)?.iter().map(|&((voxel, _), [rank, _])| (rank, image.wide_point(voxel))),
-            );
-            let positions = Vec::from_iter(seeds.iter().map(|(_, at)| at.map(|at| at as i32)));
-            Ok(share(
-                work.core(),
-                &Table::of_seeds(context.task, seeds.into_iter()),
-                &positions,
-                context.layout.reach(),
-            ))
-        })
+        let pass = Pass::blocks("seed").on_the_cpu().takes(ranks.sources());
+        Shared::of(self.stage(pass, move |stage| stage.share_seeds(ranks)), 0)
     }
 }

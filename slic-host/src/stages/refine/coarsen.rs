@@ -123,6 +123,20 @@ impl<'a> Coarsener<'a> {
         Ok(Self { stream, scratch, picks, cost: goals[0].cost, balances, rounds, packed_at: goals[0].segments })
     }
 
+    /// Makes one edge of those that join the same two segments, as the lists of several blocks have them.
+    pub fn unite_equal_edges(&self) -> Result<()> {
+        // With heirs above all segments, each edge counts as changed and keeps its ends.
+        self.stream.fill(self.picks.graph.heirs, 0x7f)?;
+        self.contract()
+    }
+
+    fn contract(&self) -> Result<()> {
+        let graph = self.picks.graph;
+        let slots = self.scratch.table.part(0, table_words(graph.edges.pairs.len())).cast();
+        self.stream.fill(slots, 0xff)?;
+        self.stream.map(Contract { graph, slots })
+    }
+
     /// The segments that are left in each frame.
     pub fn counts(&self) -> Vec<u32> {
         self.rounds.iter().map(|round| round.count).collect()
@@ -146,9 +160,7 @@ impl<'a> Coarsener<'a> {
         stream.map(Absorb(graph))?;
         let goes_on = self.rounds.iter().any(|round| round.merges > 0 && round.count > round.least);
         if goes_on {
-            let slots = self.scratch.table.part(0, table_words(graph.edges.pairs.len())).cast();
-            stream.fill(slots, 0xff)?;
-            stream.map(Contract { graph, slots })?;
+            self.contract()?;
             self.close_gaps()?;
         }
         Ok(goes_on)

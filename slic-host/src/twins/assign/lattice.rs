@@ -31,7 +31,8 @@ fn add_piece(kernel: &LatticeSums, mut place: [u32; 3], start: [u32; 3], len: [u
         let mut x = start[2];
         place[2] = first_place;
         while x < end {
-            let (cluster, next) = (lattice.dims.index(place) as usize, lattice.cluster_start(2, place[2] + 1).min(end));
+            let (cluster, next) =
+                (kernel.places.voxel(place) as usize, lattice.cluster_start(2, place[2] + 1).min(end));
             let levels = columns[(x - start[2]) as usize..(next - start[2]) as usize].iter().copied().map(u64::from);
             sums.row(cluster).fetch_add(Sums::COLOURS + channel, levels.sum());
             if channel == 0 {
