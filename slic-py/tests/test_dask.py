@@ -4,8 +4,11 @@ import collections
 import dataclasses
 import os
 import pickle
+import re
 import signal
 import threading
+import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -148,12 +151,81 @@ def test_each_chunk_is_read_once_and_nothing_before_the_labels_are_computed():
     assert list(stored.reads.values()) == [1] * 9
 
 
-def test_the_graph_grows_linearly():
-    def tasks_per_block(blocks):
-        labels = on_dask.segment(da.zeros((40 * blocks,) * 2, chunks=40), segment_size=4)
-        return len(labels.dask) / labels.npartitions
+def test_a_block_with_all_its_neighbours_has_at_most_fifty_tasks():
+    def tasks(*blocks):
+        return len(on_dask.segment(da.zeros([40 * count for count in blocks], chunks=40), segment_size=4).dask)
 
-    assert tasks_per_block(24) < 1.05 * tasks_per_block(12)
+    # Of a block more along each axis in turn, only those with a neighbour on every side are left.
+    corners = [(-1) ** (3 - sum(more)) * tasks(*(3 + each for each in more)) for more in np.ndindex(2, 2, 2)]
+    assert 20 < sum(corners) <= 50
+
+
+def said(call):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        call()
+    return [str(each.message) for each in caught if each.category is slic_rs.SlicWarning]
+
+
+WARNED = {
+    "constant": (np.full((60, 60), 7, "u1"), {}),
+    "only the seed grid": (patches((60, 60)), {"compactness": 1e4}),
+    "matches no sample; the nearest is": (patches((60, 60), "u2"), {"nodata": 1000}),
+    "the mask has 36 islands": (patches((120, 120)), {"mask": np.kron(np.ones((6, 6)), np.pad([[1]], (0, 19))), "refine": True}),
+    "merged away": (patches((90, 90)), {"merge": "skimage", "min_size_factor": 2.5, "max_size_factor": 9}),
+}
+
+
+@pytest.mark.parametrize("chunks", [30, -1])
+@pytest.mark.parametrize("words", WARNED)
+def test_the_warnings_are_those_of_one_process(words, chunks, tmp_path):
+    image, options = WARNED[words]
+    options = options | {"segment_size": 3}
+    slic_rs.write_image(tmp_path / "image.tif", image)
+    image = slic_rs.open_image(tmp_path / "image.tif")
+    expected = said(lambda: slic_rs.segment(image, **options))
+    assert any(words in message for message in expected)
+    assert said(lambda: on_dask.segment_file(image, tmp_path / "labels.zarr", chunks=chunks, **options)) == expected
+
+
+def test_a_workers_warning_reaches_the_client(client):
+    labels = on_dask.segment(da.ones((60, 60), chunks=30), segment_size=3)
+    with pytest.warns(slic_rs.SlicWarning, match="the input is constant"):
+        labels.compute(scheduler=client)
+
+
+def test_workers_of_another_version_are_refused(client):
+    image = da.from_array(patches((60, 60)), 30)
+    planned = [on_dask.segment(image, segment_size=3), on_dask.segment(image.rechunk(-1), segment_size=3)]
+    refusal = rf"has slic-rs 0\.1\.0, but the client has {re.escape(slic_rs.__version__)}; install the same"
+    client.run(exec, "import slic_rs._native as native; native.VERSION = '0.1.0'")
+    try:
+        for labels in planned:
+            with pytest.raises(slic_rs.SlicError, match=f"a worker {refusal}"):
+                labels.compute(scheduler=client)
+        for call in on_dask.segment, on_dask.regions:
+            with client.as_current(), pytest.raises(slic_rs.SlicError, match=f"the worker at tcp://127.* {refusal}"):
+                call(image)
+    finally:
+        client.run(exec, f"import slic_rs._native as native; native.VERSION = '{slic_rs.__version__}'")
+
+
+def test_what_workers_keep_is_used_and_then_freed(client):
+    def usage():
+        from slic_rs.dask._worker import Device
+
+        return Device("cpu", 2).worker().usage()
+
+    image = da.from_array(patches((600, 600)), 300)
+    labels = on_dask.segment(image, segment_size=8, device="cpu", threads=2)
+    labels.compute(scheduler=client)
+    used = client.run(usage).values()
+    assert sum(each["reuses"] for each in used) >= 4 * 4
+    features = 4 * image.size
+    deadline = time.monotonic() + 30
+    while sum(each["peak"] - each["held"] for each in client.run(usage).values()) < features / 4:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 def test_labels_can_be_pickled_and_their_names_follow_the_options():
@@ -238,6 +310,80 @@ def test_zarr_to_zarr(client, tmp_path):
     np.testing.assert_array_equal(zarr.open_array(tmp_path / "labels.zarr")[...], expected)
 
 
+def stored(path):
+    """The metadata of a Zarr store but for the shapes of its chunks, and the samples of each of its arrays."""
+    import json
+
+    import zarr
+
+    found = {}
+    for file in path.rglob("zarr.json"):
+        metadata = json.loads(file.read_text())
+        samples = zarr.open_array(file.parent)[...] if metadata.pop("chunk_grid", None) else None
+        found[str(file.relative_to(path))] = metadata, samples
+    return found
+
+
+@pytest.mark.parametrize(
+    ("output", "shape", "options"),
+    [
+        ("labels.ome.zarr", (30, 150, 275), {"chunks": (30, 64, 96)}),
+        ("scan.ome.zarr:/labels/supervoxels", (20, 140, 301), {"chunks": (20, 67, 101)}),
+        ("labels.zarr", (600, 1100), {"chunks": 530, "start_label": 0, "nodata": 33}),
+        ("labels.ome.zarr", (3, 140, 150), {"frames": 0, "start_label": 0, "crop": "5:135,3:150"}),
+    ],
+)
+def test_a_file_goes_to_the_store_that_one_process_writes(client, tmp_path, output, shape, options):
+    pytest.importorskip("zarr")
+    options = options | {"segment_size": 6, "max_num_iter": 2}
+    chunks = options.pop("chunks", None)
+    for folder in tmp_path / "one", tmp_path / "many":
+        folder.mkdir()
+        slic_rs.write_image(folder / "scan.ome.zarr", patches(shape), voxel_size=[0.5] * len(shape), unit="um")
+    slic_rs.write_labels(
+        tmp_path / "one" / output, slic_rs.segment(slic_rs.open_image(tmp_path / "one/scan.ome.zarr"), **options)
+    )
+    with dask.config.set(scheduler=client):
+        on_dask.segment_file(tmp_path / "many/scan.ome.zarr", tmp_path / "many" / output, chunks=chunks, **options)
+    np.testing.assert_equal(stored(tmp_path / "many"), stored(tmp_path / "one"))
+
+
+def test_a_file_job_that_fails_writes_nothing(tmp_path):
+    image = patches((60, 60), "f4")
+    scan, labels = tmp_path / "scan.zarr", tmp_path / "labels.zarr"
+    slic_rs.write_image(scan, image)
+    on_dask.segment_file(scan, labels, segment_size=3, chunks=30)
+    before = slic_rs.read_image(labels)
+    with pytest.raises(slic_rs.InputError, match="the mask is empty"):
+        on_dask.segment_file(scan, labels, segment_size=3, chunks=30, mask=np.zeros((60, 60), bool))
+    with pytest.raises(slic_rs.InputError, match="would replace an input"):
+        on_dask.segment_file(scan, scan, overwrite=True)
+    with pytest.raises(slic_rs.FileError, match="only Zarr is written by several processes"):
+        on_dask.segment_file(scan, tmp_path / "labels.tif")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["labels.zarr", "scan.zarr"]
+    np.testing.assert_array_equal(slic_rs.read_image(labels), before)
+    np.testing.assert_array_equal(slic_rs.read_image(scan), image)
+
+
+def test_a_data_array_brings_its_names(client):
+    xarray = pytest.importorskip("xarray")
+    coordinates = {"depth": np.arange(12) * 3.0, "y": np.arange(70) * 1.0, "x": np.arange(80) * 1.0}
+    image = xarray.DataArray(patches((12, 70, 80, 2)), coordinates, dims=("depth", "y", "x", "band"))
+    options = {"channel_axis": "band", "segment_size": 4, "max_num_iter": 2}
+    labels = on_dask.segment(image.chunk(y=35, x=40), **options)
+    assert labels.data.npartitions == 4
+    xarray.testing.assert_identical(labels.compute(scheduler=client), slic_rs.segment(image, **options).labels)
+
+
+def test_the_page_on_clusters(tmp_path, monkeypatch):
+    zarr = pytest.importorskip("zarr")
+    page = (Path(__file__).parents[2] / "docs/clusters.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names)
+    assert (zarr.open_array("dense.zarr")[...] == (names["scan"] > 0.5)).mean() > 0.95
+
+
 @pytest.mark.parametrize("seed", range(CASES // 5))
 def test_regions_are_those_of_the_whole(client, seed):
     rng = np.random.default_rng(seed)
@@ -281,7 +427,7 @@ def test_regions_refuse_what_they_cannot_do():
 
 
 def test_query_planning_is_refused_by_name():
-    said = run_python("""
+    printed = run_python("""
         import dask
         dask.config.set({"array.query-planning": True})
         import numpy as np, slic_rs, slic_rs.dask
@@ -291,4 +437,4 @@ def test_query_planning_is_refused_by_name():
             except slic_rs.OptionError as error:
                 print(error)
     """)
-    assert said.count("array.query-planning") == 2
+    assert printed.count("array.query-planning") == 2

@@ -3,10 +3,9 @@
 import bisect
 import itertools
 import operator
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+import pickle
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import dask.array as da
@@ -15,53 +14,22 @@ from dask.array.core import concatenate3
 from dask.base import tokenize
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import List, Task, TaskRef
+from numpy.typing import NDArray
 
-from .. import _arrays, _native
+from .. import _native
 from .._arrays import Array
-from .._attempts import attempt
-from .._description import Description
-from .._engine import shared_engine
-from ..errors import InputError
+from ._versions import check_this_worker
+from ._worker import Chunks, Job, run_task
 
-Chunks = Sequence[Sequence[int]]
-Box = tuple[tuple[int, int], ...]
+Box = Sequence[tuple[int, int]]
 Key = tuple[Any, ...]
-# A name, and each task's box of the samples, the pass whose labels it reads, and the pass, task and place of its parts.
-Pass = tuple[str, list[tuple[list[tuple[int, int]] | None, int | None, list[tuple[int, int, int]]]]]
+# A name; each task's box of the samples, if they read any; the number of parts that each reads; and for all those parts
+# in turn their pass, their task, their place and whether they are the reader's own.
+Pass = tuple[str, list[list[tuple[int, int]]], list[int], NDArray[np.uint32]]
 
-# A task's result is its parts, and then its labels.
-LABELS = -1
-
-
-@dataclass(frozen=True)
-class Device:
-    """What each worker runs its tasks on."""
-
-    name: str
-    threads: int | None
-
-    def check(self) -> None:
-        """Refuse bad settings, without opening a GPU: the client need not have one."""
-        _native.check_device(self.name)
-        shared_engine([], "cpu", self.threads)
-
-    def engine(self, array: Array = None) -> _native.Engine:
-        """The one that this process keeps. A worker runs a task on each of its threads, so a task takes one."""
-        return shared_engine([array], self.name, self.threads or 1)
-
-
-@dataclass(frozen=True)
-class Job:
-    """All that a worker needs to plan the job again. `plan` takes the chunks."""
-
-    plan: partial[_native.BlockJob]
-    chunks: Chunks
-    device: Device
-    descriptions: tuple[Description | None, ...] = (None, None)
-    """What each of its arrays says of its samples."""
-
-    def native(self) -> _native.BlockJob:
-        return self.plan(self.chunks)
+# In place of a part's place: all that its task has made.
+WHOLE = 2**32 - 1
 
 
 def header(shape: Sequence[int], array: da.Array) -> tuple[tuple[int, ...], np.dtype[Any]]:
@@ -74,30 +42,23 @@ def in_blocks(array: da.Array, chunks: Chunks, first: int = 0) -> da.Array:
     return array.rechunk(dict(zip(range(first, array.ndim), along, strict=False)))
 
 
-def readable_chunk(chunk: Array) -> Array:
-    """Masked arrays have been taken apart by now, unless they did not say that they were."""
-    given = _arrays.readable(chunk)
-    if _arrays.is_masked(given):
-        raise InputError(
-            "a chunk has masked samples, but its Dask array does not declare that; "
-            "give the array a masked meta, as dask.array.ma.masked_array(array) does"
-        )
-    return given
+@lru_cache(maxsize=16)
+def _unpacked(packed: bytes) -> Any:
+    return pickle.loads(packed)
 
 
-def _run(
-    job: Job, task: tuple[int, int], only: int | None, arrays: list[Array], labels: Any, parts: list[bytes]
-) -> Any:
-    engine = job.device.engine(arrays[0] if arrays else None)
-    inputs = [(readable_chunk(chunk), said) for chunk, said in zip(arrays, job.descriptions, strict=False)]
-    given_labels = None if labels is None else np.require(labels, requirements=("C", "A"))
-    given_parts = parts
-    labels, parts = attempt(lambda _: job.native().run(engine, task, inputs, given_labels, given_parts), engine)
-    return (*parts, labels) if only is None else (*parts, labels)[only]
+def _run(version: str, packed: bytes, *arguments: Any, block_info: Any = None) -> Any:
+    """Every release has this name, so that a worker can load a task far enough to refuse it."""
+    check_this_worker(version)
+    return _unpacked(packed)(*arguments, **({} if block_info is None else {"block_info": block_info}))
 
 
-def _shaped(shape: tuple[int, ...], run: partial[Any], *inputs: Any) -> Any:
-    return run(*inputs).reshape(shape)
+def on_this_version(function: Callable[..., Any], *arguments: Any) -> partial[Any]:
+    """The function with its first arguments, for tasks that only a worker of this version runs.
+
+    They go as bytes. So they are pickled once, and no other version or scheduler tries to read them.
+    """
+    return partial(_run, _native.VERSION, pickle.dumps(partial(function, *arguments)))
 
 
 def _cut(slices: tuple[slice, ...], chunk: Array) -> Array:
@@ -105,27 +66,43 @@ def _cut(slices: tuple[slice, ...], chunk: Array) -> Array:
     return chunk[slices].copy()
 
 
+def _reference(key: Key) -> Any:
+    """An argument for a key's result. Some releases of Dask would wrap a `TaskRef` again for each reader."""
+    return Task(None, _cut, TaskRef(key)).args[0]
+
+
 class _Tasks:
     """The tasks of one job on some arrays, whose chunks are its blocks."""
 
     def __init__(self, job: Job, passes: Sequence[Pass], arrays: Sequence[da.Array]) -> None:
-        self.job, self.passes, self.arrays = job, passes, arrays
-        self.token = tokenize(job, [array.name for array in arrays])
+        self.job = job
+        self.passes = passes
+        self.arrays = arrays
+        self.token = tokenize(job, _native.VERSION, [array.name for array in arrays])
+        self.names = [self.name(kind, number) for number, (kind, *_) in enumerate(passes)]
         self.edges = [[0, *itertools.accumulate(lengths)] for lengths in job.chunks]
-        self.graph: dict[Any, Any] = {}
-        self.wanted: dict[int, set[int]] = defaultdict(set)
-        for _, tasks in passes:
-            for _, labels, parts in tasks:
-                for number, _, part in parts:
-                    self.wanted[number].add(part)
-                if labels is not None:
-                    self.wanted[labels].add(LABELS)
+        self.graph: dict[Any, Task] = {}
+        self.references: dict[Any, Any] = {}
+        self.run = on_this_version(run_task, job)
+        self.has_one_part = self.find_passes_of_one_part()
 
     def name(self, kind: str, number: int) -> str:
         return f"slic-{kind}-{self.token}{number}"
 
-    def box(self, number: int, box: Box) -> Key:
-        """The key of a box of an array. It is made once, however many passes read it."""
+    def find_passes_of_one_part(self) -> NDArray[np.bool_]:
+        """Whether all that is read of each pass is one part of each task."""
+        least = np.full(len(self.passes), WHOLE, np.uint32)
+        greatest = np.zeros(len(self.passes), np.uint32)
+        for *_, addresses in self.passes:
+            np.minimum.at(least, addresses[0::4], addresses[2::4])
+            np.maximum.at(greatest, addresses[0::4], addresses[2::4])
+        return np.asarray(least == greatest)
+
+    def add(self, key: Key, function: Callable[..., Any], *arguments: Any) -> Key:
+        self.graph[key] = Task(key, function, *arguments)
+        return key
+
+    def box_key(self, number: int, box: Box) -> Key:
         array = self.arrays[number]
         channels = (0,) * (array.ndim - len(box))
 
@@ -136,67 +113,69 @@ class _Tasks:
 
         def nested(blocks: tuple[int, ...], slices: tuple[slice, ...]) -> Any:
             if len(blocks) < len(box):
-                return [nested((*blocks, block), (*slices, part)) for block, part in along(len(blocks))]
+                return List(*(nested((*blocks, block), (*slices, part)) for block, part in along(len(blocks))))
             key: Key = (array.name, *blocks, *channels)
             if any(part.stop - part.start < self.job.chunks[axis][blocks[axis]] for axis, part in enumerate(slices)):
                 ends = [end for part in slices for end in (part.start, part.stop)]
-                key, chunk = (self.name("halo", number), *blocks, *ends), key
-                self.graph[key] = (partial(_cut, slices), chunk)
-            return [key] if channels else key
+                key = self.add((self.name("halo", number), *blocks, *ends), partial(_cut, slices), TaskRef(key))
+            return List(TaskRef(key)) if channels else TaskRef(key)
 
         if all(len(along(axis)) == 1 for axis in range(len(box))):
             return (array.name, *(along(axis)[0][0] for axis in range(len(box))), *channels)
-        key = (self.name("held", number), *itertools.chain(*box))
-        if key not in self.graph:
-            self.graph[key] = (concatenate3, nested((), ()))
-        return key
+        return self.add((self.name("held", number), *itertools.chain(*box)), concatenate3, nested((), ()))
 
-    def part(self, number: int, task: int, part: int) -> Key:
-        """The key of one part of a task's result, so that no more than that travels."""
-        whole = (self.name(self.passes[number][0], number), task)
-        if len(self.wanted[number]) == 1:
-            return whole
-        kind = self.passes[number][0]
-        if part != LABELS and LABELS in self.wanted[number]:
-            # Set apart, so that a worker need not read labels that it has spilled again for each part.
-            parts = (self.name(f"{kind}-parts", number), task)
-            self.graph[parts], whole = (operator.itemgetter(slice(LABELS)), whole), parts
-        key = (self.name(f"{kind}-part", number), task, part)
-        self.graph[key] = (operator.itemgetter(part), whole)
-        return key
+    def samples(self, box: Box) -> list[Any]:
+        """A box of each array. It is made once, however many passes read it."""
+        box = tuple(box)
+        if box not in self.references:
+            self.references[box] = [_reference(self.box_key(number, box)) for number in range(len(self.arrays))]
+        return list(self.references[box])
 
-    def task(self, number: int, task: int, only: int | None) -> Key:
-        box, labels, parts = self.passes[number][1][task]
-        return (
-            partial(_run, self.job, (number, task), only),
-            [self.box(array, tuple(box)) for array in range(len(self.arrays))] if box else [],
-            None if labels is None else self.part(labels, task, LABELS),
-            [self.part(*part) for part in parts],
+    def result(self, number: int, task: int, place: int) -> Any:
+        """A task's result, or one part that a further task sets apart from it, so that no more than that travels."""
+        if (number, task, place) not in self.references:
+            key: Key = (self.names[number], task)
+            if place != WHOLE:
+                name = self.name(f"{self.passes[number][0]}-part", number)
+                whole = self.result(number, task, WHOLE)
+                key = self.add((name, task, place), operator.methodcaller("only", place), whole)
+            self.references[number, task, place] = _reference(key)
+        return self.references[number, task, place]
+
+    def results(self, addresses: NDArray[np.uint32]) -> list[Any]:
+        """The results that have some parts. Most have many readers, so each is looked up once."""
+        numbers, tasks, places, are_own = addresses.reshape(-1, 4).T.astype(np.int64)
+        places = np.where(self.has_one_part[numbers] | (are_own != 0), -1, places) + 1
+        codes = np.ravel_multi_index(
+            (numbers, tasks, places), [each.max(initial=0) + 1 for each in (numbers, tasks, places)]
         )
+        _, firsts, inverse = np.unique(codes, return_index=True, return_inverse=True)
+        distinct = zip(numbers[firsts].tolist(), tasks[firsts].tolist(), places[firsts].tolist(), strict=True)
+        found = [self.result(number, task, place - 1 if place else WHOLE) for number, task, place in distinct]
+        return [found[place] for place in inverse.tolist()]
 
-    def finish(self, name: str, last: dict[Any, Any]) -> HighLevelGraph:
-        """The whole graph, given the tasks of the last pass."""
-        for number, (kind, tasks) in enumerate(self.passes[:-1]):
-            only = min(self.wanted[number]) if len(self.wanted[number]) == 1 else None
-            for task in range(len(tasks)):
-                self.graph[self.name(kind, number), task] = self.task(number, task, only)
-        return HighLevelGraph.from_collections(name, self.graph | last, dependencies=self.arrays)
+    def finish(self, name: str, last_keys: Sequence[Any]) -> HighLevelGraph:
+        """The whole graph, whose last pass has these keys."""
+        for number, (_, boxes, counts, addresses) in enumerate(self.passes):
+            results = iter(self.results(addresses))
+            for task, count in enumerate(counts):
+                key = last_keys[task] if number == len(self.passes) - 1 else (self.names[number], task)
+                chunks = self.samples(boxes[task]) if boxes else []
+                self.add(key, self.run, number, task, *chunks, *itertools.islice(results, count))
+        return HighLevelGraph.from_collections(name, self.graph, dependencies=self.arrays)
 
 
 def labels_of(job: Job, passes: Sequence[Pass], arrays: Sequence[da.Array]) -> da.Array:
     """The labels that the last pass makes."""
-    tasks, last = _Tasks(job, passes, arrays), {}
+    tasks = _Tasks(job, passes, arrays)
     name = tasks.name("labels", 0)
-    for task, block in enumerate(itertools.product(*map(enumerate, job.chunks))):
-        place, shape = zip(*block, strict=True)
-        run, *inputs = tasks.task(len(passes) - 1, task, LABELS)
-        last[name, *place] = (partial(_shaped, shape, run), *inputs)
+    keys = [(name, *block) for block in np.ndindex(*map(len, job.chunks))]
     meta = np.empty((0,) * len(job.chunks), np.uint32)
-    return da.Array(tasks.finish(name, last), name, tuple(map(tuple, job.chunks)), meta=meta)
+    return da.Array(tasks.finish(name, keys), name, tuple(map(tuple, job.chunks)), meta=meta)
 
 
-def part_of(job: Job, passes: Sequence[Pass], arrays: Sequence[da.Array]) -> Delayed:
-    """The one part that the last pass makes."""
+def result_of(job: Job, passes: Sequence[Pass], arrays: Sequence[da.Array]) -> Delayed:
+    """That of the last pass, which has one task."""
     tasks = _Tasks(job, passes, arrays)
     name = tasks.name("measured", 0)
-    return Delayed(name, tasks.finish(name, {name: tasks.task(len(passes) - 1, 0, 0)}))
+    return Delayed(name, tasks.finish(name, [name]))

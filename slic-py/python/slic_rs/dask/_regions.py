@@ -16,13 +16,16 @@ from numpy.typing import NDArray
 from .. import _arrays, _native, _regions
 from .._arrays import Array
 from .._description import Description
+from .._engine import shared_engine
 from .._kinds import NUMPY
 from .._labels import Nodata
 from .._matching import Laid
 from .._options import PerAxis
 from ..errors import InputError, OptionError
-from ._graph import Chunks, Device, Job, header, in_blocks, part_of
+from ._graph import header, in_blocks, result_of
 from ._inputs import as_dask, filled, is_masked
+from ._versions import check_the_cluster
+from ._worker import Chunks, Device, Job
 
 Fields = dict[str, NDArray[Any]]
 
@@ -36,6 +39,11 @@ def _block_job(
 ) -> _native.BlockJob:
     options = _native.RegionOptions(background, spacing, None, False)
     return _native.BlockJob.regions(options, description, labels, measure, chunks)
+
+
+def _own_engine() -> _native.Engine:
+    """For the client's own work."""
+    return shared_engine([], "cpu")
 
 
 def _joined(frames: list[Fields]) -> Fields:
@@ -85,10 +93,11 @@ class _Measurer:
         """Each frame's ids, and each result frame by frame."""
         job = Job(partial(self.plan, measure), self.chunks, self.device, (None, description))
         native, arrays = job.native(), [self.labels, *(in_blocks(image, self.chunks, 1) for image in images)]
-        passes, engine = native.passes(), Device("cpu", None).engine()
-        parts = [part_of(job, passes, [array[frame] for array in arrays]) for frame in range(len(self.labels))]
-        ids, results = zip(*(native.measured(engine, part) for part in dask.compute(*parts)), strict=True)
-        return list(ids), [list(frames) for frames in zip(*results, strict=True)]
+        passes, engine = native.passes(), _own_engine()
+        results = [result_of(job, passes, [array[frame] for array in arrays]) for frame in range(len(self.labels))]
+        notes = [result[0][0] for result in dask.compute(*results)]
+        ids, found = zip(*(native.measured(engine, note) for note in notes), strict=True)
+        return list(ids), [list(frames) for frames in zip(*found, strict=True)]
 
     def measure_again(self, measure: Any, *images: da.Array, description: Description | None = None) -> list[Fields]:
         ids, (frames,) = self.measure(measure, *images, description=description)
@@ -135,18 +144,19 @@ class _Measurer:
 def _paint(device: Device, background: int | None, fill: float, labels: Array, table: tuple[Any, Any]) -> Array:
     """Paints a block, with the ids of its frame and their values."""
     (ids, values), labels = table, labels.reshape(labels.shape[:-1]) if table[1].ndim > 1 else labels
-    found = _regions.Regions(device.engine(labels), labels, background, 1.0, None)
-    own = _arrays.to_numpy(found.ids).astype(np.uint64)
-    rows = np.searchsorted(ids, own)
-    if (rows == len(ids)).any() or (ids[rows] != own).any():
-        raise InputError("the labels have changed since they were first read")
-    return _arrays.to_numpy(found.paint(values[rows], fill))
+    with device.engine(labels) as engine:
+        found = _regions.Regions(engine, labels, background, 1.0, None)
+        own = _arrays.to_numpy(found.ids).astype(np.uint64)
+        rows = np.searchsorted(ids, own)
+        if (rows == len(ids)).any() or (ids[rows] != own).any():
+            raise InputError("the labels have changed since they were first read")
+        return _arrays.to_numpy(found.paint(values[rows], fill))
 
 
 def _frame_axis(shape: tuple[int, ...], description: Description | None, options: _native.RegionOptions) -> int | None:
     """The axis that the engine takes for the frames. It follows from the header, so one voxel shows it."""
     voxel = np.ones([1] * len(shape), np.uint8)
-    return _native.Regions(Device("cpu", None).engine(), (voxel, description), options).frame_axis()
+    return _native.Regions(_own_engine(), (voxel, description), options).frame_axis()
 
 
 def _with_found_background(
@@ -222,7 +232,7 @@ class Regions(_regions.Regions):
         values = _arrays.to_numpy(values, fill)
         on = self._measurer
         # Painting one voxel of background checks the rest.
-        meta = _regions.Regions(Device("cpu", None).engine(), [[0]], 0, 1.0, None).paint(values[:0], fill)
+        meta = _regions.Regions(_own_engine(), [[0]], 0, 1.0, None).paint(values[:0], fill)
         run, frames = partial(_paint, on.device, on.background, fill), []
         for labels, ids, first in zip(on.labels, on.ids, self._offsets, strict=False):
             table = ids, values[first : first + len(ids)].copy()
@@ -278,4 +288,5 @@ def regions(
     """
     on = Device(str(device), threads)
     on.check()
+    check_the_cluster()
     return Regions(labels, background, spacing, frames, nodata, on)

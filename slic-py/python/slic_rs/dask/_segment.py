@@ -15,8 +15,10 @@ from .._description import NO_FILE, Plan
 from .._files import ImageFile
 from .._options import Options
 from ..errors import OptionError, SlicError
-from ._graph import Chunks, Device, Job, header, in_blocks, labels_of, readable_chunk
+from ._graph import header, in_blocks, labels_of, on_this_version
 from ._inputs import as_dask, is_masked
+from ._versions import check_the_cluster
+from ._worker import Chunks, Device, Job, readable_chunk, warn
 
 # The arguments of `slic_rs.segment` that have no meaning here, and what to do instead.
 REFUSED = {
@@ -43,18 +45,18 @@ def _whole(plan: Plan, device: Device, image: Array, mask: Array = None, block_i
     """The labels of a chunk that has whole frames. Its mask has all the image's axes."""
     if mask is not None:
         mask = _arrays.readable(mask if plan.completed.channel_axis is None else mask[..., 0])
-    engine = device.engine(image)
     options = plan.completed.for_whole_frames()
     given = (readable_chunk(image), None)
     try:
-        labels, _ = attempt(
-            lambda is_last: _native.segment(engine, options, given, mask, None, None, None, False, False, is_last),
-            engine,
-        )
+        with device.engine(image) as engine:
+            run = partial(_native.segment, engine, options, given, mask, None, None, None, False, False)
+            labels, summary = attempt(run, engine)
     except SlicError as error:
         if first := block_info[0]["array-location"][0][0]:
             raise type(error)(f"in the chunk that begins with frame {first}, {error}") from None
         raise
+    is_all = block_info[0]["num-chunks"][0] == 1
+    warn(summary.warnings() if is_all else _native.warnings_of_some_frames(summary))
     return labels
 
 
@@ -69,9 +71,9 @@ def _by_chunks(plan: Plan, device: Device, image: da.Array, mask: da.Array | Non
     if mask is not None:
         mask = da.broadcast_to(mask, image.shape[:axes]).rechunk(image.chunks[:axes])
         arrays.append(mask[..., None] if has_channels else mask)
-    run = partial(_whole, plan, device)
+    run = on_this_version(_whole, plan, device)
     meta = np.empty((0,) * axes, np.uint32)
-    name = f"slic-labels-{tokenize(run, *arrays)}"
+    name = f"slic-labels-{tokenize(plan, device, _native.VERSION, *arrays)}"
     return da.map_blocks(run, *arrays, drop_axis=[axes] * has_channels, meta=meta, name=name)
 
 
@@ -127,7 +129,7 @@ def segment(
     """Segment a Dask array. The labels are those of `slic_rs.segment` on the whole, whatever the chunks.
 
     It checks the options and returns at once. The work starts when the labels are computed or stored. Only a masked
-    array is read at once, to find whether any of it is masked.
+    array is read at once, to find whether any of it is masked. Warnings come while the labels are computed.
 
     Parameters
     ----------
@@ -136,9 +138,11 @@ def segment(
     mask : array, optional
         Only the voxels where it is not zero are segmented.
     device : "auto", "cpu", "cuda" or "cuda:N"
-        What each worker uses. "auto" is the first GPU that it sees, or else its CPU.
+        What each worker uses. "auto" is the first GPU that it sees, or else its CPU, which also takes any block that
+        does not fit the GPU.
     threads : int, optional
-        The CPU threads of each task. The default is 1, since a worker runs a task on each of its own threads.
+        The CPU threads that a worker's tasks share. By default a task takes one on the CPU, since a worker runs a task
+        on each of its own threads, and up to 12 for a GPU's copies.
     **options
         Those that `slic_rs.Options` lists, but for `mode="exact"` and `track`.
 
@@ -157,6 +161,7 @@ def segment(
         raise OptionError(f"{name} cannot be used with Dask; {REFUSED[name]}")
     on = Device(str(device), threads)
     on.check()
+    check_the_cluster()
     samples = as_dask(image)
     part = image._part if isinstance(image, ImageFile) else NO_FILE
     plan = Plan(_native.Options(options), samples.shape, _matching.description_of(image), part)
@@ -178,7 +183,8 @@ def segment(
     spatial = slice(first, len(order))
     mask_header = None if inside is None else header(samples.shape[spatial], inside)
     block_job = partial(_block_job, plan, header(samples.shape[first:], samples), mask_header)
-    job = Job(block_job, block_job(samples.chunks[spatial]).chunks(), on)
+    is_stack = frame_axis is not None and samples.shape[0] > 1
+    job = Job(block_job, block_job(samples.chunks[spatial]).chunks(), on, is_one_of_many_frames=is_stack)
     if all(len(lengths) == 1 for lengths in job.chunks):
         labels = _by_chunks(plan, on, samples, inside)
     else:
