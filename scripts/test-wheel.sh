@@ -19,6 +19,7 @@ python=venv/bin/python
 "$python" -m mypy.stubtest --allowlist <(echo slic_rs._native.__all__) slic_rs._native
 "$python" -m pytest -q -p no:cacheprovider "$checkout/slic-py/tests"
 "$checkout/scripts/test-torch.sh" slic_rs-*.whl
+"$checkout/scripts/test-napari.sh" "$python" slic_rs-*.whl
 # The oldest Dask that pyproject.toml allows. It has no query planning of its own, and is older than this zarr.
 "$python" -m pip install -q --no-compile 'dask[array,distributed]==2025.1.0'
 SLIC_DASK_CASES=5 "$python" -m pytest -q -p no:cacheprovider "$checkout/slic-py/tests/test_dask.py" \

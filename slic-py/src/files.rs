@@ -20,6 +20,12 @@ use crate::summary::fields;
 use crate::threads::on_all_cores;
 use crate::wording::worded;
 
+/// The names of the images in an HDF5 file or a Zarr store.
+#[pyfunction]
+pub fn datasets(py: Python<'_>, path: PathBuf) -> Result<Vec<String>> {
+    on_all_cores(py, || Ok(slic_io::datasets(path)?.iter().map(|dataset| dataset.name().to_owned()).collect()))
+}
+
 /// The state of the files that an image is read from.
 #[pyclass(frozen, module = "slic_rs._native")]
 pub struct Watch(slic_io::Watch);

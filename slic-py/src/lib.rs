@@ -46,7 +46,7 @@ mod _native {
         dlpack::gpu_of,
         engine::{Engine, gpus},
         file_jobs::run_file_job,
-        files::{FileReader, Watch},
+        files::{FileReader, Watch, datasets},
         job::segment,
         objects::{Grower, Hierarchy, components},
         options::Options,

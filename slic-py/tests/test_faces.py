@@ -112,3 +112,11 @@ def test_most_fixtures_are_segmented(folder):
     """So the faces do not agree only in refusing them."""
     outcomes = [outcome(from_file_to_file, FIXTURES / name, folder / "any.h5", reading) for name, reading in CASES]
     assert sum(each is not None for each in outcomes) > 0.7 * len(CASES)
+
+
+def test_an_image_in_many_datasets_is_segmented_into_an_array():
+    image = slic_rs.open_image(FIXTURES / "imaris.ims")
+    expected = slic_rs.segment(image, n_segments=N_SEGMENTS, compactness=1).labels
+    out = 0 * expected
+    slic_rs.segment(image, n_segments=N_SEGMENTS, compactness=1, out=out[...])
+    assert (out == expected).all()

@@ -188,7 +188,8 @@ def _image_file_places(image: Any) -> list[Place]:
     if isinstance(image._origin, list):
         return [place for path in image._origin for place in _image_file_places(type(image)(path, image._options))]
     first, *others = image._sources
-    if image.format != "HDF5":
+    # An image of Imaris is in many datasets.
+    if image.format != "HDF5" or image._dataset is None:
         return [_whole_file(path) for path in (image._array_path, *others)]
     name = "/" + image._dataset.strip("/")
     named = Place(file_identity(first), frozenset({name}), path=f"{first}:{name}")
