@@ -19,7 +19,7 @@ sanitize memcheck &
 # racecheck looks at shared memory only, so it gets the kernels that have any. It takes relaxed atomic loads and stores for
 # races, and `unite_tiles` has no other accesses.
 sharing=$(awk -F '[ (]' '/^.visible .entry/ { name = $3 } /, slic_shared;/ && name != "unite_tiles" { print name }' \
-    "$(dirname "$0")/../slic-host/ptx/sm_80.ptx" | uniq | paste -sd '|')
+    "$(dirname "$0")/../slic-host/ptx/sm_70.ptx" | uniq | paste -sd '|')
 # When many threads launch at once, racecheck loses track of a launch and may then wait for ever. It does the same to a
 # plain CUDA program with one small kernel. Blocking launches make that rare, and fewer threads avoid it.
 status=0

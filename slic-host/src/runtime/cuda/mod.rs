@@ -6,6 +6,7 @@ mod foreign;
 #[cfg(target_os = "linux")]
 mod forward;
 mod ptx;
+mod ptx_parts;
 mod status;
 
 use std::ffi::c_void;

@@ -4,21 +4,11 @@ use std::sync::LazyLock;
 
 use slic_kernels::{ENTRIES, Entry, layouts};
 
+use super::ptx_parts::{Part, join, parts};
+
 const SM_70: &str = include_str!(concat!(env!("OUT_DIR"), "/sm_70.ptx"));
+/// It lacks the kernels whose text is that of [`SM_70`].
 const SM_80: &str = include_str!(concat!(env!("OUT_DIR"), "/sm_80.ptx"));
-
-const ENTRY: &str = "\n.visible .entry ";
-/// Only the brace that ends a body stands at the start of a line.
-const END: &str = "\n}\n";
-
-/// Each entry point, with the shared functions and tables that follow it. The header comes first, after an empty entry.
-type Parts = Vec<(&'static str, &'static str)>;
-
-fn parts(ptx: &'static str) -> Parts {
-    let mut parts = ptx.split(ENTRY);
-    let header = parts.next().map(|header| ("", header));
-    header.into_iter().chain(parts.filter_map(|part| part.split_once(END))).collect()
-}
 
 fn entries() -> impl Iterator<Item = &'static Entry> {
     ENTRIES.iter().chain(layouts::ENTRIES)
@@ -26,27 +16,29 @@ fn entries() -> impl Iterator<Item = &'static Entry> {
 
 /// The PTX with no entry point but this one.
 pub(super) fn of_kernel(kernel: &str, oldest: bool) -> String {
-    static PARTS: [LazyLock<Parts>; 2] = [LazyLock::new(|| parts(SM_80)), LazyLock::new(|| parts(SM_70))];
-    let registers = entries().find(|entry| entry.name == kernel).and_then(|entry| entry.registers);
-    let mut kept = String::new();
-    for &(entry, shared) in PARTS[usize::from(oldest)].iter() {
-        if entry.strip_prefix(kernel).is_some_and(|rest| rest.starts_with('(')) {
-            kept += ENTRY;
-            kept += &match registers {
-                Some(most) => entry.replacen("\n{\n", &format!("\n.maxnreg {most}\n{{\n"), 1),
-                None => entry.to_owned(),
-            };
-            kept += END;
-        }
-        kept += shared;
-        kept.push('\n');
+    static OLDEST: LazyLock<Vec<Part<'_>>> = LazyLock::new(|| parts(SM_70));
+    static NEWER: LazyLock<Vec<Part<'_>>> = LazyLock::new(|| parts(SM_80));
+    let module: &[Part<'_>] = if oldest { &OLDEST } else { &NEWER };
+    let is_kernel = |part: &&Part<'_>| part.entry.strip_prefix(kernel).is_some_and(|rest| rest.starts_with('('));
+    let found = module.iter().find(is_kernel).or_else(|| OLDEST.iter().find(is_kernel));
+    let mut entry = found.map_or("", |part| part.entry).to_owned();
+    if let Some(most) = entries().find(|entry| entry.name == kernel).and_then(|entry| entry.registers) {
+        entry = entry.replacen("\n{\n", &format!("\n.maxnreg {most}\n{{\n"), 1);
     }
-    kept
+    let shared = module.iter().map(|part| Part { entry: "", ..*part });
+    join(shared.chain([Part { entry: &entry, shared: "" }]))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_kernel_is_held_twice() {
+        let oldest = parts(SM_70);
+        assert_eq!(oldest.len(), 1 + entries().count());
+        assert!(parts(SM_80)[1..].iter().all(|newer| oldest.iter().all(|part| part.entry != newer.entry)));
+    }
 
     #[test]
     #[ignore = "needs ptxas"]
