@@ -44,7 +44,7 @@ pub fn to_ptx(sources: &Path, target: &str, out: &Path) -> Result<String, Box<dy
         .status()?;
     if !status.success() {
         return Err(
-            "the kernels did not compile; this needs Rust's rust-src component (see docs/development.md)".into()
+            "the kernels did not compile; this needs Rust's rust-src component (see docs/dev/development.md)".into()
         );
     }
     Ok(fs::read_to_string(package.join("kernels.ptx"))?)
