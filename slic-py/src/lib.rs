@@ -18,6 +18,7 @@ mod options;
 mod outlines;
 mod pooling;
 mod regions;
+mod shared_writer;
 mod slabs;
 mod stores;
 mod summary;
@@ -53,6 +54,7 @@ mod _native {
         outlines::{Plane, geometries},
         pooling::Pooling,
         regions::{RegionOptions, Regions, checked_scales},
+        shared_writer::{SharedWriter, write_chunks},
         summary::{Centres, Summary},
         writers::{FileWriter, outputs_clash, replaced_input},
     };

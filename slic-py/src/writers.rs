@@ -68,7 +68,7 @@ impl FileWriter {
 }
 
 /// What an array says of itself, for its file.
-fn described_options(description: Described, are_labels: bool, is_signed: bool) -> WriteOptions {
+pub fn described_options(description: Described, are_labels: bool, is_signed: bool) -> WriteOptions {
     let record = description.record.as_deref().and_then(|text| serde_json::from_str::<serde_json::Value>(text).ok());
     match (description.grid, record) {
         (Some(Grid(grid)), Some(record)) if are_labels => {
@@ -89,6 +89,26 @@ fn described_options(description: Described, are_labels: bool, is_signed: bool) 
             }
         }
     }
+}
+
+/// If it must wait for a lock, it tells `on_wait` once, and Ctrl-C ends the wait.
+pub fn finish_commit(py: Python<'_>, commit: Commit, on_wait: Py<PyAny>) -> Result<()> {
+    let mut untold = Some(on_wait);
+    let mut raised = None;
+    let go_on = |wait: &Wait| {
+        raised = Python::attach(|py| {
+            py.check_signals()?;
+            match untold.take_if(|_| wait.elapsed() >= SILENT_WAIT) {
+                Some(on_wait) => on_wait.call1(py, (wait.to_string(),)).map(drop),
+                None => Ok(()),
+            }
+        })
+        .err();
+        raised.is_none()
+    };
+    // A thread of the pool that waited here would keep other work waiting.
+    let outcome = without_gil(py, || Ok(commit.finish_or_cancel(go_on)?));
+    raised.map_or(outcome, |raised| Err(raised.into()))
 }
 
 #[pymethods]
@@ -165,7 +185,7 @@ impl FileWriter {
         Ok(())
     }
 
-    /// Gives the file its name. If that must wait for a lock, it tells `on_wait` once, and Ctrl-C ends the wait.
+    /// Gives the file its name.
     fn finish(&self, py: Python<'_>, on_wait: Py<PyAny>) -> Result<()> {
         let stream = self.take()?;
         let commit = on_all_cores(py, || {
@@ -176,22 +196,7 @@ impl FileWriter {
             }
             Ok(commit)
         })?;
-        let mut untold = Some(on_wait);
-        let mut raised = None;
-        let go_on = |wait: &Wait| {
-            raised = Python::attach(|py| {
-                py.check_signals()?;
-                match untold.take_if(|_| wait.elapsed() >= SILENT_WAIT) {
-                    Some(on_wait) => on_wait.call1(py, (wait.to_string(),)).map(drop),
-                    None => Ok(()),
-                }
-            })
-            .err();
-            raised.is_none()
-        };
-        // A thread of the pool that waited here would keep other work waiting.
-        let outcome = without_gil(py, || Ok(commit.finish_or_cancel(go_on)?));
-        raised.map_or(outcome, |raised| Err(raised.into()))
+        finish_commit(py, commit, on_wait)
     }
 
     /// Removes the file, unless it has been finished.

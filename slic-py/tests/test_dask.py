@@ -171,7 +171,10 @@ WARNED = {
     "constant": (np.full((60, 60), 7, "u1"), {}),
     "only the seed grid": (patches((60, 60)), {"compactness": 1e4}),
     "matches no sample; the nearest is": (patches((60, 60), "u2"), {"nodata": 1000}),
-    "the mask has 36 islands": (patches((120, 120)), {"mask": np.kron(np.ones((6, 6)), np.pad([[1]], (0, 19))), "refine": True}),
+    "the mask has 36 islands": (
+        patches((120, 120)),
+        {"mask": np.kron(np.ones((6, 6)), np.pad([[1]], (0, 19))), "refine": True},
+    ),
     "merged away": (patches((90, 90)), {"merge": "skimage", "min_size_factor": 2.5, "max_size_factor": 9}),
 }
 

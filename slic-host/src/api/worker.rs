@@ -24,6 +24,9 @@ impl Worker {
     /// Opens the device of these settings. Their memory limit is for the GPU, and `most_kept` is for the host.
     ///
     /// Unless they give a number of threads, a task takes one on the CPU, and all tasks share some for a GPU's copies.
+    ///
+    /// # Errors
+    /// As for [`EngineBuilder::build`].
     pub fn new(settings: &EngineBuilder, most_kept: Option<u64>) -> Result<Self> {
         let threads = settings.threads.unwrap_or(1);
         // That checks the settings, and finds whether there is a GPU.

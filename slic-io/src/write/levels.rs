@@ -22,6 +22,12 @@ impl Picks {
     }
 }
 
+/// The indices of the finest level that a level of `len` takes along one axis.
+#[cfg(feature = "zarr")]
+pub(super) fn picks(finest_len: usize, len: usize, along: Along) -> Vec<usize> {
+    (0..len).map(|index| Picks { along, len, finest_len }.at(index)).collect()
+}
+
 /// Picks the samples of one level.
 pub(super) struct Reducer {
     /// Those of each axis but the last.

@@ -25,6 +25,8 @@ mod outlines;
 mod png;
 mod record;
 mod reverser;
+#[cfg(feature = "zarr")]
+mod shared;
 mod stream;
 #[cfg(feature = "zarr")]
 mod syncer;
@@ -45,4 +47,6 @@ use layout::Layout;
 pub use options::WriteOptions;
 #[cfg(feature = "outlines")]
 pub use outlines::{Field, FieldKind, OutlineWriter, Properties, Property};
+#[cfg(feature = "zarr")]
+pub use shared::{SharedArray, SharedLabels, SharedLevel};
 use stream::{Encoder, ends_in};

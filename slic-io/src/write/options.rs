@@ -33,10 +33,10 @@ pub struct WriteOptions {
     offset: Vec<usize>,
     placement: Option<Placement>,
     nodata: Option<f64>,
-    signed: bool,
+    pub(super) signed: bool,
     label_type: Option<DType>,
     channels_last: bool,
-    overwrite: bool,
+    pub(super) overwrite: bool,
     budget: Budget,
 }
 
@@ -143,20 +143,27 @@ impl WriteOptions {
     /// If the path cannot be written, or its format is unknown or cannot hold this shape.
     pub fn create_labels(&self, path: impl AsRef<Path>, shape: &[usize]) -> Result<LabelWriter> {
         let path = path.as_ref();
+        about(path, || {
+            let (format, layout, label_type) = self.label_layout(path, shape)?;
+            Ok(LabelWriter { stream: Stream::create(path, format, &layout, self.overwrite)?, label_type })
+        })
+    }
+
+    /// What is stored of labels, and the type that they are converted to if they do not keep their bits.
+    pub(super) fn label_layout(&self, path: &Path, shape: &[usize]) -> io::Result<(Format, Layout, Option<LabelType>)> {
         let axes = self.grid.as_ref().map_or(&self.axes[..], Grid::axes);
         let is_channels = |axis: usize| axes.len() == shape.len() && axes[axis].role() == AxisRole::Channel;
         let shape: Vec<_> = (0..shape.len()).filter(|&axis| !is_channels(axis)).map(|axis| shape[axis]).collect();
-        about(path, || {
-            let own_type = if self.signed { DType::I32 } else { DType::U32 };
-            let chosen = |dtype| LabelType::new(dtype, self.signed, Location::parse(path).format());
-            let Some(label_type) = self.label_type.map(chosen).transpose()? else {
-                return Ok(LabelWriter { stream: self.stream(path, &shape, own_type, true)?, label_type: None });
-            };
-            // No label has a value that the type does not hold.
-            let options = self.clone().nodata(self.nodata.filter(|&value| label_type.holds(value)));
-            let stream = options.stream(path, &shape, label_type.dtype, true)?;
-            Ok(LabelWriter { stream, label_type: Some(label_type).filter(|chosen| chosen.dtype != own_type) })
-        })
+        let own_type = if self.signed { DType::I32 } else { DType::U32 };
+        let chosen = |dtype| LabelType::new(dtype, self.signed, Location::parse(path).format());
+        let Some(label_type) = self.label_type.map(chosen).transpose()? else {
+            let (format, layout) = self.layout(path, &shape, own_type, true)?;
+            return Ok((format, layout, None));
+        };
+        // No label has a value that the type does not hold.
+        let options = self.clone().nodata(self.nodata.filter(|&value| label_type.holds(value)));
+        let (format, layout) = options.layout(path, &shape, label_type.dtype, true)?;
+        Ok((format, layout, Some(label_type).filter(|chosen| chosen.dtype != own_type)))
     }
 
     /// Starts a file for an image, in a format of labels or, for 2D `u8` and `u16` in grey or RGB, as `.png`.
@@ -165,7 +172,10 @@ impl WriteOptions {
     /// As for [`create_labels`](Self::create_labels), or if the format cannot hold this type.
     pub fn create_image(&self, path: impl AsRef<Path>, shape: &[usize], dtype: DType) -> Result<ImageWriter> {
         let path = path.as_ref();
-        about(path, || self.stream(path, shape, dtype, false)).map(|stream| ImageWriter { stream, dtype })
+        about(path, || {
+            let (format, layout) = self.layout(path, shape, dtype, false)?;
+            Ok(ImageWriter { stream: Stream::create(path, format, &layout, self.overwrite)?, dtype })
+        })
     }
 
     /// Writes an image in one call, as [`create_image`](Self::create_image) describes.
@@ -225,7 +235,7 @@ impl WriteOptions {
         Ok(grid.cropped(&ranges))
     }
 
-    fn stream(&self, path: &Path, shape: &[usize], dtype: DType, is_labels: bool) -> io::Result<Stream> {
+    fn layout(&self, path: &Path, shape: &[usize], dtype: DType, is_labels: bool) -> io::Result<(Format, Layout)> {
         let location = Location::parse(path);
         let file = location.file();
         let format = match Format::from_extension(file) {
@@ -266,7 +276,7 @@ impl WriteOptions {
             budget: self.budget,
         };
         layout.add_record(format, super::tiff::is_ome(file))?;
-        Stream::create(path, format, &layout, self.overwrite)
+        Ok((format, layout))
     }
 }
 

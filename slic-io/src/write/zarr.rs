@@ -14,7 +14,7 @@ use super::{Encoder, Layout};
 use crate::numpy::type_names;
 
 /// Larger than in a single file, because each chunk is a file to make and to sync.
-const CHUNK_BYTES: usize = 1 << 20;
+pub(super) const CHUNK_BYTES: usize = 1 << 20;
 const COMPRESSION_LEVEL: i32 = 1;
 /// The side of a chunk of a pyramid whose planes are too wide for a layer of square chunks to be held.
 const TILE_SIDE: usize = 512;
@@ -56,22 +56,7 @@ impl Zarr {
     }
 
     fn new(folder: &Path, layout: &Layout, chunk: &[usize], cutter: Cutter, depth: usize) -> io::Result<Self> {
-        let endian = if cfg!(target_endian = "big") { "big" } else { "little" };
-        let metadata = json!({
-            "zarr_format": 3,
-            "node_type": "array",
-            "shape": layout.shape,
-            "data_type": type_names(layout.dtype)?.1,
-            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunk}},
-            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
-            "fill_value": if layout.dtype == DType::Bool { json!(false) } else { json!(0) },
-            "codecs": [
-                {"name": "bytes", "configuration": {"endian": endian}},
-                {"name": "zstd", "configuration": {"level": COMPRESSION_LEVEL, "checksum": false}},
-            ],
-            "dimension_names": layout.axis_names(),
-            "attributes": layout.json(),
-        });
+        let metadata = metadata(layout, chunk)?;
         let threads = rayon::current_num_threads() >> (2 * depth).min(32);
         Ok(Self { folder: folder.to_owned(), cutter, metadata, syncer: Syncer::start(threads)? })
     }
@@ -85,15 +70,49 @@ impl Zarr {
     }
 }
 
-/// Writes the chunk at `position` of the array in `folder`, and returns its file.
-fn store(folder: &Path, position: Vec<u64>, samples: &[u8]) -> io::Result<PathBuf> {
+pub(super) fn metadata(layout: &Layout, chunk: &[usize]) -> io::Result<Value> {
+    let endian = if cfg!(target_endian = "big") { "big" } else { "little" };
+    Ok(json!({
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": layout.shape,
+        "data_type": type_names(layout.dtype)?.1,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunk}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
+        "fill_value": if layout.dtype == DType::Bool { json!(false) } else { json!(0) },
+        "codecs": [
+            {"name": "bytes", "configuration": {"endian": endian}},
+            {"name": "zstd", "configuration": {"level": COMPRESSION_LEVEL, "checksum": false}},
+        ],
+        "dimension_names": layout.axis_names(),
+        "attributes": layout.json(),
+    }))
+}
+
+/// Writes that of an array or a group.
+pub(super) fn write_metadata(folder: &Path, metadata: &Value) -> io::Result<()> {
+    fs::write(folder.join("zarr.json"), format!("{metadata:#}\n"))
+}
+
+/// The file of the chunk at `position` of the array in `folder`. This makes the folders between the two.
+pub(super) fn chunk_file(folder: &Path, position: impl IntoIterator<Item = u64>) -> io::Result<PathBuf> {
     // Folder by folder, so that a temporary one that a signal handler has removed is not made again.
     let mut path = folder.join("c");
     for index in position {
         fs::create_dir(&path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) })?;
         path.push(index.to_string());
     }
-    fs::write(&path, rust_zstd::compress(samples, COMPRESSION_LEVEL)).map(|()| path)
+    Ok(path)
+}
+
+pub(super) fn compressed(samples: &[u8]) -> Vec<u8> {
+    rust_zstd::compress(samples, COMPRESSION_LEVEL)
+}
+
+/// Writes the chunk at `position` of the array in `folder`, and returns its file.
+fn store(folder: &Path, position: Vec<u64>, samples: &[u8]) -> io::Result<PathBuf> {
+    let file = chunk_file(folder, position)?;
+    fs::write(&file, compressed(samples)).map(|()| file)
 }
 
 /// The position of a tile among the chunks of an array whose other axes have the lengths `outer`.
@@ -134,7 +153,7 @@ impl Encoder for Zarr {
     /// The metadata comes last, so that what a killed process leaves behind is not taken for an array.
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         self.syncer.finish()?;
-        fs::write(self.folder.join("zarr.json"), format!("{:#}\n", self.metadata))
+        write_metadata(&self.folder, &self.metadata)
     }
 
     fn memory(&self) -> u64 {

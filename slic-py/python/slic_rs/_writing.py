@@ -62,7 +62,7 @@ def _description_like(like: Any, shape: Sequence[int]) -> Description:
     return Description(grid, record=None if frames is None else json.dumps({"frames": frames}))
 
 
-def _refuse_to_replace(path: Path, array: Array, results: Sequence[Any]) -> None:
+def refuse_to_replace(path: Path, array: Array, results: Sequence[Any]) -> None:
     """Refuse a path that would replace what is being read, or the file that any of these results came from."""
     inputs = [place.path for place in _storage.places_of(array) if place.path]
     for result in results:
@@ -142,7 +142,7 @@ def write_labels(
         description = description._replace(grid=placed.grid, record=description.record or placed.record)
     if isinstance(labels, Segmentation):
         description = description._replace(nodata=labels.summary.outside_label)
-    _refuse_to_replace(path, array, [labels, like])
+    refuse_to_replace(path, array, [labels, like])
 
     background = description.labelling[1] - 1 if description.labelling else 0
     reader = _reader(array, background)
@@ -203,7 +203,7 @@ def write_image(
         description = description._replace(grid=description.grid.without_channels(channel_axis))
     if channel_axis is not None and channel_axis != len(axes):
         array = View(array, order=[*axes, channel_axis])
-    _refuse_to_replace(path, array, [like])
+    refuse_to_replace(path, array, [like])
 
     reader = _reader(array, np.nan)
     watch = Watch(array)

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::bands::Bands;
 use super::levels::{Reducer, Rows};
-use super::zarr::Zarr;
+use super::zarr::{Zarr, write_metadata};
 use super::{Encoder, Layout, ends_in};
 use crate::grid::{Along, IndexMap};
 use crate::record::{self, PLACE_KEY, Record};
@@ -24,18 +24,18 @@ pub(super) const MARK: (&str, &str) = ("created_by", "slic");
 /// What is to be written.
 pub(super) struct Pyramid {
     /// The first is the array that is given.
-    levels: Vec<Level>,
+    pub levels: Vec<Level>,
     /// The name of each stored axis, and which of the given array's it is. The others have the length 1.
-    axes: Vec<(String, Option<usize>)>,
+    pub axes: Vec<(String, Option<usize>)>,
     /// The group's attributes of OME-Zarr.
     attributes: Value,
 }
 
 /// A level, along the axes of the given array.
-struct Level {
-    shape: Vec<usize>,
+pub(super) struct Level {
+    pub shape: Vec<usize>,
     /// The given array's indices from this level's.
-    alongs: Vec<Along>,
+    pub alongs: Vec<Along>,
 }
 
 impl Pyramid {
@@ -48,8 +48,20 @@ impl Pyramid {
         is_alone.then(|| alone::pyramid(layout)).transpose()
     }
 
+    /// The group's.
+    pub(super) fn metadata(&self, given: &Layout) -> Value {
+        let mut attributes = self.attributes.clone();
+        for (key, text) in &given.attributes {
+            if attributes.get(key).is_none() {
+                attributes[key] = text.as_str().into();
+            }
+        }
+        attributes[MARK.0] = MARK.1.into();
+        json!({"zarr_format": 3, "node_type": "group", "attributes": attributes})
+    }
+
     /// The array that is stored for level `depth`.
-    fn layout_of(&self, depth: usize, given: &Layout) -> Layout {
+    pub(super) fn layout_of(&self, depth: usize, given: &Layout) -> Layout {
         let level = &self.levels[depth];
         let grid = given.grid.mapped(&level.shape, &IndexMap(level.alongs.clone()));
         let upright = if depth == 0 { given.axes.clone() } else { grid.upright() };
@@ -84,7 +96,7 @@ struct OmeZarr {
     rows: Rows,
     finest: Bands<Zarr>,
     coarser: Vec<(Reducer, Bands<Zarr>)>,
-    file: PathBuf,
+    folder: PathBuf,
     metadata: Value,
 }
 
@@ -98,19 +110,12 @@ pub(super) fn create(folder: &Path, layout: &Layout, pyramid: &Pyramid) -> io::R
     for (depth, level) in pyramid.levels.iter().enumerate().skip(1) {
         coarser.push((Reducer::new(&layout.shape, &level.shape, &level.alongs, layout.dtype.size()), array(depth)?));
     }
-    let mut attributes = pyramid.attributes.clone();
-    for (key, text) in &layout.attributes {
-        if attributes.get(key).is_none() {
-            attributes[key] = text.as_str().into();
-        }
-    }
-    attributes[MARK.0] = MARK.1.into();
     Ok(Box::new(OmeZarr {
         rows: Rows::new(&layout.shape, layout.dtype.size()),
         finest: array(0)?,
         coarser,
-        file: folder.join("zarr.json"),
-        metadata: json!({"zarr_format": 3, "node_type": "group", "attributes": attributes}),
+        folder: folder.to_owned(),
+        metadata: pyramid.metadata(layout),
     }))
 }
 
@@ -133,7 +138,7 @@ impl Encoder for OmeZarr {
         for (_, array) in self.coarser {
             array.encoder.finish()?;
         }
-        fs::write(self.file, format!("{:#}\n", self.metadata))
+        write_metadata(&self.folder, &self.metadata)
     }
 
     /// The levels take turns, so their threads' memory is needed once.

@@ -8,7 +8,8 @@ try:
 except ImportError as error:
     raise ImportError("slic_rs.dask needs Dask: pip install 'slic-rs[dask]'") from error
 
+from ._file_job import segment_file
 from ._regions import Regions, regions
 from ._segment import segment
 
-__all__ = ["Regions", "regions", "segment"]
+__all__ = ["Regions", "regions", "segment", "segment_file"]

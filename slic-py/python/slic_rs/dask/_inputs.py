@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import dask
 import dask.array as da
@@ -20,18 +21,27 @@ from ..errors import FileError, InputError, OptionError
 TRUSTED_LIBRARIES = ("h5py", "zarr", "xarray", "slic_rs")
 
 
-def as_dask(array: Array) -> da.Array:
-    """A Dask array as it is, and any other in chunks."""
+def shape_of(array: Array) -> tuple[int, ...]:
+    """It refuses one that is not known yet."""
+    shape = tuple(_arrays.as_array(array).shape)
+    if np.isnan(shape).any():
+        raise InputError("an array's chunk sizes are unknown; call its compute_chunk_sizes() first")
+    return shape
+
+
+def as_dask(array: Array, chunks: Any = None) -> da.Array:
+    """A Dask array as it is, and any other in chunks. Any that are given are used for both."""
     if dask.config.get("array.query-planning", None):
         raise OptionError("slic_rs.dask cannot be used with Dask's array.query-planning; set that to False")
     array = _arrays.as_array(array)
+    shape_of(array)
     if is_stored(array) and library_of(array) not in ("h5py", "zarr"):
         # A view has all that Dask asks of an array, and reads netCDF on one thread at a time.
         array = View(array)
     if not isinstance(array, da.Array):
-        array = da.from_array(array, asarray=False)
-    if np.isnan(array.shape).any():
-        raise InputError("an array's chunk sizes are unknown; call its compute_chunk_sizes() first")
+        array = da.from_array(array, "auto" if chunks is None else chunks, asarray=False)
+    elif chunks is not None:
+        array = array.rechunk(chunks)
     sources = sources_of(array)
     if array.size and any(map(_gives_other_values, sources)):
         array = _as_its_chunks_are(array, any(map(_gives_masked_slices, sources)))

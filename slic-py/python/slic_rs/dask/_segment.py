@@ -16,7 +16,7 @@ from .._files import ImageFile
 from .._options import Options
 from ..errors import OptionError, SlicError
 from ._graph import header, in_blocks, labels_of, on_this_version
-from ._inputs import as_dask, is_masked
+from ._inputs import as_dask, is_masked, shape_of
 from ._versions import check_the_cluster
 from ._worker import Chunks, Device, Job, readable_chunk, warn
 
@@ -118,6 +118,43 @@ def _masked_samples(image: da.Array, has_channels: bool) -> list[da.Array]:
     return [~masked] if masked.any().compute() else []
 
 
+def plan_for(image: Array, options: Options) -> Plan:
+    for name in REFUSED.keys() & options.keys():
+        raise OptionError(f"{name} cannot be used with Dask; {REFUSED[name]}")
+    part = image._part if isinstance(image, ImageFile) else NO_FILE
+    return Plan(_native.Options(options), shape_of(image), _matching.description_of(image), part)
+
+
+def planned_labels(plan: Plan, samples: da.Array, given_masks: list[_masks.Mask], on: Device) -> da.Array:
+    on.check()
+    check_the_cluster()
+    completed = plan.completed
+    frame_axis = completed.labelling[0]
+
+    # Blocks are cut from the part that is wanted, with its frames first and its channels last.
+    order = sorted(range(len(completed.label_shape)), key=lambda axis: axis != frame_axis)
+    samples = _arranged_image(samples, completed, order)
+    masks = [_arranged_mask(each, completed, order) for each in given_masks]
+    if is_masked(samples):
+        masks += _masked_samples(samples, completed.channel_axis is not None)
+        samples = samples.map_blocks(np.ma.getdata, meta=np.empty((0,) * samples.ndim, samples.dtype))
+    if len(masks) > 1:
+        masks = [reduce(operator.and_, [each != 0 for each in masks])]
+    inside = masks[0] if masks else None
+
+    first = int(frame_axis is not None)
+    spatial = slice(first, len(order))
+    mask_header = None if inside is None else header(samples.shape[spatial], inside)
+    block_job = partial(_block_job, plan, header(samples.shape[first:], samples), mask_header)
+    is_stack = frame_axis is not None and samples.shape[0] > 1
+    job = Job(block_job, block_job(samples.chunks[spatial]).chunks(), on, is_one_of_many_frames=is_stack)
+    if all(len(lengths) == 1 for lengths in job.chunks):
+        labels = _by_chunks(plan, on, samples, inside)
+    else:
+        labels = _by_blocks(job, samples, inside, frame_axis is not None)
+    return _in_order(labels, np.argsort(order).tolist())
+
+
 def segment(
     image: Array,
     *,
@@ -157,39 +194,8 @@ def segment(
     >>> segment(image, n_segments=4)[::8, ::8].compute().tolist()
     [[1, 2], [3, 4]]
     """
-    for name in REFUSED.keys() & options.keys():
-        raise OptionError(f"{name} cannot be used with Dask; {REFUSED[name]}")
-    on = Device(str(device), threads)
-    on.check()
-    check_the_cluster()
-    samples = as_dask(image)
-    part = image._part if isinstance(image, ImageFile) else NO_FILE
-    plan = Plan(_native.Options(options), samples.shape, _matching.description_of(image), part)
-    completed = plan.completed
-    frame_axis = completed.labelling[0]
-
-    # Blocks are cut from the part that is wanted, with its frames first and its channels last.
-    order = sorted(range(len(completed.label_shape)), key=lambda axis: axis != frame_axis)
-    samples = _arranged_image(samples, completed, order)
-    masks = [_arranged_mask(each, completed, order) for each in _masks.masks_of(image, mask, plan)]
-    if is_masked(samples):
-        masks += _masked_samples(samples, completed.channel_axis is not None)
-        samples = samples.map_blocks(np.ma.getdata, meta=np.empty((0,) * samples.ndim, samples.dtype))
-    if len(masks) > 1:
-        masks = [reduce(operator.and_, [each != 0 for each in masks])]
-    inside = masks[0] if masks else None
-
-    first = int(frame_axis is not None)
-    spatial = slice(first, len(order))
-    mask_header = None if inside is None else header(samples.shape[spatial], inside)
-    block_job = partial(_block_job, plan, header(samples.shape[first:], samples), mask_header)
-    is_stack = frame_axis is not None and samples.shape[0] > 1
-    job = Job(block_job, block_job(samples.chunks[spatial]).chunks(), on, is_one_of_many_frames=is_stack)
-    if all(len(lengths) == 1 for lengths in job.chunks):
-        labels = _by_chunks(plan, on, samples, inside)
-    else:
-        labels = _by_blocks(job, samples, inside, frame_axis is not None)
-    labels = _in_order(labels, np.argsort(order).tolist())
+    plan = plan_for(image, options)
+    labels = planned_labels(plan, as_dask(image), _masks.masks_of(image, mask, plan), Device(str(device), threads))
     if _xarray.is_data_array(image):
         return _xarray.Template.for_labels(image, plan).filled(labels, plan.label_description.record)
     return labels
