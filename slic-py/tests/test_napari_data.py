@@ -133,8 +133,12 @@ def test_channels_get_layers_or_a_slider_and_are_all_classified(count, layer_cou
 def test_each_image_of_a_container_gets_a_layer():
     slic_rs.write_image("scan.h5:/exchange/data", NOISE)
     slic_rs.write_image("scan.h5:/exchange/dark", NOISE[:2])
-    assert {layer.name: layer.data.shape[0] for layer in opened("scan.h5")} == {"data": 6, "dark": 2}
-    assert [layer.name for layer in opened("scan.h5:/exchange/dark")] == ["dark"]
+    assert [(layer.name, layer.data.shape[0]) for layer in opened("scan.h5")] == [("dark", 2), ("data", 6)]
+    for index in range(15):
+        slic_rs.write_image(f"scan.h5:/a{index}", NOISE[:3])
+    with pytest.warns(UserWarning, match="such as /exchange/dark"):
+        layers = opened("scan.h5")
+    assert len(layers) == 16 and layers[-1].name == "data"
 
 
 def test_a_slide_is_classified_at_a_level_that_can_be_drawn_on():

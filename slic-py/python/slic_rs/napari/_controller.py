@@ -14,8 +14,9 @@ from napari.viewer import Viewer
 from numpy.typing import NDArray
 from qtpy.QtCore import QObject, QTimer, Signal
 
+from .. import _native
 from .._classify import Classification
-from ..errors import SlicError
+from ..errors import InputError, SlicError
 from . import _workspace
 from ._export import Writer
 from ._layers import Layers, origin_of, scan_of
@@ -107,10 +108,20 @@ class Controller(QObject):
         self.outdated.emit()
 
     @property
+    def has_begun(self) -> bool:
+        """Whether the user has done anything with the scan."""
+        return bool(self.job.running or self.session.supervoxels or self.session.edits)
+
+    @property
     def is_updating(self) -> bool:
         """Whether the layers are about to change."""
         is_due = self._edit_timer.isActive() or self._preview_timer.isActive()
         return is_due or any(worker.running for worker in self._updates)
+
+    @property
+    def busy_steps(self) -> list[bool]:
+        """Whether the preview, the classes and the objects are being worked out."""
+        return [worker.running is not None for worker in (self._previewing, self._classifying, self._grouping)]
 
     def hint(self) -> str:
         """What a new user should do next."""
@@ -284,18 +295,21 @@ class Controller(QObject):
             return
         count = self.session.object_count
         clicks = self.session.clicks
+        if count is None and len(clicks) == 0:
+            self._grouping.cancel()
+            self._take_objects(supervoxels, None)
+            return
         classes = self.session.classification.region_classes if self.session.classification else None
 
-        def group(_: object) -> NDArray[np.uint32] | None:
-            if count is not None:
-                return supervoxels.cut(count)
-            return supervoxels.grow(clicks, classes) if len(clicks) else None
+        def group(_: object) -> NDArray[np.uint32]:
+            return supervoxels.grow(clicks, classes) if count is None else supervoxels.cut(count)
 
-        def show(objects: NDArray[np.uint32] | None) -> None:
-            self.session.objects = objects
-            self.layers.show("objects", None if objects is None else Painting(supervoxels, objects))
+        self._grouping.run(group, functools.partial(self._take_objects, supervoxels))
 
-        self._grouping.run(group, show)
+    def _take_objects(self, supervoxels: Supervoxels, objects: NDArray[np.uint32] | None) -> None:
+        self.session.objects = objects
+        self.layers.show("objects", None if objects is None else Painting(supervoxels, objects))
+        self.changed.emit()
 
     # Files
 
@@ -322,9 +336,10 @@ class Controller(QObject):
     def suggested_path(self, ending: str) -> Path:
         """A name after the scan's, beside its workspace or its file."""
         origin = origin_of(self.image)
-        beside = self.session.path or (Path(origin.levels[0].image._sources[0]) if origin else None)
-        name = stem(beside) if beside else re.sub(r"\W+", "-", self.image.name)
-        return (beside.parent if beside else Path.cwd()) / (name + ending)
+        beside = self.session.path or (origin.levels[0].image._sources[0] if origin else self.image.source.path)
+        if beside is None:
+            return Path.cwd() / (re.sub(r"\W+", "-", self.image.name) + ending)
+        return Path(beside).parent / (stem(beside) + ending)
 
     def save(self, path: Path) -> None:
         session = self.session
@@ -340,4 +355,8 @@ class Controller(QObject):
         self.job.run(lambda _: _workspace.save(path, scan, work), note)
 
     def export(self, writer: Writer, path: Path) -> None:
+        # The writers know of the scan's file only if this plugin opened it. An HDF5 file just gains a dataset.
+        source = self.image.source.path
+        if source and path.suffix.lower() != ".h5" and _native.replaced_input(path, [source]):
+            raise InputError(f"{path} would replace an input, which is the scan")
         self.job.run(functools.partial(writer, path), lambda _: self.told.emit(f"Wrote {path.name}."))

@@ -1,6 +1,7 @@
 """The panel's widgets and their layout. They do nothing by themselves."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from qtpy.QtCore import Qt
@@ -23,9 +24,10 @@ from qtpy.QtWidgets import (
 
 from ._export import EXPORTS
 from ._layers import CLASS_COLOURS
+from ._supervoxels import MOST_SIZE, USUAL_SIZE
 
 SLIDER_STEPS = 1000
-DEFAULT_SIZE = 8
+BUSY = " (updating…)"
 # napari's style shows no difference for a button that is down.
 STYLE = "QPushButton:checked { background: #2f6fb0; color: white }"
 
@@ -86,7 +88,7 @@ class Controls(QWidget):
         self.restore = _button("Restore", "Add them to what is drawn now")
         self.discard = _button("Discard", "Delete them for good")
         self.offer = _group("This scan has unsaved scribbles", _row(self.restore, self.discard))
-        self.open = _button("Open…", "Open a workspace, with its scan")
+        self.open = _button("Open…", "Open a scan, or a workspace")
         self.save = _button("Save…", "Save the scribbles, the clicks and the options as a workspace")
         self.export = _button("Export", "Write a result where the scan lies")
         self.export.setMenu(QMenu(self.export))
@@ -111,10 +113,10 @@ class Controls(QWidget):
 
     def _supervoxels(self) -> QGroupBox:
         self.segment_size = _number(
-            2, 1000, 1, 0, "A supervoxel's edge: no longer than the narrowest thing to classify"
+            2, MOST_SIZE, 1, 0, "A supervoxel's edge: no longer than the narrowest thing to classify"
         )
         self.segment_size.setSuffix(" voxels")
-        self.segment_size.setValue(DEFAULT_SIZE)
+        self.segment_size.setValue(USUAL_SIZE)
         self.compactness = _number(
             0, 1000, 0.05, 2, "Low values follow the image, and high ones keep supervoxels square"
         )
@@ -123,7 +125,6 @@ class Controls(QWidget):
             box.setSpecialValueText("auto")
         self.refine = QCheckBox("Refine")
         self.refine.setToolTip("Follows edges more closely, and takes several times as long")
-        self.refine.setChecked(True)
         self.preview = _button("Preview", "Show the supervoxels of the part in view, as the options change", True)
         self.segment = _button("Segment", "Make the supervoxels of the whole scan. Scribbles and clicks are kept")
         return _group(
@@ -162,6 +163,11 @@ class Controls(QWidget):
             ("or merge", self.hierarchy),
             self.object_count,
         )
+
+    def show_busy(self, are_busy: Sequence[bool]) -> None:
+        """Mark the steps whose layers are about to change."""
+        for step, is_busy in zip(self.steps, are_busy, strict=True):
+            step.setTitle(step.title().removesuffix(BUSY) + BUSY * is_busy)
 
     def options(self) -> dict[str, Any]:
         """Those of `segment`."""

@@ -16,6 +16,7 @@ from .._components import Components
 from .._description import Description
 from .._engine import regions
 from .._writing import write_image, write_labels
+from ..errors import FileError
 from ._scan import Scan
 from ._scribbles import Slices
 from ._session import Session
@@ -55,7 +56,9 @@ def _labels(name: str, array: Array, scan: Scan, like: Any) -> Writer:
 
     def write(path: Path, report: Report) -> None:
         labels = Components(_Followed(array, report), counts=None, _description=description)
-        write_labels(_location(path, name), labels, like=like, dtype=array.dtype)
+        # MRC has only one type for labels.
+        dtype = None if path.suffix.lower() == ".mrc" else array.dtype
+        write_labels(_location(path, name), labels, like=like, dtype=dtype)
 
     return write
 
@@ -84,6 +87,18 @@ def _objects(session: Session) -> Writer | None:
     return _painted("objects", session.supervoxels, session.objects)
 
 
+def _write_whole(path: Path, text: str) -> None:
+    """The file takes its name only when it is whole."""
+    target = path.resolve()
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".slic-") as folder:
+            whole = Path(folder) / target.name
+            whole.write_text(text, "utf-8")
+            whole.replace(target)
+    except OSError as error:
+        raise FileError(f"{path}: {error.strerror}") from None
+
+
 def _table(session: Session) -> Writer | None:
     supervoxels = session.supervoxels
     if supervoxels is None or session.objects is None:
@@ -98,10 +113,7 @@ def _table(session: Session) -> Writer | None:
         found = regions(_Followed(objects, report), frames=scan.frame_axis, spacing=scan.spacing or 1.0)
         columns = found.table(scan.image, majority=classes, channel_names=True, channel_axis=supervoxels.channel_axis)
         table = pandas.DataFrame(columns).rename(columns={"majority": "class", "majority_share": "class_share"})
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".slic-") as folder:
-            whole = Path(folder) / path.name
-            table.to_csv(whole, index=False)
-            whole.replace(path)
+        _write_whole(path, table.to_csv(index=False, lineterminator="\n"))
 
     return write
 

@@ -21,7 +21,9 @@ CLASS_COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#0072b2
 ROLE_KEY = "slic_rs_role"
 # From the bottom up.
 ROLES = ("classes", "confidence", "filled", "objects", "supervoxels", "scribbles", "clicks")
-BRUSH_SIZE = 3
+# The brush and a click's dot grow by a pixel for so many along the slice's side. A thin brush spills over least.
+SIDE_PER_BRUSH_PIXEL = 500
+SIDE_PER_DOT_PIXEL = 80
 
 
 def is_a_scan(layer: Layer) -> bool:
@@ -63,7 +65,7 @@ def _level_placement(layer: Image, factors: NDArray[np.float64]) -> tuple[NDArra
 def _style(role: str) -> dict[str, Any]:
     classes = CyclicLabelColormap(colors=["transparent", *CLASS_COLOURS])
     # The less sure a class is, the more it is covered.
-    doubt = Colormap([(1, 0, 1, 0.9), (1, 0, 1, 0)], name="doubt")
+    doubt = Colormap([(1, 0, 1, 0.6), (1, 0, 1, 0)], name="doubt")
     styles: dict[str, dict[str, Any]] = {
         "classes": {"colormap": classes, "opacity": 0.3},
         "confidence": {"colormap": doubt, "contrast_limits": (0.5, 1), "rgb": False, "visible": False},
@@ -163,10 +165,13 @@ class Layers:
             return {"paint": int(active.selected_label), "erase": 0}.get(active.mode)
         return "clicks" if active is self.get("clicks") and active.mode == "add" else None
 
+    def _side(self) -> int:
+        return max(self._session.scan.shape[axis] for axis in self._order[-2:])
+
     def scribbles(self) -> Labels:
         if (layer := self.get("scribbles")) is None:
             layer = self._add("scribbles", Labels, Canvas(self._session.scribbles, self._order), **_style("scribbles"))
-            layer.brush_size = BRUSH_SIZE
+            layer.brush_size = 1 + self._side() // SIDE_PER_BRUSH_PIXEL
             layer.mouse_drag_callbacks.append(self._follow_stroke)
             layer.events.mode.connect(self._tell_of_tool)
             layer.events.selected_label.connect(self._tell_of_tool)
@@ -174,7 +179,7 @@ class Layers:
 
     def clicks(self) -> Points:
         if (layer := self.get("clicks")) is None:
-            size = 1 + max(self._session.scan.shape[axis] for axis in self._order[-2:]) // 80
+            size = 1 + self._side() // SIDE_PER_DOT_PIXEL
             points = self._session.clicks[:, self._order]
             layer = self._add("clicks", Points, points, ndim=len(self._order), size=size, border_color="black")
             layer.events.data.connect(self._tell_of_clicks)

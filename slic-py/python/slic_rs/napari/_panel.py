@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from napari.layers import Image
 from napari.viewer import Viewer
 from qtpy.QtCore import QTimer
@@ -17,6 +18,7 @@ from ._controller import Controller
 from ._controls import Controls
 from ._export import EXPORTS
 from ._opengl import switch_off_vertex_arrays
+from ._supervoxels import usual_options
 
 PROGRESS_PERIOD_MS = 100
 ERROR_STYLE = "color: #ff6b5e"
@@ -97,8 +99,13 @@ class Panel(Controls):
         self._layers_timer.start()
 
     def _follow_layers(self) -> None:
+        known = self._scans
         self._scans = _scans.scans(self._viewer)
-        if self.controller is None or self.controller.image not in self._scans:
+        new = [layer for layer in self._scans if layer not in known]
+        controller = self.controller
+        if new and not (controller and controller.has_begun):
+            self._turn_to(new[-1])
+        elif controller and controller.image not in self._scans:
             self._turn_to(self._scans[-1] if self._scans else None)
         for layer in self._scans:
             if path := _scans.unopened_workspace(layer):
@@ -116,8 +123,8 @@ class Panel(Controls):
         self.controller.told.connect(self._tell)
         self.controller.failed.connect(self._show_error)
         self._connect(self.controller.outdated, functools.partial(self._turn_to, image))
-        if options := self.controller.session.options:
-            self.show_options(options)
+        session = self.controller.session
+        self.show_options(session.options or usual_options(session.scan, image.scale))
 
     # Actions that need the widgets' values
 
@@ -134,9 +141,15 @@ class Panel(Controls):
             controller.cut(self.count_on_slider(supervoxels.most_in_a_frame))
 
     def _ask_to_open(self) -> None:
-        name, _ = QFileDialog.getOpenFileName(self, "Open a workspace", "", f"Workspaces (*{_workspace.SUFFIX})")
-        if name:
+        name, _ = QFileDialog.getOpenFileName(self, "Open a scan or a workspace")
+        if name.endswith(_workspace.SUFFIX):
             self._open_workspace(Path(name), None)
+        elif name:
+            _scans.open_file(self._viewer, name)
+            known = self._scans
+            self._scans = _scans.scans(self._viewer)
+            if self._scans != known:
+                self._turn_to(self._scans[-1])
 
     def _open_workspace(self, path: Path, layer: Image | None) -> None:
         image = _scans.open_workspace(self._viewer, path, layer)
@@ -207,6 +220,7 @@ class Panel(Controls):
             widget.setEnabled(controller is not None and not is_running)
         for step in self.steps:
             step.setEnabled(controller is not None)
+        self.show_busy(controller.busy_steps if controller else [False] * len(self.steps))
         self.offer.setVisible(bool(controller and controller.backups))
         self.hint.setText(controller.hint() if controller else "Open a scan, or drop one on the window.")
         if controller:
@@ -223,7 +237,7 @@ class Panel(Controls):
         self.doubt.setChecked(controller.layers.is_visible("confidence"))
         self.steps[2].setEnabled(session.supervoxels is not None)
         self.unclick.setEnabled(len(session.clicks) > 0)
-        count = len(session.clicks) if session.object_count is None else session.object_count
+        count = 0 if session.objects is None else int(np.count_nonzero(np.bincount(session.objects)[1:]))
         self.object_count.setText(f"{count:,} object{'s' * (count != 1)}")
         if session.supervoxels:
             self.show_count(session.object_count, session.supervoxels.most_in_a_frame)

@@ -1,7 +1,9 @@
 """Opens files as layers that read only the slice in view."""
 
 import copy
+import math
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +27,7 @@ Layer = tuple[Any, dict[str, Any], str]
 METADATA_KEY = "slic_rs"
 # Each channel gets a layer with one of these. If there are more channels, they get a slider.
 CHANNEL_COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue", "gray")
-# A container of more images than this is not opened whole.
+# Of a container with more images than this, the largest are opened.
 MOST_DATASETS = 16
 # The contrast comes from a patch of this side, and leaves out this percentage of it at either end.
 CONTRAST_SIDE = 1024
@@ -62,11 +64,33 @@ def read(path: str) -> list[Layer]:
         file = open_image(path)
     except InputError:
         names = _native.datasets(path)
-        if not 1 < len(names) <= MOST_DATASETS:
+        if len(names) < 2:
             raise
-        # The first ends up on top.
-        return [layer for name in reversed(names) for layer in read(f"{path}:{name}")]
+        return _layers_of_container(path, names)
+    if file.format == "HDF5" and file._dataset is not None:
+        # The file may gain other datasets, such as the classes, and its name alone would then choose none.
+        file = open_image(f"{file._sources[0]}:{file._dataset}")
     return _layers(file, stem(path), None)
+
+
+def _layers_of_container(path: str, names: list[str]) -> list[Layer]:
+    """The largest image lies above the others, and all labels above that."""
+    files = {}
+    refusals = []
+    for name in names:
+        try:
+            files[name] = open_image(f"{path}:{name}")
+        except SlicError as error:
+            refusals.append(error)
+    if not files:
+        raise refusals[0]
+    by_size = sorted(files, key=lambda name: -math.prod(files[name].shape))
+    opened = by_size[:MOST_DATASETS]
+    if left_out := [name for name in names if name not in opened]:
+        reason = refusals[0] if refusals else f"only the {MOST_DATASETS} largest are opened"
+        warnings.warn(f"{len(left_out)} of the images, such as {left_out[0]}, are left out: {reason}", stacklevel=1)
+    layers = [layer for name in reversed(opened) for layer in _layers(files[name], stem(name), None)]
+    return sorted(layers, key=lambda layer: layer[2] == "labels")
 
 
 def stem(path: str | Path) -> str:

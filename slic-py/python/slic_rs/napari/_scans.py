@@ -3,12 +3,13 @@
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from napari.layers import Image
+from napari.layers import Image, Layer
 from napari.viewer import Viewer
 
 from ..errors import FileError, InputError
 from . import _workspace
 from ._layers import is_a_scan, origin_of, scan_of
+from ._reader import read
 from ._session import Session
 
 # A session lasts as long as its layers, so closing the panel or turning to another scan loses nothing.
@@ -50,13 +51,18 @@ def unopened_workspace(layer: Image) -> Path | None:
     return path
 
 
+def open_file(viewer: Viewer, path: str) -> list[Layer]:
+    """Add a file's layers, whatever its suffix. What fails is raised as it is, which `viewer.open` would reword."""
+    return [viewer.add_layer(Layer.create(*layer)) for layer in read(path)]
+
+
 def open_workspace(viewer: Viewer, path: Path, layer: Image | None) -> Image:
     """Give a workspace's session to the layer of its scan, which is found or opened if it is not given."""
     work = _workspace.read_work(path)
     if layer is None:
         layer = _layer_of(viewer, work.fingerprint)
     if layer is None:
-        layer = viewer.open(str(path), plugin="slic-rs")[0]
+        layer = open_file(viewer, str(path))[0]
         unopened_workspace(layer)
     if (shape := scan_of(layer).shape) != work.shape:
         raise FileError(f"{path.name} was made for a scan of shape {work.shape}, but that file now has {shape}")

@@ -1,11 +1,11 @@
 """A scan's supervoxels, and the arrays that are painted from them a box at a time."""
 
-import errno
 import importlib
 import math
 import os
+import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,23 @@ Report = Callable[[str, float], None]
 MOST_VOXELS_IN_A_PREVIEW = 1 << 20
 # Across the slice it is this many supervoxels deep.
 DEPTH_OF_A_PREVIEW = 3
+# The size that is offered is this, unless that would make more supervoxels than are quick to classify.
+USUAL_SIZE = 5
+MOST_USUAL_SUPERVOXELS = 50_000
+MOST_SIZE = 1000
+
+
+def usual_options(scan: Scan, scale: Sequence[float]) -> dict[str, Any]:
+    """Those that are offered for a scan that has none yet, and whose layer has this scale."""
+    lengths = np.array([scan.shape[axis] for axis in scan.spatial_axes])
+    frames = math.prod(scan.shape) / lengths.prod()
+    spacing = np.array(scan.with_scale(scale[-len(scan.shape) :]).spacing)
+    # The size counts voxels of the finest axis.
+    extents = lengths * spacing / spacing.min()
+    size = USUAL_SIZE
+    while size < MOST_SIZE and frames * np.clip(extents / size, 1, lengths).prod() > MOST_USUAL_SUPERVOXELS:
+        size += 1
+    return {"segment_size": size, "compactness": None, "sigma": None, "refine": True}
 
 
 def _scratch_labels(shape: tuple[int, ...]) -> NDArray[np.uint32]:
@@ -36,15 +53,17 @@ def _scratch_labels(shape: tuple[int, ...]) -> NDArray[np.uint32]:
     # The usual folder for temporary files is often in memory itself.
     folder = platformdirs.user_cache_path("slic-rs", ensure_exists=True)
     size = 4 * math.prod(shape)
+    need = f"the supervoxels need {size / 1e6:,.0f} MB in {folder}"
+    # To reserve more than there is would fill the disk before it failed.
+    if (free := shutil.disk_usage(folder).free) < size:
+        raise FileError(f"{need}, which has {free / 1e6:,.0f} MB free")
     with tempfile.TemporaryFile(dir=folder) as file:
         # A disk that filled up under the map would end the process.
         try:
             if hasattr(os, "posix_fallocate"):
                 os.posix_fallocate(file.fileno(), 0, size)
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise FileError(f"the supervoxels need {size / 1e9:.1f} GB in {folder}: {error.strerror}") from None
-            raise
+            raise FileError(f"{need}: {error.strerror}") from None
         return np.memmap(file, np.uint32, "r+", shape=shape)
 
 
@@ -71,11 +90,14 @@ class Supervoxels:
             progress=lambda progress: report("Measuring", progress.fraction),
         )
         self.regions = self.features.regions
+        labels = np.arange(self.regions.ids.max() + 1)
+        frames = range(len(self.regions.frame_offsets) - 1)
+        # The row of each label of each frame.
+        self._rows = np.stack([self.regions.rows_of(labels, frame) for frame in frames])
         # The first stroke should not wait for this.
         importlib.import_module("sklearn.ensemble")
         self._hierarchy: Hierarchy | None = None
         self._grower: Grower | None = None
-        self._last_rows: tuple[Slices, NDArray[np.int64]] | None = None
 
     @property
     def channel_axis(self) -> int | str:
@@ -104,28 +126,17 @@ class Supervoxels:
 
     def rows_at(self, voxels: NDArray[np.int64]) -> NDArray[np.int64]:
         """The row of the supervoxel at each row of indices, or -1."""
-        ids = self.labels[tuple(voxels.T)]
-        if self.scan.frame_axis is None:
-            return self.regions.rows_of(ids)
-        frames = voxels[:, self.scan.frame_axis]
-        rows = np.empty(len(ids), np.int64)
-        for frame in np.unique(frames):
-            rows[frames == frame] = self.regions.rows_of(ids[frames == frame], frame)
+        axis = self.scan.frame_axis
+        frames = 0 if axis is None else voxels[:, axis]
+        rows: NDArray[np.int64] = self._rows[frames, self.labels[tuple(voxels.T)]]
         return rows
 
     def rows_in(self, box: Slices) -> NDArray[np.int64]:
-        """The row of each voxel of a box, or -1. Several layers ask for the same slice in turn."""
-        last = self._last_rows
-        if last and last[0] == box:
-            return last[1]
-        ids = np.asarray(self.labels[box])
+        """The same for each voxel of a box."""
         axis = self.scan.frame_axis
-        if axis is None:
-            rows = self.regions.rows_of(ids)
-        else:
-            frames = range(self.scan.shape[axis])[box[axis]]
-            rows = np.stack([self.regions.rows_of(ids.take(at, axis), frame) for at, frame in enumerate(frames)], axis)
-        self._last_rows = (box, rows)
+        labels = np.asarray(self.labels[box])
+        frames = 0 if axis is None else np.ogrid[box][axis]
+        rows: NDArray[np.int64] = self._rows[frames, labels]
         return rows
 
 

@@ -45,9 +45,7 @@ def _file_of(scan: Scan) -> str | None:
     file = scan.image
     if not (isinstance(file, ImageFile) and isinstance(file._origin, str)) or file._sources[0].endswith(SUFFIX):
         return None
-    # An HDF5 file may gain other datasets, such as the classes.
-    is_a_dataset = file.format == "HDF5" and file._dataset is not None
-    return f"{file._sources[0]}:{file._dataset}" if is_a_dataset else file._origin
+    return file._origin
 
 
 def _names(file: str, folder: Path) -> list[str]:

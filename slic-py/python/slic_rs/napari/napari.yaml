@@ -15,7 +15,6 @@ contributions:
       filename_patterns: [
         "*.tif", "*.tiff", "*.btf", "*.lsm", "*.stk", "*.svs", "*.ndpi", "*.qptiff",
         "*.h5", "*.hdf5", "*.hdf", "*.nxs", "*.nc", "*.ims", "*.mat", "*.zarr",
-        "*.h5:*", "*.hdf5:*", "*.nxs:*", "*.nc:*", "*.zarr:*",
         "*.nii", "*.nii.gz", "*.dcm", "*.dicom", "*.ima",
         "*.mrc", "*.mrcs", "*.map", "*.rec", "*.st", "*.ccp4", "*.mrc.gz", "*.map.gz",
         "*.npy", "*.png", "*.jpg", "*.jpeg",
