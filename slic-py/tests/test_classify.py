@@ -1,20 +1,25 @@
 """From scribbles to classes, and from one scan to the next."""
 
+import io
+import json
 import os
 import re
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.ndimage import gaussian_filter
-from support import Recorded
+from support import Recorded, run_command
 
 import slic_rs
 from slic_rs import InputError, Model, OptionError, Scribbles
 
 pytest.importorskip("sklearn")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 def specimen(seed=0, shape=(30, 48, 56)):
@@ -119,6 +124,10 @@ def test_any_estimator_will_do_and_is_not_saved(first, tmp_path):
     assert (again.region_classes == result.region_classes)[usual.features.marks(scribbles) == 0].all()
     with pytest.raises(TypeError, match="estimator"):
         usual.features.classify(scribbles, estimator=Nearest)
+    with pytest.raises(slic_rs.SlicError, match="must be a classifier"):
+        usual.features.classify(scribbles, estimator=pytest.importorskip("sklearn.linear_model").LinearRegression())
+    with pytest.raises(TypeError, match="Model.load"):
+        slic_rs.classify(scan, labels, None, model="m.npz")
 
 
 def test_a_model_learns_from_several_scans_and_is_saved_as_data(first, tmp_path):
@@ -145,12 +154,27 @@ def test_other_files_are_neither_loaded_nor_replaced(first, tmp_path):
     model.save(tmp_path / "m.npz")
     arrays = dict(np.load(tmp_path / "m.npz"))
     np.savez(tmp_path / "scan.npz", first[0])
-    np.savez(tmp_path / "pickle.npz", **arrays | {"rows": np.array([{}])})
-    np.savez(tmp_path / "narrow.npz", **arrays | {"rows": arrays["rows"][:, 1:]})
     (tmp_path / "cut.npz").write_bytes((tmp_path / "m.npz").read_bytes()[:-100])
-    for name in ("scan", "pickle", "narrow", "cut"):
-        with pytest.raises(slic_rs.FileError, match=f"cannot read the model .*{name}"):
-            Model.load(tmp_path / f"{name}.npz")
+    options = json.loads(arrays["slic_model"].item())
+    wrong_options = [{"format": 2}, {"smoothing": "much"}, {"recipe": None}]
+    for name in options["recipe"]:
+        wrong_options += [{"recipe": options["recipe"] | {name: value}} for value in ("x", [-1.0], {"crop": None})]
+    changes = [{"slic_model": json.dumps(options | wrong)} for wrong in wrong_options]
+    changes += [{"slic_model": text} for text in ("", "[]", "[" * 100_000)]
+    changes += [{"rows": rows} for rows in (np.array([{}]), arrays["rows"][:, 1:], arrays["rows"] * np.nan, 1.0)]
+    changes += [{"row_classes": np.ones_like(arrays["row_classes"])}, {"row_weights": -arrays["row_weights"]}]
+    for index, change in enumerate(changes):
+        np.savez(tmp_path / f"changed{index}.npz", **arrays | change)
+    np.savez_compressed(tmp_path / "swollen.npz", **arrays | {"more": np.zeros(1 << 27, np.uint8)})
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (1 << 50, 28)})
+    for name, member in {"vast": header.getvalue(), "text": b"rows"}.items():
+        np.savez(tmp_path / f"{name}.npz", **{key: arrays[key] for key in arrays if key != "rows"})
+        with zipfile.ZipFile(tmp_path / f"{name}.npz", "a") as archive:
+            archive.writestr("rows.npy", member)
+    for path in set(tmp_path.iterdir()) - {tmp_path / "m.npz"}:
+        with pytest.raises(slic_rs.FileError, match=f"cannot read the model .*{path.name}"):
+            Model.load(path)
     with pytest.raises(InputError, match="not a model"):
         model.save(tmp_path / "scan.npz")
     with pytest.raises(FileNotFoundError, match="nowhere/m"):
@@ -180,6 +204,45 @@ def test_from_file_to_file_in_place(outputs, first, tmp_path, monkeypatch):
         assert_array_equal(written, array)
     assert set(os.listdir()) == {"scan.ome.tif", *(path.partition(":")[0] for path in outputs)}
     assert_array_equal(model.classify(scan, spacing=(2, 1, 1)).classes, expected.classes)
+
+
+def test_a_format_that_has_no_bytes_takes_wider_classes(first, tmp_path):
+    first[-1].write(tmp_path / "c.mrc")
+    assert_array_equal(slic_rs.read_image(tmp_path / "c.mrc"), first[-1].classes)
+
+
+def test_the_features_count_against_a_files_limit(first, tmp_path):
+    model = first[-1].model
+    scan, *_ = specimen(4, (200, 60, 60))
+    labels = slic_rs.segment(scan, segment_size=4)
+    np.save(tmp_path / "scan.npy", scan)
+    slic_rs.write_labels(tmp_path / "labels.npy", labels)
+    job = partial(model.classify_file, tmp_path / "scan.npy", tmp_path / "c.npy", labels=tmp_path / "labels.npy")
+    # This limit is enough for the engine alone.
+    expected = model.classify(scan, labels, memory_limit="12MiB").classes
+    with pytest.raises(slic_rs.OutOfMemoryError, match=f"{labels.count} regions") as refusal:
+        job(memory_limit="12MiB")
+    job(memory_limit=re.search(r"\d+MiB", str(refusal.value))[0])
+    assert_array_equal(np.load(tmp_path / "c.npy"), expected)
+
+
+@pytest.mark.parametrize("size", [{"segment_size": 4}, {"n_segments": 1200}])
+def test_thick_slices_get_regions_like_the_first_scans(size, tmp_path):
+    scan, _, scribbles = specimen()
+    labels = slic_rs.segment(scan, spacing=(3, 1, 1), **size)
+    model = slic_rs.classify(scan, labels, scribbles, spacing=(3, 1, 1)).model
+    for thickness in (3, 1.5):
+        slic_rs.write_image(tmp_path / "next.h5", scan, voxel_size=(thickness, 1, 1), unit="um", overwrite=True)
+        of_file = model.classify(slic_rs.open_image(tmp_path / "next.h5"))
+        assert len(of_file.features) == pytest.approx(labels.count * thickness / 3, rel=0.25)
+        assert_array_equal(model.classify(scan, spacing=(thickness, 1, 1)).classes, of_file.classes)
+
+
+def test_a_scan_in_another_unit_gets_a_warning(first):
+    scan, labels, *_, result = first
+    for other in (scan * 256, scan / 256, scan + 100):
+        with pytest.warns(slic_rs.SlicWarning, match="unlike those that the model learnt"):
+            result.model.classify(other, labels)
 
 
 def test_a_job_that_fails_or_is_cancelled_loses_nothing(first, tmp_path, monkeypatch):
@@ -270,3 +333,16 @@ def test_the_manuals_page(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/classify.md").read_text("utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
     assert (slic_rs.read_image("next_classes.ome.zarr") == truth).mean() > 0.88
+
+    slic_rs.write_labels("labels.tif", slic_rs.segment(scan, segment_size=5))
+    os.replace("next.tif", "scan.tif")
+    os.replace("next_scribbles.tif", "scribbles.tif")
+    measure, *rest = re.findall(r"^slic (.*)", page, re.MULTILINE)
+    run_command(*measure.split())
+    table = np.genfromtxt("features.csv", delimiter=",", names=True)
+    is_grain = np.clip(table["intensity_gaussian_1"], 0, 1)
+    guesses = np.column_stack([table["label"], 1 - is_grain, is_grain])
+    np.savetxt("guesses.csv", guesses, "%g", ",", header="label,pore,grain", comments="")
+    for line in rest:
+        run_command(*line.split())
+    assert ((slic_rs.read_image("classes.tif") == 2) == (truth == 7)).mean() > 0.88

@@ -1,6 +1,7 @@
 """Filter means against SciPy, and the steps on the graph, in Python and in the command."""
 
 import dataclasses
+import json
 import subprocess
 
 import numpy as np
@@ -20,7 +21,8 @@ def means_of(values, labels):
 
 
 def read_table(path):
-    return pd.read_csv(path, float_precision="round_trip")
+    """Some versions of pandas would round the last digit."""
+    return pd.read_csv(path, dtype=str).map(float)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint32, np.float16, np.float32, np.float64])
@@ -74,7 +76,7 @@ def test_a_stored_image_is_read_by_slabs_with_progress():
 @pytest.mark.parametrize("frames", [None, 0])
 def test_the_command_has_the_same_columns_and_smooths_alike(frames, tmp_path):
     image = patches((6, 30, 40), channels=2)
-    labels = slic_rs.segment(image, segment_size=5, frames=frames).labels
+    labels = slic_rs.segment(image, segment_size=5, channel_axis=-1, frames=frames).labels
     regions = slic_rs.regions(labels, frames=frames)
     table = regions.table(image, features={"f": image[..., 0]}, hog_bins=2, scales=[0.5, 2], neighbour_means=True)
     assert_array_equal(
@@ -103,6 +105,15 @@ def test_the_command_has_the_same_columns_and_smooths_alike(frames, tmp_path):
         assert done.returncode != 0 and not (tmp_path / "u.csv").exists()
         return done.stderr
 
+    guesses.to_csv(tmp_path / "commas.csv", sep=";", decimal=",")
+    flags = flags.replace("p.csv", "commas.csv --decimal comma")
+    run_command(*f"{start} v.csv {flags} --smoothing 2 --threads 1 --memory-limit 8MiB".split(), folder=tmp_path)
+    assert (tmp_path / "v.csv").read_bytes() == (tmp_path / "t.csv").read_bytes()
+    timed = run_command(*f"{start} v.csv --scales 2 --repeat 1 --json".split(), folder=tmp_path)
+    assert json.loads(timed)["steps_ms"]["filters"] > 0
+
+    assert "--smoothing" in refusal("u.csv --probabilities p.csv --classes a,b --smoothing -1")
+    assert "--probabilities" in refusal("u.csv --classes a,b")
     assert "would overwrite an input" in refusal("p.csv --probabilities p.csv --classes a,b")
     assert "two or more" in refusal("u.csv --probabilities p.csv --classes a,a")
     assert "--scales" in refusal("u.csv --scales 1,-2")

@@ -143,7 +143,7 @@ def _reals(values: Array, name: str, axes: int) -> NDArray[np.float64]:
 
 def _native_graph(graph: Adjacency) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
     given = _arrays.to_numpy(graph.edges)
-    edges = given.astype(np.uint32)
+    edges = given.astype(np.uint32, copy=False)
     if edges.ndim != 2 or (edges != given).any():
         raise InputError("the graph's edges must be pairs of the regions' rows")
     return edges, _reals(graph.contacts, "contacts", 1)

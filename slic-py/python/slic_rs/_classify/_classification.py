@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from .._arrays import Array
 from .._description import Description
 from .._files import Path
 from .._progress import ProgressArgument, Reporter, tell_of_wait
-from ..errors import InputError
+from ..errors import InputError, SlicError
 
 if TYPE_CHECKING:
     from ._features import Features
@@ -32,16 +33,12 @@ class Output:
         self.dtype = np.dtype(np.uint32) if are_labels else stored
         self.report = Reporter(None)
         self._written = 0
-        self._writer = _native.FileWriter(
-            path,
-            self.shape,
-            self.dtype,
-            are_labels,
-            False,
-            description,
-            overwrite=overwrite,
-            label_type=stored if are_labels else None,
-        )
+        create = partial(_native.FileWriter, path, self.shape, self.dtype, are_labels, False, description)
+        try:
+            self._writer = create(overwrite=overwrite, label_type=stored if are_labels else None)
+        except SlicError:
+            # A format that lacks this type, as MRC does, chooses its own. Any other refusal comes again.
+            self._writer = create(overwrite=overwrite)
 
     def __setitem__(self, _: object, slab: NDArray[Any]) -> None:
         """Take the next slab of a painting."""

@@ -2,36 +2,31 @@
 
 import copy
 import inspect
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import SlicError
+from ._committee import Committee
 
-TREES = 64
-# A leaf has up to this many rows, so that one region across a boundary does not teach its own rule.
-LEAF_ROWS = 3
-# A class allows one row in a leaf for so many of its own.
-CLASS_ROWS_PER_LEAF_ROW = 5
-LINEAR_INVERSE_PENALTY = 0.3
+if TYPE_CHECKING:
+    from ._model import Model
+
+# A feature's unit is its spread over the scan, but at least this share of its spread over the training rows. Over a
+# scan that is mostly blank, it hardly varies.
+LEAST_SHARE_OF_SPREAD = 1 / 4
 # Standardised features are cut off here, so that an outlier overflows in no estimator.
 MOST_DEVIATIONS = 1e6
 # The rows that an estimator is given at a time.
-BATCH_ROWS = 1 << 16
+BATCH_ROWS = 1 << 14
 
 
-def _usual_estimator(rows_of_the_rarest_class: int) -> Any:
-    """A forest and a linear model with equal votes. The linear one does better from few strokes, and on textures."""
-    try:
-        from sklearn.ensemble import ExtraTreesClassifier, VotingClassifier
-        from sklearn.linear_model import LogisticRegression
-    except ImportError as error:
-        raise ImportError("classifying needs scikit-learn, or an estimator: pip install 'slic-rs[classify]'") from error
-    leaf_rows = min(max(rows_of_the_rarest_class // CLASS_ROWS_PER_LEAF_ROW, 1), LEAF_ROWS)
-    forest = ExtraTreesClassifier(TREES, min_samples_leaf=leaf_rows, random_state=0)
-    linear = LogisticRegression(C=LINEAR_INVERSE_PENALTY, max_iter=1000)
-    return VotingClassifier([("forest", forest), ("linear", linear)], voting="soft")
+def spreads_of(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How near to each column's median two thirds of it lie. A hot pixel does not move that."""
+    distances = np.abs(rows - np.median(rows, axis=0))
+    spreads: NDArray[np.float64] = np.quantile(distances, 2 / 3, axis=0)
+    return spreads
 
 
 def check_estimator(estimator: Any) -> None:
@@ -43,20 +38,20 @@ def check_estimator(estimator: Any) -> None:
 class Fitted:
     """A fitted copy of an estimator. It sees standardised features, and classes that are numbered from 0."""
 
-    def __init__(
-        self, estimator: Any, rows: NDArray[np.float64], classes: NDArray[np.uint32], weights: NDArray[np.float64]
-    ) -> None:
-        self.class_values, numbers, counts = np.unique(classes, return_inverse=True, return_counts=True)
-        # Medians are not moved by a scribble over a hot pixel.
+    def __init__(self, model: "Model") -> None:
+        rows = model.rows
+        self.class_values, numbers = np.unique(model.row_classes, return_inverse=True)
         self._centre = np.median(rows, axis=0)
-        distances = np.abs(rows - self._centre)
-        spread = np.quantile(distances, 2 / 3, axis=0)
-        spread = np.where(spread > 0, spread, distances.max(axis=0))
+        of_rows = spreads_of(rows)
+        of_rows = np.where(of_rows > 0, of_rows, np.ptp(rows, axis=0))
+        spread = np.maximum(model._spreads, LEAST_SHARE_OF_SPREAD * of_rows)
         self._spread = np.where(spread > 0, spread, 1)
 
-        self._estimator = _usual_estimator(int(counts.min())) if estimator is None else copy.deepcopy(estimator)
-        takes_weights = estimator is None or "sample_weight" in inspect.signature(estimator.fit).parameters
-        keywords = {"sample_weight": weights / weights.mean()} if takes_weights else {}
+        self._estimator: Any = copy.deepcopy(model.estimator)
+        if self._estimator is None:
+            self._estimator = Committee(np.array(model._recipe.reaches, np.float64))
+        takes_weights = "sample_weight" in inspect.signature(self._estimator.fit).parameters
+        keywords = {"sample_weight": model.row_weights / model.row_weights.mean()} if takes_weights else {}
         self._estimator.fit(self._standardised(rows), numbers, **keywords)
 
     def _standardised(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -68,7 +63,10 @@ class Fitted:
         if hasattr(self._estimator, "predict_proba"):
             answer = np.asarray(self._estimator.predict_proba(rows))
         else:
-            answer = np.asarray(self._estimator.predict(rows)).reshape(-1, 1) == np.arange(count)
+            predicted = np.asarray(self._estimator.predict(rows)).reshape(-1, 1)
+            answer = predicted == np.arange(count)
+            if (wrong := predicted[~answer.any(axis=1)]).size:
+                raise SlicError(f"the estimator predicted {wrong[0, 0]}, which is no class; it must be a classifier")
         if answer.shape != (len(rows), count):
             raise SlicError(f"the estimator gave shape {answer.shape} for {len(rows)} rows of {count} classes")
         return answer

@@ -1,6 +1,5 @@
 """The features of a scan's regions, which are made once and classified again and again."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -20,6 +19,7 @@ from .._results import Segmentation
 from .._watch import Watch
 from ..errors import InputError, OptionError
 from ._classification import Classification
+from ._estimator import spreads_of
 from ._model import Model
 from ._recipe import FILTERS, STATISTICS, Recipe, recorded_options, segment_options
 from ._scribbles import Scribbles, marks_of
@@ -28,6 +28,8 @@ USUAL_SCALES = (1, 2, 4, 8)
 # The shares of the work that are done before and after the filters.
 BEFORE_FILTERS = 0.25
 AFTER_FILTERS = 0.95
+# About how many regions stand for the whole scan.
+SAMPLE_ROWS = 4096
 
 
 class FeatureOptions(TypedDict, total=False):
@@ -62,7 +64,7 @@ def _recorded(regions: Regions) -> dict[str, Any]:
     return recorded_options(description.record if description else None)
 
 
-def _regions_of(labels: Regions | Segmentation | Array, options: FeatureOptions) -> Regions:
+def regions_of(labels: Regions | Segmentation | Array, options: FeatureOptions) -> Regions:
     not_of_regions = ("scales", "channel_axis", "progress")
     keywords: dict[str, Any] = {name: value for name, value in options.items() if name not in not_of_regions}
     if not isinstance(labels, Regions):
@@ -91,6 +93,18 @@ def _voxel_steps(regions: Regions, image: Laid) -> list[float]:
     return [float(step) for step in np.where(is_long, ratios, 1)]
 
 
+def _lean_graph(regions: Regions, image: Laid) -> Adjacency:
+    """Only what means over neighbours and smoothing need."""
+    found = regions._measure("weighted_adjacency", image)
+    edges = found["edges"].astype(np.uint32)
+    return Adjacency(edges, found["contacts"], found["frame_offsets"], found["colour_differences"])
+
+
+def _check_model(model: object) -> None:
+    if model is not None and not isinstance(model, Model):
+        raise TypeError(f"model is {model!r}, but must be a Model, such as result.model or Model.load(path)")
+
+
 class Features:
     """What a classifier sees of each region of a scan. It comes from `features`, and any threads may use it at once."""
 
@@ -107,13 +121,14 @@ class Features:
         """A `model` that does not suit the scan is refused before the image is read."""
         for name in options.keys() - FeatureOptions.__annotations__.keys():
             raise TypeError(f"got an unexpected keyword argument '{name}'")
+        _check_model(model)
         scales = options.get("scales")
         if scales is None:
             scales = model.scales if model else USUAL_SCALES
         scales = _native.checked_scales(scales)
         report = Reporter(options.get("progress"))
         report("regions", 0)
-        self.regions = _regions_of(labels, options)
+        self.regions = regions_of(labels, options)
         if len(self.regions) == 0:
             raise InputError("the labels have no regions")
         channel_axis = options.get("channel_axis", "auto")
@@ -127,7 +142,7 @@ class Features:
             # Contacts should follow the voxel size too, which is only known once the frames are. The first regions go
             # first, since they count against the same memory.
             del self.regions
-            self.regions = _regions_of(labels, options | {"spacing": steps})
+            self.regions = regions_of(labels, options | {"spacing": steps})
 
         self._sizes: NDArray[np.int64] = self.regions._measure("shapes")["sizes"]
         names = [] if channel_axis is None else self.regions._channel_names(image, channel_axis)
@@ -152,13 +167,12 @@ class Features:
         regions = self.regions
         shape = [length for axis, length in enumerate(regions.shape) if axis != regions._frame_axis]
         axes = max(sum(length > 1 for length in shape), 1)
-        mean_volume = float(self._sizes.mean()) * math.prod(steps)
         return Recipe(
             scales=scales,
             axes=axes,
             channels=1 if laid.channel_axis is None else int(laid.samples.shape[laid.channel_axis]),
             channel_names=channel_names,
-            segment_options=segment_options(_recorded(regions), mean_volume, axes),
+            segment_options=segment_options(_recorded(regions), float(self._sizes.mean()), steps, axes),
             spacing=steps if max(steps) > 1 else None,
             channel_axis=laid.channel_axis,
             frames=regions._frame_axis,
@@ -168,26 +182,33 @@ class Features:
         regions = self.regions
         scales = self._recipe.scales
         report("graph", BEFORE_FILTERS / 3)
-        self._graph = Adjacency(**regions._measure("weighted_adjacency", laid))
+        self._graph = _lean_graph(regions, laid)
         report("intensities", 2 * BEFORE_FILTERS / 3)
         intensities = regions._measure("intensities", laid)
+        self._has_samples = ~np.isnan(intensities["min"][:, 0])
+        intensities = {name: intensities[name] for name in STATISTICS}
         filters = regions._measure("filter_means", laid, scales, report.between(BEFORE_FILTERS, AFTER_FILTERS))
 
         channel_names: list[str] | None = None if laid.channel_axis is None else []
-        columns = _table.of_channels("intensity", {name: intensities[name] for name in STATISTICS}, channel_names)
+        columns = _table.of_channels("intensity", intensities, channel_names)
         columns |= _table.filter_means({name: filters[name] for name in FILTERS}, scales, channel_names)
-        own = np.column_stack(list(columns.values()))
         self.names = [*columns, *(f"neighbour_{name}" for name in columns)]
-        self._has_samples = ~np.isnan(intensities["min"][:, 0])
+        self.values = np.empty((len(regions), len(self.names)))
+        own, of_neighbours = np.hsplit(self.values, 2)
+        np.stack(list(columns.values()), axis=1, out=own)
         del intensities, filters, columns
         if (wrong := np.flatnonzero(self._has_samples & ~np.isfinite(own).all(axis=1))).size:
             raise InputError(
                 f"the image has infinite or enormous samples in or near region {regions._ids[wrong[0]]}; "
                 "make them NaN, or give their value as nodata"
             )
-        self.values = np.hstack([own, regions._neighbour_means(own, self._graph)])
+        of_neighbours[...] = regions._neighbour_means(own, self._graph)
         self.values[~self._has_samples] = np.nan
         self.values.flags.writeable = False
+
+        measured = np.flatnonzero(self._has_samples)
+        self._sample = self.values[measured[:: len(measured) // SAMPLE_ROWS + 1]]
+        self._spreads = spreads_of(self._sample) if len(measured) else np.zeros(len(self.names))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -208,6 +229,7 @@ class Features:
         smoothing: float | None = None,
     ) -> Classification:
         """Do what `slic_rs.classify` does, without reading the image again."""
+        _check_model(model)
         if model:
             model._recipe.check(self._recipe)
         marked = np.empty(0, np.intp)
@@ -221,7 +243,10 @@ class Features:
             # A stroke that crosses a region counts in full. One that grazes it may well mean its neighbour.
             weights = np.minimum(marks.voxels[marked] / self._sizes[marked] ** (1 / self._recipe.axes), 1)
             paths = paths + ([] if isinstance(scribbles, Scribbles) else paths_of(scribbles))
-        model = Model._learnt(model, self._recipe, self.values[marked], classes, weights, estimator, smoothing)
+        if model and len(marked) == 0:
+            model._warn_if_unlike(self._sample)
+        rows = self.values[marked]
+        model = Model._learnt(model, self._recipe, self._spreads, rows, classes, weights, estimator, smoothing)
 
         fitted = model._fit()
         probabilities = fitted.probabilities(self.values, self._has_samples)
@@ -282,7 +307,7 @@ def classify(
         What was learnt from other scans, to learn from as well. The scribbles may then be None.
     estimator : object, optional
         One with `fit`, and `predict_proba` or `predict`, as in scikit-learn. A copy is fitted, to standardised
-        features. The default is the model's, or else a forest and a linear model with equal votes.
+        features. The default is the model's, or else forests and a linear model, which vote.
     smoothing : float, optional
         The strength of `Regions.smooth`, where 0 is none. The default is the model's, or else 1.
     """

@@ -1,6 +1,7 @@
 """What has been learnt from scribbles: options and training rows, to which an estimator is fitted on demand."""
 
 import dataclasses
+import warnings
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._arrays import Array
 from .._files import Path
-from ..errors import InputError, OptionError
+from ..errors import InputError, OptionError, SlicWarning
 from . import _model_file
 from ._estimator import Fitted, check_estimator
 from ._recipe import Recipe
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 MOST_CLASSES = 255
 MOST_SMOOTHING = 1000
+# A scan has another unit if no region's deviation reaches this share of the least that was learnt from.
+LEAST_SHARE_OF_DEVIATION = 1 / 4
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +44,8 @@ class Model:
     estimator: Any
     """As it was given, or None for the usual one."""
     _recipe: Recipe
+    _spreads: NDArray[np.float64]
+    """How much each feature varies over a whole scan: the most of any that was learnt from."""
     _fitted: list[Fitted] = dataclasses.field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
@@ -61,15 +66,16 @@ class Model:
     def _learnt(
         earlier: "Model | None",
         recipe: Recipe,
+        spreads: NDArray[np.float64],
         rows: NDArray[np.float64],
         classes: NDArray[np.uint32],
         weights: NDArray[np.float64],
-        estimator: Any,
-        smoothing: float | None,
+        estimator: Any = None,
+        smoothing: float | None = None,
     ) -> "Model":
         """A model of these rows and of any earlier one's. Options that are None are that model's, or the defaults."""
         if earlier is None:
-            return Model(rows, classes, weights, 1.0 if smoothing is None else smoothing, estimator, recipe)
+            return Model(rows, classes, weights, 1.0 if smoothing is None else smoothing, estimator, recipe, spreads)
         if len(rows) == 0 and estimator is None and smoothing is None:
             return earlier
         return Model(
@@ -79,18 +85,39 @@ class Model:
             earlier.smoothing if smoothing is None else smoothing,
             earlier.estimator if estimator is None else estimator,
             dataclasses.replace(earlier._recipe, channel_names=earlier._recipe.channel_names or recipe.channel_names),
+            np.maximum(earlier._spreads, spreads) if len(rows) else earlier._spreads,
         )
 
     def _fit(self) -> Fitted:
         if not self._fitted:
-            self._fitted.append(Fitted(self.estimator, self.rows, self.row_classes, self.row_weights))
+            self._fitted.append(Fitted(self))
         return self._fitted[0]
+
+    def _warn_if_unlike(self, sample: NDArray[np.float64]) -> None:
+        """`sample` has the features of some regions of a scan. One of another bit depth would all get one class."""
+        channels = self._recipe.channels
+        for channel in range(channels if len(sample) else 0):
+            means = self.rows[:, channel]
+            deviations = self.rows[:, channels + channel]
+            margin = np.ptp(means) + np.median(deviations)
+            usual = np.median(sample[:, channel])
+            is_shifted = not means.min() - margin <= usual <= means.max() + margin
+            is_flat = sample[:, channels + channel].max() < LEAST_SHARE_OF_DEVIATION * deviations.min()
+            if is_shifted or is_flat:
+                of_channel = f" of channel {channel}" if channels > 1 else ""
+                warnings.warn(
+                    f"the scan's intensities{of_channel}, around {usual:.4g}, are unlike those that the model learnt "
+                    f"from, {means.min():.4g} to {means.max():.4g}; calibrate the scans alike, or scribble on this one",
+                    SlicWarning,
+                    stacklevel=3,
+                )
+                return
 
     def __add__(self, other: "Model") -> "Model":
         if not isinstance(other, Model):
             return NotImplemented
         self._recipe.check(other._recipe)
-        return Model._learnt(self, other._recipe, other.rows, other.row_classes, other.row_weights, None, None)
+        return Model._learnt(self, other._recipe, other._spreads, other.rows, other.row_classes, other.row_weights)
 
     def __repr__(self) -> str:
         return f"<Model of the classes {self.class_values.tolist()}, from {len(self.rows)} regions>"
@@ -124,7 +151,7 @@ class Model:
     @staticmethod
     def load(path: Path, *, estimator: Any = None) -> "Model":
         """Read what `save` wrote. No code in the file is ever run. Give the estimator again, if one was given."""
-        return Model(**_model_file.load(path, estimator is not None), estimator=estimator)
+        return _model_file.load(Model, path, estimator)
 
     def classify(
         self, image: Array, labels: "Regions | Segmentation | Array | None" = None, **options: "Unpack[FeatureOptions]"

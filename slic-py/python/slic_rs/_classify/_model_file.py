@@ -6,13 +6,11 @@ import os
 import uuid
 import warnings
 import zipfile
-import zlib
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from .. import _native
 from .._files import Path
 from ..errors import FileError, InputError, SlicWarning
 from ._recipe import Recipe
@@ -23,16 +21,16 @@ if TYPE_CHECKING:
 OPTIONS_KEY = "slic_model"
 # It rises when the columns change their meaning.
 FORMAT = 1
-ARRAY_TYPES = {"rows": np.float64, "row_classes": np.uint32, "row_weights": np.float64}
-# What NumPy, zipfile and json raise for a file that is not what it should be.
-DAMAGE = (ValueError, KeyError, TypeError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error)
+ARRAY_TYPES = {"rows": np.float64, "row_classes": np.uint32, "row_weights": np.float64, "_spreads": np.float64}
+# `save` does not compress. A file that has been compressed since may grow by this much as it is read.
+MOST_GROWTH_BYTES = 1 << 26
 
 
-def _is_a_model(path: Path) -> bool:
+def _is_a_model(file: Path | BinaryIO) -> bool:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file) as archive:
             return f"{OPTIONS_KEY}.npy" in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
         return False
 
 
@@ -51,7 +49,7 @@ def save(model: "Model", path: Path, overwrite: bool) -> None:
     temporary = os.path.join(os.path.dirname(target), f".slic-model-{uuid.uuid4().hex}")
     try:
         with open(temporary, "xb") as file:
-            np.savez_compressed(file, **arrays)
+            np.savez(file, **arrays)
             file.flush()
             os.fsync(file.fileno())
         os.replace(temporary, target)
@@ -62,35 +60,40 @@ def save(model: "Model", path: Path, overwrite: bool) -> None:
             os.remove(temporary)
 
 
-def _read(path: Path) -> tuple[dict[str, Any], str | None]:
+def _read(file: BinaryIO) -> tuple[dict[str, Any], str | None]:
     """A model's fields, and the name of the estimator that it was given."""
-    with open(path, "rb") as file:
-        if not _is_a_model(path):
-            raise ValueError("it is damaged, or was not written by Model.save")
-        with np.load(file, allow_pickle=False) as archive:
-            options = json.loads(str(archive[OPTIONS_KEY]))
-            if options["format"] != FORMAT:
-                raise ValueError(f"it has format {options['format']}, which needs a later version of slic-rs")
-            fields = {name: archive[name].astype(kind, casting="safe") for name, kind in ARRAY_TYPES.items()}
-    recipe = Recipe(**options["recipe"])
-    _native.checked_scales(recipe.scales)
-    _native.Options(recipe.segment_options)
+    if not _is_a_model(file):
+        raise ValueError("it is damaged, or was not written by Model.save")
+    file.seek(0)
+    with np.load(file, allow_pickle=False) as archive:
+        unpacked = sum(member.file_size for member in archive.zip.infolist())
+        if unpacked > os.fstat(file.fileno()).st_size + MOST_GROWTH_BYTES:
+            raise ValueError(f"it would unpack to {unpacked} bytes, but Model.save does not compress")
+        options = json.loads(archive[OPTIONS_KEY].item())
+        if options["format"] != FORMAT:
+            raise ValueError(f"it has format {options['format']!r}, but this version of slic-rs reads format {FORMAT}")
+        fields = {name: archive[name].astype(kind, casting="equiv") for name, kind in ARRAY_TYPES.items()}
+    recipe = Recipe.from_json(options["recipe"])
     count = len(fields["rows"])
-    if [array.shape for array in fields.values()] != [(count, recipe.columns), (count,), (count,)]:
+    if [array.shape for array in fields.values()] != [(count, recipe.columns), (count,), (count,), (recipe.columns,)]:
         raise ValueError("its arrays have the wrong shapes")
     are_weights = (fields["row_weights"] > 0) & (fields["row_weights"] <= 1)
-    if not (np.isfinite(fields["rows"]).all() and fields["row_classes"].all() and are_weights.all()):
+    are_finite = all(np.isfinite(array).all() for array in fields.values())
+    if not (are_finite and fields["row_classes"].all() and are_weights.all()):
         raise ValueError("its arrays have values that no model has")
     return fields | {"smoothing": options["smoothing"], "_recipe": recipe}, options["estimator"]
 
 
-def load(path: Path, has_estimator: bool) -> dict[str, Any]:
-    """The fields of a model, but for its estimator."""
-    try:
-        fields, estimator = _read(path)
-    except DAMAGE as error:
-        raise FileError(f"cannot read the model {os.fspath(path)}: {error}") from None
-    if estimator is not None and not has_estimator:
-        message = f"the model had an estimator of its own ({estimator}), and now has the usual one; give estimator="
-        warnings.warn(message, SlicWarning, stacklevel=3)
-    return fields
+def load(kind: "type[Model]", path: Path, estimator: Any) -> "Model":
+    with open(path, "rb") as file:
+        try:
+            fields, first_estimator = _read(file)
+            model = kind(**fields, estimator=None)
+        # NumPy, zipfile, its codecs and json raise a dozen kinds for a file that is not what it should be.
+        except Exception as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise FileError(f"cannot read the model {os.fspath(path)}: {cause}") from None
+    if first_estimator is not None and estimator is None:
+        message = f"the model had an estimator of its own ({first_estimator!r}), and now has the usual one"
+        warnings.warn(f"{message}; give estimator=", SlicWarning, stacklevel=3)
+    return dataclasses.replace(model, estimator=estimator)

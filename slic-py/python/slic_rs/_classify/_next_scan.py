@@ -20,7 +20,9 @@ from .._results import Segmentation
 from .._watch import Watch
 from ._classification import Classification, Output, check_outputs
 from ._features import FeatureOptions, Features, channel_names_of, paths_of
+from ._memory import within_limit
 from ._model import Model
+from ._recipe import recorded_options
 
 # The shares of a job that are done once the scan is segmented, and once it is classified.
 SEGMENTED = 0.4
@@ -84,6 +86,8 @@ def _plan(model: Model, image: Array, keywords: dict[str, Any]) -> tuple[dict[st
         1 if channel_axis is None else shape[channel_axis],
         channel_names_of(image, _matching.channel_names_of(image, channel_axis)),
     )
+    spacing = recorded_options(plan.label_description.record).get("spacing")
+    options["segment_size"] = model._recipe.segment_size_for(spacing)
     return options, plan
 
 
@@ -139,6 +143,8 @@ def classify_file(model: Model, input: Path, output: Path, given: Mapping[str, A
             labels = open_image(given["labels"], as_labels=True)
             check_outputs(output, confidence, paths_of(image, labels))
             _try_outputs(model, output, confidence, labels._description, overwrite)
+        outputs = 1 if confidence is None else 2
+        stack.enter_context(within_limit(model, image, labels, cast(FeatureOptions, keywords), outputs))
         result = _classified(model, image, labels, keywords, report.between(SEGMENTED, CLASSIFIED))
         watch.check()
         result.write(
