@@ -126,7 +126,7 @@ def test_any_estimator_will_do_and_is_not_saved(first, tmp_path):
         usual.features.classify(scribbles, estimator=Nearest)
     with pytest.raises(slic_rs.SlicError, match="must be a classifier"):
         usual.features.classify(scribbles, estimator=pytest.importorskip("sklearn.linear_model").LinearRegression())
-    with pytest.raises(TypeError, match="Model.load"):
+    with pytest.raises(TypeError, match="must be a Model"):
         slic_rs.classify(scan, labels, None, model="m.npz")
 
 
