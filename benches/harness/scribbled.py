@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -46,6 +47,6 @@ def strokes(truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     for value in np.unique(truth):
         for start in rng.choice(np.flatnonzero(truth == value), STROKES):
             *line, x = np.unravel_index(start, truth.shape)
-            stroke = (*line, slice(x, x + STROKE_VOXELS))
+            stroke: tuple[Any, ...] = (*line, slice(x, x + STROKE_VOXELS))
             scribbles[stroke][np.logical_and.accumulate(truth[stroke] == value)] = value
     return scribbles

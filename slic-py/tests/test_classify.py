@@ -231,7 +231,7 @@ def test_thick_slices_get_regions_like_the_first_scans(size, tmp_path):
     scan, _, scribbles = specimen()
     labels = slic_rs.segment(scan, spacing=(3, 1, 1), **size)
     model = slic_rs.classify(scan, labels, scribbles, spacing=(3, 1, 1)).model
-    for thickness in (3, 1.5):
+    for thickness in (3, 1.5, 1):
         slic_rs.write_image(tmp_path / "next.h5", scan, voxel_size=(thickness, 1, 1), unit="um", overwrite=True)
         of_file = model.classify(slic_rs.open_image(tmp_path / "next.h5"))
         assert len(of_file.features) == pytest.approx(labels.count * thickness / 3, rel=0.25)

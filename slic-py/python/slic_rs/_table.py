@@ -29,7 +29,7 @@ def shapes(found: Columns) -> Columns:
 
 def of_channels(name: str, measures: Columns, channel_names: list[str] | None) -> Columns:
     """`channel_names` is None for an image with no axis of channels. Channels that it does not name are numbered."""
-    columns = {}
+    columns: Columns = {}
     for measure, values in measures.items():
         ends = [""]
         if channel_names is not None:

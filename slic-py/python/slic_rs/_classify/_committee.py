@@ -29,7 +29,8 @@ class Committee:
         self._is_fine = reaches <= MOST_FINE_REACH
 
     def _for_linear(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
-        return LINEAR_RANGE * np.arcsinh(rows / LINEAR_RANGE) / self._reaches
+        compressed: NDArray[np.float64] = LINEAR_RANGE * np.arcsinh(rows / LINEAR_RANGE)
+        return compressed / self._reaches
 
     def fit(self, rows: NDArray[np.float64], classes: NDArray[np.intp], sample_weight: NDArray[np.float64]) -> None:
         try:

@@ -87,7 +87,7 @@ def _plan(model: Model, image: Array, keywords: dict[str, Any]) -> tuple[dict[st
         channel_names_of(image, _matching.channel_names_of(image, channel_axis)),
     )
     spacing = recorded_options(plan.label_description.record).get("spacing")
-    options["segment_size"] = model._recipe.segment_size_for(spacing)
+    options["segment_size"] = model._recipe.segment_size_for(spacing if isinstance(spacing, list) else None)
     return options, plan
 
 
@@ -136,7 +136,7 @@ def classify_file(model: Model, input: Path, output: Path, given: Mapping[str, A
             _try_outputs(model, output, confidence, Description(plan.label_description.grid), overwrite)
             scratch_dir = given.get("scratch_dir")
             path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory(dir=scratch_dir)), "labels.zarr")
-            running = _resources(keywords) | {"progress": report.between(0, SEGMENTED).argument}
+            running: dict[str, Any] = _resources(keywords) | {"progress": report.between(0, SEGMENTED).argument}
             segment_file(input, path, scratch_dir=scratch_dir, **running, **reading, **options)
             labels = open_image(path, as_labels=True)
         else:
