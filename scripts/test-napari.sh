@@ -23,5 +23,5 @@ python=$checkout/target/ci/napari/bin/python
 "$python" -c 'import napari'
 settings=$(mktemp -d)
 trap 'rm -rf "$settings"' EXIT
-XDG_CONFIG_HOME=$settings xvfb-run -a -s '-screen 0 1280x800x24' \
+XDG_CONFIG_HOME=$settings XDG_CACHE_HOME=$settings xvfb-run -a -s '-screen 0 1280x800x24' \
     "$python" -m pytest -q -p no:cacheprovider "$checkout"/slic-py/tests/test_napari_*.py

@@ -5,12 +5,12 @@ import time
 import numpy as np
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QApplication, QFileDialog
 
 LEFT = Qt.MouseButton.LeftButton
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "the window did not get there"
@@ -29,9 +29,11 @@ class User:
         self.wait()
 
     def close_panel(self):
+        gone = []
+        self.panel.destroyed.connect(lambda: gone.append(True))
         self.dock.title.close_button.click()
         self.dock = self.panel = None
-        QTest.qWait(100)
+        wait_until(lambda: gone)
 
     @property
     def message(self):
@@ -43,9 +45,8 @@ class User:
 
     def wait(self):
         """Until the layers show all that has been asked for."""
-        QTest.qWait(50)
-        controller = self.panel.controller
-        wait_until(lambda: controller is None or not (controller.job.running or controller.is_updating))
+        QApplication.processEvents()
+        wait_until(lambda: not self.panel.is_busy)
 
     def open(self, path):
         self.viewer.open(path, plugin="slic-rs")
@@ -56,6 +57,11 @@ class User:
         QTest.mouseClick(button, LEFT)
         if waits:
             self.wait()
+
+    def turn_to(self, name):
+        self.panel.scan.setCurrentText(name)
+        self.panel.scan.activated.emit(self.panel.scan.currentIndex())
+        self.wait()
 
     def segment(self, size):
         self.panel.segment_size.setValue(size)
@@ -68,14 +74,18 @@ class User:
         y, x = (world - camera.center[-2:]) * camera.zoom
         return QPoint(round(self.canvas.width() / 2 + x), round(self.canvas.height() / 2 + y))
 
+    def _move(self, point):
+        """napari may put a move off, and drop it if another follows."""
+        before = self.viewer.cursor.position
+        QTest.mouseMove(self.canvas, point)
+        wait_until(lambda: self.viewer.cursor.position != before)
+
     def drag(self, *pixels):
         """Through these rows and columns of the slice in view. One makes a click."""
         points = [self._on_canvas(*pixel) for pixel in pixels]
         QTest.mousePress(self.canvas, LEFT, pos=points[0])
         for point in points[1:]:
-            QTest.qWait(30)
-            QTest.mouseMove(self.canvas, point)
-        QTest.qWait(30)
+            self._move(point)
         self.let_go_at = time.monotonic()
         QTest.mouseRelease(self.canvas, LEFT, pos=points[-1])
         self.wait()

@@ -89,8 +89,7 @@ def test_a_crops_labels_lie_on_their_scan():
 
 
 @pytest.mark.parametrize("suffix", IMAGE_SUFFIXES)
-def test_results_are_exported_in_place_in_every_format(suffix, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(Path.cwd()))
+def test_results_are_exported_in_place_in_every_format(suffix):
     slic_rs.write_image("scan.mrc", NOISE.astype(np.float32), voxel_size=(4, 2, 2), unit="Å")
     (image,) = opened("scan.mrc")
     session = Session(scan_of(image))
@@ -104,6 +103,17 @@ def test_results_are_exported_in_place_in_every_format(suffix, monkeypatch):
         (layer,) = opened(name + suffix)
         assert np.array_equal(layer.data, values)
         assert np.allclose([(step * layer.units[0]).m_as("angstrom") for step in layer.scale], [4, 2, 2])
+
+
+def test_a_scale_that_is_set_on_the_layer_counts_as_a_voxel_size():
+    slic_rs.write_image("bare.npy", NOISE)
+    slic_rs.write_image("sized.ome.tif", NOISE, axes="ZYX", voxel_size=(4, 2, 2), unit="um")
+    (bare,) = opened("bare.npy")
+    bare.scale = (4, 2, 2)
+    (sized,) = opened("sized.ome.tif")
+    options = {"segment_size": 4, "compactness": 1}
+    first, second = (Supervoxels(scan_of(layer), options, lambda *_: None) for layer in (bare, sized))
+    assert np.array_equal(first.labels, second.labels) and np.allclose(first.features.values, second.features.values)
 
 
 def test_nifti_is_shown_with_time_first_and_x_last():

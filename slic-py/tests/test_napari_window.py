@@ -5,6 +5,7 @@ import shutil
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,7 +17,9 @@ if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISP
     pytest.skip("there is no display", allow_module_level=True)
 
 import pandas as pd  # noqa: E402
+from napari.layers._layer_actions import _duplicate_layer as duplicate_layer  # noqa: E402
 from napari_user import User, wait_until  # noqa: E402
+from qtpy.QtWidgets import QMessageBox  # noqa: E402
 
 from slic_rs.napari import _supervoxels  # noqa: E402
 
@@ -43,8 +46,7 @@ def overlap(found, true):
 
 @pytest.fixture
 def user(tmp_path, monkeypatch):
-    for name in ("XDG_STATE_HOME", "XDG_CACHE_HOME"):
-        monkeypatch.setenv(name, str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     escaped = []
     monkeypatch.setattr(sys, "excepthook", lambda _kind, error, _trace: escaped.append(error))
@@ -64,7 +66,7 @@ def teach(user):
 def test_a_whole_round(user):
     panel = user.panel
     balls = specimen()[1]
-    user.open("scan.ome.tif")
+    user.choose_file(panel.open, "scan.ome.tif")
 
     panel.segment_size.setValue(4)
     user.press(panel.preview)
@@ -87,7 +89,6 @@ def test_a_whole_round(user):
 
     # A dot takes a supervoxel from a longer stroke, and one undo gives that back.
     dotted = labels == labels[MIDDLE, 20, 20]
-    user.viewer.layers["scribbles"].brush_size = 1
     user.draw(3, (20, 20))
     assert (user.shown("classes")[dotted] == 3).all()
     user.press(panel.undo)
@@ -183,6 +184,10 @@ def test_no_failure_loses_the_scribbles(user, monkeypatch):
     Path("broken.slic.h5").write_text("no workspace")
     user.choose_file(panel.open, "broken.slic.h5")
     assert "broken.slic.h5" in user.message
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+        user.segment(7)
+    assert "0 MB free" in user.message
     shutil.move("scan.ome.tif", "away.ome.tif")
     user.segment(7)
     assert "scan.ome.tif" in user.message
@@ -196,16 +201,68 @@ def test_no_failure_loses_the_scribbles(user, monkeypatch):
     assert np.array_equal(user.shown("scribbles"), scribbles) and np.array_equal(user.shown("classes"), classes)
 
     # With its layer the session is gone, as after a crash. Only the backup is left.
-    user.viewer.layers.clear()
+    user.press(user.panel.segment, waits=False)
+    user.viewer.layers.remove("scan")
     user.wait()
+    assert not user.viewer.layers
     wait_until(lambda: list(Path("home").rglob("*.slic.h5")))
+    (backup,) = Path("home").rglob("*.slic.h5")
+    damaged = backup.with_name(backup.name.replace("-", "-damaged"))
+    damaged.write_text("no workspace")
+    os.utime(damaged, (0, 0))
     user.open("scan.ome.tif")
-    user.panel.segment_size.setValue(11)
-    user.press(user.panel.restore)
-    assert user.panel.segment_size.value() == 5
-    assert np.array_equal(user.shown("scribbles"), scribbles) and not user.panel.offer.isVisible()
-    user.choose_file(user.panel.save, "work.slic.h5")
+    panel = user.panel
+    panel.segment_size.setValue(11)
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.No)
+    user.press(panel.discard)
+    user.press(panel.restore)
+    assert np.array_equal(user.shown("scribbles"), scribbles) and np.array_equal(user.shown("classes"), classes)
+
+    # The damaged backup has held up no other, and is kept until the user agrees.
+    assert damaged.exists()
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
+    user.press(panel.discard)
+    assert not panel.offer.isVisible()
+    user.choose_file(panel.save, "work.slic.h5")
     wait_until(lambda: not list(Path("home").rglob("*.slic.h5")))
+
+
+def test_only_the_slice_in_view_is_painted_and_each_scan_keeps_its_work(user, monkeypatch):
+    panel = user.panel
+    slic_rs.write_image("other.h5", specimen()[0])
+    user.viewer.open("scan.ome.tif", plugin="napari")
+    user.wait()
+    user.open("other.h5")
+    assert panel.scan.currentText() == "other"
+
+    slices = []
+    rows_in = _supervoxels.Supervoxels.rows_in
+    with monkeypatch.context() as patch:
+        patch.setattr(_supervoxels.Supervoxels, "rows_in", lambda own, box: slices.append(box[0]) or rows_in(own, box))
+        user.segment(5)
+        teach(user)
+        user.press(panel.doubt)
+        panel.hierarchy.setValue(700)
+        user.wait()
+    assert {each.stop - each.start for each in slices} == {1}
+
+    # The scan's own HDF5 file takes the results, and can be segmented afterwards.
+    classes = user.shown("classes")
+    for name in ("Classes", "Scribbles"):
+        user.export(name, "other.h5")
+        assert np.array_equal(slic_rs.open_image(f"other.h5:/{name.lower()}"), user.shown(name.lower()))
+    user.segment(5)
+    assert user.message.endswith("supervoxels.")
+
+    user.viewer.layers.selection.active = user.viewer.layers["scribbles"]
+    duplicate_layer(user.viewer.layers)
+    user.turn_to("scan.ome")
+    assert [layer.name for layer in user.viewer.layers] == ["scan.ome", "other", "scribbles copy"]
+    user.draw(1, (5, 5))
+    user.export("Scribbles", "scan.ome.tif")
+    assert "would replace an input" in user.message
+    user.turn_to("other")
+    assert np.array_equal(user.shown("classes"), classes)
 
 
 def test_a_series_in_colour_that_has_no_file(user):

@@ -322,16 +322,27 @@ class Controller(QObject):
 
     def restore(self) -> None:
         """Add what earlier sessions left unsaved. Their backups go once this session's has it all."""
+        restored = []
         for path in self.backups:
-            self.session.add(_workspace.read_work(path))
+            try:
+                self.session.add(_workspace.read_work(path))
+                restored.append(path)
+            except FileNotFoundError:
+                # Another window has saved its work since.
+                restored.append(path)
+            except OSError as error:
+                self.failed.emit(error)
         self._show_session()
         self.session.back_up().result()
-        self.discard()
+        self._delete_backups(restored)
 
     def discard(self) -> None:
-        for path in self.backups:
+        self._delete_backups(self.backups)
+
+    def _delete_backups(self, paths: list[Path]) -> None:
+        for path in paths:
             path.unlink(missing_ok=True)
-        self.backups = []
+        self.backups = [path for path in self.backups if path not in paths]
 
     def suggested_path(self, ending: str) -> Path:
         """A name after the scan's, beside its workspace or its file."""

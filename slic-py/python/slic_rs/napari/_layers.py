@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
+from weakref import WeakSet
 
 import numpy as np
 from napari.layers import Image, Labels, Layer, Points
@@ -18,16 +19,18 @@ from ._session import Session
 
 # Okabe and Ito's colours, which people with any kind of colour vision can tell apart. Further classes repeat them.
 CLASS_COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#0072b2")
-ROLE_KEY = "slic_rs_role"
 # From the bottom up.
 ROLES = ("classes", "confidence", "filled", "objects", "supervoxels", "scribbles", "clicks")
 # The brush and a click's dot grow by a pixel for so many along the slice's side. A thin brush spills over least.
 SIDE_PER_BRUSH_PIXEL = 500
 SIDE_PER_DOT_PIXEL = 80
 
+# Those that any `Layers` has added. A duplicate of one is the user's own.
+_added: WeakSet[Layer] = WeakSet()
+
 
 def is_a_scan(layer: Layer) -> bool:
-    return isinstance(layer, Image) and ROLE_KEY not in layer.metadata
+    return isinstance(layer, Image) and layer not in _added
 
 
 def origin_of(layer: Image) -> Origin | None:
@@ -94,7 +97,7 @@ class Layers:
         self.remove_all()
 
     def remove_all(self) -> None:
-        for layer in [layer for layer in self._viewer.layers if ROLE_KEY in layer.metadata]:
+        for layer in [layer for layer in self._viewer.layers if layer in _added]:
             self._viewer.layers.remove(layer)
 
     def get(self, role: str) -> Any:
@@ -124,7 +127,8 @@ class Layers:
                 setattr(layer, key, value)
 
     def _add(self, role: str, kind: type[Layer], data: Any, **style: Any) -> Any:
-        layer = kind(data, name=role, metadata={ROLE_KEY: role}, **self._placement(), **style)
+        layer = kind(data, name=role, **self._placement(), **style)
+        _added.add(layer)
         layers = self._viewer.layers
         above = [layers.index(other) for other in map(self.get, ROLES[ROLES.index(role) + 1 :]) if other is not None]
         # napari selects a new layer, which would take the brush out of the user's hand.

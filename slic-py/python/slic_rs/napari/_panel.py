@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from napari.layers import Image
 from napari.viewer import Viewer
-from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtCore import QEvent, QTimer
+from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 from ..errors import SlicError
 from . import _scans, _workspace
@@ -37,7 +37,7 @@ class Panel(Controls):
         self._connect(self.scan.activated, lambda: self._turn_to(self._scans[self.scan.currentIndex()]))
         self._connect(self.open.clicked, self._ask_to_open)
         self._on(self.restore.clicked, self._restore)
-        self._on(self.discard.clicked, Controller.discard)
+        self._on(self.discard.clicked, self._ask_to_discard)
         for signal in (self.preview.clicked, self.refine.clicked):
             self._on(signal, self._update_preview)
         for box in (self.segment_size, self.compactness, self.sigma):
@@ -69,6 +69,18 @@ class Panel(Controls):
         self.destroyed.connect(functools.partial(Panel._let_go, self))
         self._note_layers()
         self._show_state()
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether the window has yet to show something that was asked for."""
+        controller = self.controller
+        return self._layers_timer.isActive() or bool(controller and (controller.job.running or controller.is_updating))
+
+    def changeEvent(self, event: QEvent) -> None:
+        # napari closes a panel by taking it out of the window, and it would go on changing the layers unseen.
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self.deleteLater()
+        super().changeEvent(event)
 
     def _let_go(self, *_: object) -> None:
         for event in self._followed:
@@ -130,8 +142,14 @@ class Panel(Controls):
 
     def _restore(self, controller: Controller) -> None:
         controller.restore()
-        if options := controller.session.options:
+        if controller.session.supervoxels is None and (options := controller.session.options):
             self.show_options(options)
+            controller.segment(self.options())
+
+    def _ask_to_discard(self, controller: Controller) -> None:
+        answer = QMessageBox.question(self, "Discard", "Delete the unsaved scribbles of earlier sessions for good?")
+        if answer == QMessageBox.StandardButton.Yes:
+            controller.discard()
 
     def _update_preview(self, controller: Controller) -> None:
         controller.set_preview(self.options() if self.preview.isChecked() else None)
@@ -155,8 +173,8 @@ class Panel(Controls):
         image = _scans.open_workspace(self._viewer, path, layer)
         self._scans = _scans.scans(self._viewer)
         self._turn_to(image)
-        if self.controller and (options := self.controller.session.options):
-            self.controller.segment(options)
+        if self.controller and self.controller.session.options:
+            self.controller.segment(self.options())
 
     def _ask_for_path(self, title: str, suggestion: Path, suffixes: tuple[str, ...]) -> Path | None:
         """A name with none of the suffixes gets the first, and is asked about again if there is such a file."""
@@ -214,7 +232,7 @@ class Panel(Controls):
         elif not self._progress_timer.isActive():
             self._progress_timer.start()
             self._show_progress()
-        for widget in (self.scan, self.open):
+        for widget in (self.scan, self.open, self.offer):
             widget.setEnabled(not is_running)
         for widget in (self.segment, self.save, self.export):
             widget.setEnabled(controller is not None and not is_running)

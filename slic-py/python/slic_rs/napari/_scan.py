@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -93,11 +93,15 @@ class Scan:
     def has_small_slices(self) -> bool:
         return math.prod(self.shape[axis] for axis in self.order[-2:]) <= MOST_PIXELS_IN_A_SLICE
 
-    @property
-    def options(self) -> dict[str, Any]:
-        """What `segment` is told of the axes."""
+    def segment_options(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        """The user's options, with what `segment` is told of the axes."""
         frames = "none" if self.frame_axis is None else self.image_axes[self.frame_axis]
-        return {"channel_axis": self.channel_axis, "frames": frames, "spacing": self.spacing}
+        options = {**chosen, "channel_axis": self.channel_axis, "frames": frames, "spacing": self.spacing}
+        if self.spacing:
+            # A spacing only weighs distances. A voxel size also makes supervoxels equally long in space.
+            edge = chosen["segment_size"] * min(self.spacing)
+            options["segment_size"] = [max(edge / length, 1) for length in self.spacing]
+        return options
 
     def with_scale(self, scale: Sequence[float]) -> "Scan":
         """The scan with these lengths, which are in napari's order."""

@@ -18,7 +18,7 @@ from .._classify import features
 from .._engine import segment
 from .._merging import Grower, Hierarchy
 from .._slabs import Box
-from ..errors import FileError
+from ..errors import FileError, InputError
 from ._scan import Scan
 from ._scribbles import Slices
 
@@ -29,6 +29,8 @@ Report = Callable[[str, float], None]
 MOST_VOXELS_IN_A_PREVIEW = 1 << 20
 # Across the slice it is this many supervoxels deep.
 DEPTH_OF_A_PREVIEW = 3
+# Large supervoxels need more voxels for that, and get up to this many.
+MOST_VOXELS_IN_A_COARSE_PREVIEW = 1 << 26
 # The size that is offered is this, unless that would make more supervoxels than are quick to classify.
 USUAL_SIZE = 5
 MOST_USUAL_SUPERVOXELS = 50_000
@@ -78,8 +80,7 @@ class Supervoxels:
             scan.image,
             out=self.labels,
             progress=lambda progress: report("Segmenting", progress.fraction),
-            **scan.options,
-            **options,
+            **scan.segment_options(options),
         )
         report("Measuring", 0)
         self.features = features(
@@ -194,13 +195,14 @@ def preview(scan: Scan, options: Mapping[str, Any], in_view: Box, report: Report
     while math.prod(lengths) > MOST_VOXELS_IN_A_PREVIEW and max(lengths) > least:
         longest = lengths.index(max(lengths))
         lengths[longest] = max(lengths[longest] * 9 // 10, least)
+    if math.prod(lengths) > MOST_VOXELS_IN_A_COARSE_PREVIEW:
+        raise InputError(f"supervoxels of size {options['segment_size']:g} are too large to preview in this scan")
     middles = [(start + stop) // 2 for start, stop in in_view]
     part = [_around(*each) for each in zip(middles, lengths, scan.shape, strict=True)]
     segmentation = segment(
         scan.image,
         crop=part,
         progress=lambda progress: report("Previewing", progress.fraction),
-        **scan.options,
-        **options,
+        **scan.segment_options(options),
     )
     return Boundaries(scan.shape, np.asarray(segmentation.labels), part)
