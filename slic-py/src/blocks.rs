@@ -71,8 +71,8 @@ impl Worker {
 
     fn usage<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
         let usage = self.opened(py)?.usage();
-        Ok(fields!(py, held: usage.held, peak: usage.peak, reuses: usage.reuses, alone: usage.alone,
-            refused: usage.refused))
+        Ok(fields!(py, held: usage.held, kept: usage.kept, peak: usage.peak, reuses: usage.reuses,
+            alone: usage.alone, refused: usage.refused))
     }
 }
 

@@ -153,11 +153,14 @@ def test_each_chunk_is_read_once_and_nothing_before_the_labels_are_computed():
 
 def test_a_block_with_all_its_neighbours_has_at_most_fifty_tasks():
     def tasks(*blocks):
-        return len(on_dask.segment(da.zeros([40 * count for count in blocks], chunks=40), segment_size=4).dask)
+        """Those that merge 16 results each, and the others."""
+        graph = on_dask.segment(da.zeros([40 * count for count in blocks], chunks=40), segment_size=4).dask
+        merges = sum(key[0].startswith("slic-merge") for key in graph)
+        return merges, len(graph) - merges
 
     # Of a block more along each axis in turn, only those with a neighbour on every side are left.
-    corners = [(-1) ** (3 - sum(more)) * tasks(*(3 + each for each in more)) for more in np.ndindex(2, 2, 2)]
-    assert 20 < sum(corners) <= 50
+    corners = [(-1) ** (3 - sum(more)) * tasks(*(3 + each for each in more))[1] for more in np.ndindex(2, 2, 2)]
+    assert 20 < sum(corners) + tasks(4, 4, 4)[0] / 64 <= 50
 
 
 def said(call):
@@ -224,9 +227,8 @@ def test_what_workers_keep_is_used_and_then_freed(client):
     labels.compute(scheduler=client)
     used = client.run(usage).values()
     assert sum(each["reuses"] for each in used) >= 4 * 4
-    features = 4 * image.size
     deadline = time.monotonic() + 30
-    while sum(each["peak"] - each["held"] for each in client.run(usage).values()) < features / 4:
+    while any(each["kept"] for each in client.run(usage).values()):
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
@@ -361,7 +363,7 @@ def test_a_file_job_that_fails_writes_nothing(tmp_path):
         on_dask.segment_file(scan, labels, segment_size=3, chunks=30, mask=np.zeros((60, 60), bool))
     with pytest.raises(slic_rs.InputError, match="would replace an input"):
         on_dask.segment_file(scan, scan, overwrite=True)
-    with pytest.raises(slic_rs.FileError, match="only Zarr is written by several processes"):
+    with pytest.raises(slic_rs.InputError, match="only Zarr is written by several processes"):
         on_dask.segment_file(scan, tmp_path / "labels.tif")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["labels.zarr", "scan.zarr"]
     np.testing.assert_array_equal(slic_rs.read_image(labels), before)

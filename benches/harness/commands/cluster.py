@@ -240,7 +240,7 @@ class Runs:
                 started = set(client.run(os.getpid).values())
                 start = time.perf_counter()
                 slic_rs.dask.segment_file(scan, labels, chunks=image.chunks, device="cpu", **self.options)
-                row = {"seconds": time.perf_counter() - start}
+                row: Row = {"seconds": time.perf_counter() - start}
                 faults = (
                     ["a worker went past its memory limit"] if started - set(client.run(os.getpid).values()) else []
                 )

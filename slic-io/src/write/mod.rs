@@ -28,7 +28,6 @@ mod reverser;
 #[cfg(feature = "zarr")]
 mod shared;
 mod stream;
-#[cfg(feature = "zarr")]
 mod syncer;
 mod tiff;
 mod tiles;

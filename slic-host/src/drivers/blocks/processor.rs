@@ -25,9 +25,11 @@ const BYTES_BETWEEN_JOBS: u64 = 1 << 28;
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Usage {
-    /// The bytes that it holds now, and the most that it held at the end of any task.
+    /// The bytes that it holds now.
     pub held: u64,
-    /// See `held`.
+    /// Those of them that it keeps for later tasks.
+    pub kept: u64,
+    /// The most that it held at the end of any task.
     pub peak: u64,
     /// How often a task found something kept.
     pub reuses: u64,
@@ -95,7 +97,7 @@ impl Processor {
 
     pub fn usage(&self) -> Usage {
         let state = self.state();
-        Usage { held: self.held(&state), ..state.usage }
+        Usage { held: self.held(&state), kept: self.keep.held(), ..state.usage }
     }
 
     /// Runs a task, perhaps more than once. It may wait for other tasks to end.

@@ -32,7 +32,6 @@ pub(crate) use sidecars::stale_sidecars;
 use slic_host::Message;
 pub(crate) use staged::Staged;
 pub use temporary::discard_unfinished;
-#[cfg(feature = "zarr")]
 pub(crate) use temporary::sync_entry;
 #[cfg(feature = "hdf5")]
 pub(crate) use temporary::uninterrupted;

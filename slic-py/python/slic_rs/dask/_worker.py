@@ -142,4 +142,4 @@ def run_task(job: Job, number: int, task: int, *inputs: Any) -> Parts | NDArray[
     if parts:
         return Parts(dict(enumerate(parts)))
     block = np.unravel_index(task, [len(lengths) for lengths in job.chunks])
-    return labels.reshape([lengths[place] for lengths, place in zip(job.chunks, block, strict=True)])
+    return labels.reshape([lengths[int(place)] for lengths, place in zip(job.chunks, block, strict=True)])
