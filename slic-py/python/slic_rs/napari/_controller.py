@@ -83,6 +83,7 @@ class Controller(QObject):
             (viewer.dims.events.order, self._note_view),
             (viewer.scene.camera.events, self._note_view),
             (image.events.data, self._note_new_data),
+            (image.events.name, self._note_name),
             (image.events.scale, self.layers.follow_the_image),
             (image.events.translate, self.layers.follow_the_image),
             (image.events.affine, self.layers.follow_the_image),
@@ -103,6 +104,9 @@ class Controller(QObject):
         self.layers.on_clicks = self.session.set_clicks
         self.session.on_stroke = self.session.back_up
         self.session.back_up()
+
+    def _note_name(self) -> None:
+        self.changed.emit()
 
     def _note_new_data(self) -> None:
         self.outdated.emit()

@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,10 +51,8 @@ def usual_options(scan: Scan, scale: Sequence[float]) -> dict[str, Any]:
     return {"segment_size": size, "compactness": None, "sigma": None, "refine": True}
 
 
-def _scratch_labels(shape: tuple[int, ...]) -> NDArray[np.uint32]:
+def _scratch_labels(shape: tuple[int, ...], folder: Path) -> NDArray[np.uint32]:
     """Labels in a nameless file, which the system keeps in memory as far as there is room."""
-    # The usual folder for temporary files is often in memory itself.
-    folder = platformdirs.user_cache_path("slic-rs", ensure_exists=True)
     size = 4 * math.prod(shape)
     need = f"the supervoxels need {size / 1e6:,.0f} MB in {folder}"
     # To reserve more than there is would fill the disk before it failed.
@@ -75,10 +74,13 @@ class Supervoxels:
     def __init__(self, scan: Scan, options: Mapping[str, Any], report: Report) -> None:
         self.scan = scan
         self.options = dict(options)
-        self.labels = _scratch_labels(scan.shape)
+        # The usual folder for temporary files is often in memory itself.
+        folder = platformdirs.user_cache_path("slic-rs", ensure_exists=True)
+        self.labels = _scratch_labels(scan.shape, folder)
         self.segmentation = segment(
             scan.image,
             out=self.labels,
+            scratch_dir=folder,
             progress=lambda progress: report("Segmenting", progress.fraction),
             **scan.segment_options(options),
         )

@@ -1,5 +1,5 @@
 name: slic-rs
-display_name: SLIC supervoxels
+display_name: SLIC
 categories: [Annotation, Segmentation, IO]
 contributions:
   commands:
