@@ -211,6 +211,7 @@ entries! {
     blocks_find_runs: runs::FindRuns,
     blocks_collect_runs: runs::CollectRuns,
     blocks_expand_runs: runs::ExpandRuns,
+    blocks_look_up_runs: runs::LookUpRuns,
     blocks_insert_labels: label_set::InsertLabels,
     blocks_count_members: label_set::CountMembers,
     blocks_list_members: label_set::ListMembers,

@@ -37,6 +37,17 @@ impl Ticket {
     fn new() -> Self {
         Self(ProcessBound::new(blocks::Ticket::default()))
     }
+
+    /// The size of the body that it has in its part's stead, or else 0.
+    fn deferred_bytes(&self) -> usize {
+        self.0.get().map_or(0, blocks::Ticket::deferred_words) * size_of::<u64>()
+    }
+
+    /// A copy of that body.
+    fn deferred_body<'py>(&self, py: Python<'py>) -> Result<Option<List<'py, u64>>> {
+        let Some(ticket) = self.0.get() else { return Ok(None) };
+        Ok(without_gil(py, || Ok(ticket.deferred_body()?))?.map(|body| body.into_pyarray(py)))
+    }
 }
 
 /// What this process runs tasks on.

@@ -145,7 +145,8 @@ fn blocks_give_the_whole_runs_labels(rig: Rig) {
         // Half of the parts lose what was kept for them, as those do that travel.
         let travel = |part: &mut Part| {
             if rng.bool() {
-                part.ticket = Default::default();
+                let ticket = std::mem::take(&mut part.ticket);
+                part.body.extend(ticket.deferred_body().unwrap().unwrap_or_default());
             }
         };
         let found = run_with(&job, &workers[seed as usize % 3 / 2], 1, arrays(&case), travel).unwrap();
@@ -224,11 +225,16 @@ fn what_is_kept_is_used_and_freed(rig: Rig) {
     let found = run(&job, &worker, arrays).unwrap();
     assert!(assemble(&job, expected.shape(), found.last().unwrap()) == expected);
 
-    // What a job has kept goes with its parts, so the next takes no more.
+    // A GPU has not brought all the bodies to the host.
+    let parts = || found.iter().flatten().flat_map(|outcome| &outcome.parts);
+    let on_host: usize = parts().map(|part| part.body.len()).sum();
+    let deferred: usize = parts().map(|part| part.ticket.deferred_words()).sum();
+    assert!(if rig == Rig::Cpu { deferred == 0 } else { deferred > on_host / 2 }, "{deferred} {on_host}");
+
+    // What a job has kept goes with its parts.
     drop(found);
-    let first = worker.usage();
-    drop(run(&job, &worker, |ranges| vec![part(&image, ranges).into()]).unwrap());
-    assert!(first.held < first.peak && worker.usage().held == first.held, "{first:?} {:?}", worker.usage());
+    let usage = worker.usage();
+    assert!(usage.reuses > 0 && usage.kept == 0, "{usage:?}");
 }
 
 fn threads_stay_within_the_memory(rig: Rig) {

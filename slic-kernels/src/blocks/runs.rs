@@ -6,7 +6,7 @@
 use super::boxes::{STRETCH, Stretch, Stretches};
 use crate::device::Gpu;
 use crate::device::warp::LANES;
-use crate::geometry::Area;
+use crate::geometry::{Area, each_axis};
 use crate::members::WORD;
 use crate::{Buf, Grid, Kernel, Map};
 
@@ -39,6 +39,7 @@ impl Runs {
     }
 
     /// The label at a point of the area.
+    #[inline(always)]
     pub fn at(&self, point: [u32; 3]) -> u32 {
         let x = (point[2] - self.area.origin[2]) as usize;
         let step = x % STRETCH;
@@ -53,6 +54,30 @@ impl Runs {
 #[inline(always)]
 fn starts_through(word: u32, place: usize) -> u32 {
     (word << (WORD - 1 - place)).count_ones()
+}
+
+/// Finds the labels at some points.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct LookUpRuns {
+    pub runs: Runs,
+    /// Each point's three coordinates in turn.
+    pub points: Buf<u32>,
+    pub labels: Buf<u32>,
+}
+
+impl Map for LookUpRuns {
+    fn items(&self) -> usize {
+        self.labels.len()
+    }
+
+    #[inline(always)]
+    fn map(&self, places: impl Iterator<Item = usize>) {
+        for place in places {
+            let point = each_axis(|axis| self.points.get(3 * place + axis));
+            self.labels.set(place, self.runs.at(point));
+        }
+    }
 }
 
 /// An array of labels, and the runs of a box of it.

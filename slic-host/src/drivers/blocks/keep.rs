@@ -1,4 +1,5 @@
-//! What a processor keeps from task to task. All of it can be made again from what a task is given.
+//! What a processor keeps from task to task. All of it can be made again from what a task is given, or be
+//! [moved to the host](super::deferred).
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -6,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use slic_kernels::Buf;
 
+use super::deferred::Deferred;
 use crate::runtime::{Allocation, Stream};
 use crate::{ErrorKind, Result};
 
@@ -23,7 +25,7 @@ pub(super) enum Content {
     Features,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -58,6 +60,8 @@ impl Drop for Buffer {
 pub(super) struct Keep {
     /// By the numbers of their tickets.
     buffers: Mutex<HashMap<u64, HashMap<Content, Arc<Buffer>>>>,
+    /// The bodies among them that may be nowhere else.
+    deferred: Mutex<HashMap<u64, Arc<Deferred>>>,
     stock: Arc<Stock>,
 }
 
@@ -117,7 +121,16 @@ impl Keep {
         }
     }
 
+    pub fn add_deferred(&self, ticket: u64, body: Arc<Deferred>) {
+        lock(&self.deferred).insert(ticket, body);
+    }
+
+    pub fn deferred(&self) -> Vec<Arc<Deferred>> {
+        lock(&self.deferred).values().cloned().collect()
+    }
+
     pub fn forget(&self, ticket: u64) {
+        lock(&self.deferred).remove(&ticket);
         let buffers = lock(&self.buffers).remove(&ticket);
         drop(buffers);
     }
@@ -128,7 +141,9 @@ impl Keep {
         self.stock.held.fetch_sub(bytes, Relaxed);
     }
 
+    /// The deferred bodies must have moved to the host.
     pub fn clear(&self) {
+        lock(&self.deferred).clear();
         lock(&self.buffers).clear();
         self.free_spare();
     }

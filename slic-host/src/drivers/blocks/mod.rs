@@ -7,10 +7,11 @@
 //!
 //! The graph follows from the options and the header alone, and no block has more than its 26 neighbours to talk to.
 //!
-//! Kernels make and read all that is large in a part. So the host only moves bytes, and a [`Processor`] that has
-//! [kept](keep) a part's copy on its GPU need not even do that twice.
+//! Kernels make and read all that is large in a part. So the host only moves bytes, and a [`Processor`] that can
+//! [keep](keep) a part on its GPU need not even do that.
 
 mod chains;
+mod deferred;
 mod features;
 mod graph;
 mod halo;

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use slic_kernels::Buf;
 use slic_kernels::device::memory::Number;
 
+use super::deferred::Deferred;
 use super::processor::Processor;
 use crate::{Error, Result};
 
@@ -17,9 +18,9 @@ use crate::{Error, Result};
 pub struct Part {
     /// What the host reads.
     pub note: Vec<u8>,
-    /// What kernels read.
+    /// What kernels read. It is empty if the ticket [has it](Ticket::deferred_body).
     pub body: Vec<u64>,
-    /// It stays behind when the part goes to another process or to a disk.
+    /// It stays behind when the part goes to another process or to a disk, once it has given up any body.
     pub ticket: Ticket,
 }
 
@@ -30,6 +31,17 @@ pub struct PartView<'a> {
     pub note: &'a [u8],
     pub body: &'a [u64],
     pub ticket: &'a Ticket,
+}
+
+impl<'a> PartView<'a> {
+    /// The length of its body, wherever that is.
+    pub fn words(self) -> usize {
+        self.body.len() + self.ticket.deferred_words()
+    }
+
+    pub(super) fn body_on_host(self) -> Result<&'a [u64]> {
+        self.ticket.deferred.as_ref().map_or(Ok(self.body), |(keeper, body)| body.move_to_host(keeper))
+    }
 }
 
 impl Part {
@@ -56,16 +68,37 @@ pub(super) fn unreadable(cause: impl fmt::Display) -> Error {
 pub struct Ticket {
     pub(super) number: u64,
     keepers: Mutex<Vec<Arc<Processor>>>,
+    deferred: Option<(Arc<Processor>, Arc<Deferred>)>,
 }
 
 impl Default for Ticket {
     fn default() -> Self {
         static ISSUED: AtomicU64 = AtomicU64::new(0);
-        Self { number: ISSUED.fetch_add(1, Relaxed), keepers: Mutex::default() }
+        Self { number: ISSUED.fetch_add(1, Relaxed), keepers: Mutex::default(), deferred: None }
     }
 }
 
 impl Ticket {
+    /// The length of the body that it has in its part's stead, or else 0.
+    pub fn deferred_words(&self) -> usize {
+        self.deferred.as_ref().map_or(0, |(_, body)| body.words)
+    }
+
+    /// A copy of that body, for a part that must go on without its ticket.
+    ///
+    /// # Errors
+    /// If the host has no room for it, or the GPU fails.
+    pub fn deferred_body(&self) -> Result<Option<Vec<u64>>> {
+        self.deferred.as_ref().map(|(keeper, body)| body.copy(keeper)).transpose()
+    }
+
+    /// Says that the body of so many words, which `keeper` keeps under this ticket, is nowhere else.
+    pub(super) fn defer(&mut self, keeper: &Arc<Processor>, words: usize) {
+        let body = Arc::new(Deferred::new(self.number, words));
+        keeper.keep.add_deferred(self.number, body.clone());
+        self.deferred = Some((keeper.clone(), body));
+    }
+
     pub(super) fn register(&self, keeper: &Arc<Processor>) {
         let mut keepers = self.keepers.lock().unwrap_or_else(PoisonError::into_inner);
         if !keepers.iter().any(|known| Arc::ptr_eq(known, keeper)) {

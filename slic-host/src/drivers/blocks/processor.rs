@@ -7,7 +7,7 @@
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::keep::Keep;
-use crate::runtime::{Allocation, Budget, Pool, Runtime, Stream, host};
+use crate::runtime::{Allocation, Budget, Bus, Pool, Runtime, Stream, host};
 use crate::values::Bytes;
 use crate::{Device, Error, ErrorKind, Result};
 
@@ -61,7 +61,7 @@ struct State {
 }
 
 pub(crate) struct Processor {
-    /// It runs nothing. Each runtime has a stream like it.
+    /// It runs no kernel. Each runtime has a stream like it.
     model: Stream,
     /// The most memory that is used of a GPU, or kept on the host.
     limit: Option<u64>,
@@ -85,6 +85,11 @@ impl Processor {
 
     pub fn device(&self) -> Device {
         self.model.device()
+    }
+
+    /// For copies outside any task.
+    pub(super) fn bus(&self) -> Bus<'_> {
+        self.model.bus()
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -160,7 +165,13 @@ impl Processor {
         if turn.claim != Claim::Share {
             state.usage.alone += u64::from(turn.claim == Claim::Rest);
             state.idle.iter().chain(&turn.runtime).for_each(Runtime::release);
-            if turn.claim == Claim::All { self.keep.clear() } else { self.keep.free_spare() }
+            self.keep.free_spare();
+        }
+        if turn.claim == Claim::All {
+            for body in self.keep.deferred() {
+                body.move_to_host(self)?;
+            }
+            self.keep.clear();
         }
         if state.running == 1 {
             let free = if self.model.is_host() { None } else { Allocation::free_on_device(&self.model)? };

@@ -133,7 +133,7 @@ impl Stage<'_, '_> {
     fn list_edges(&self, last: Labels, totals: Source) -> Result<Outcome> {
         let work = self.work;
         let stream = self.context.stream;
-        let segments = work.part(totals).body.len() / (1 + Totals::row_words(self.context.task.channels()));
+        let segments = work.part(totals).words() / (1 + Totals::row_words(self.context.task.channels()));
         let held = last.bring(work)?;
         let block = held.block;
         let labels = held.expand(work, |_, _| Ok(()))?;

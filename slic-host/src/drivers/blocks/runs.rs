@@ -1,12 +1,13 @@
 //! Labels between tasks, as [runs](slic_kernels::blocks::runs). A part's note has the number of its runs.
 
 use slic_kernels::Buf;
-use slic_kernels::blocks::runs::{CollectRuns, Cutting, ExpandRuns, FindRuns, Runs};
+use slic_kernels::blocks::runs::{CollectRuns, Cutting, ExpandRuns, FindRuns, LookUpRuns, Runs};
 use slic_kernels::geometry::Area;
 use slic_kernels::rank::Scan;
 
 use super::graph::{PassId, Source};
 use super::halo::Halo;
+use super::label_index::LabelList;
 use super::part::{Body, Part, PartView, decode};
 use super::work::{Arrays, Work};
 use crate::Result;
@@ -90,6 +91,14 @@ impl Work<'_> {
     pub fn runs(&self, part: PartView<'_>, area: Area) -> Result<Arrays<Runs>> {
         let count = decode(part.note)?;
         self.bring(part, |body| describe(body, area, count))
+    }
+
+    /// The labels of some runs at these points.
+    pub fn look_up(&self, runs: Runs, points: &[[u32; 3]]) -> Result<Vec<u32>> {
+        let labels = self.runtime.lease(|arena| RunLabels(arena.buffer(points.len())))?;
+        let points = LabelList::of(self.runtime, points.as_flattened())?;
+        self.runtime.stream.map(LookUpRuns { runs, points: points.0, labels: labels.0 })?;
+        self.runtime.stream.bus().read(labels.0)
     }
 
     /// The same runs with a copy of their labels, which kernels may change while the lease lasts.

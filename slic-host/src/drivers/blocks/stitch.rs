@@ -147,30 +147,30 @@ impl<'a> Stage<'a, '_> {
         asked.retain(|&id| core.contains(image.wide_point(id)));
         asked.sort_unstable();
         asked.dedup();
-        let answer = |id: u64| {
-            let end = numbered.at(image.wide_point(id)) as usize;
+        let ends = work.look_up(*numbered, &Vec::from_iter(asked.iter().map(|&id| image.wide_point(id))))?;
+        let answer = |(id, end): (u64, u32)| {
+            let end = end as usize;
             let answer = match labels.get(end) {
                 Some(&label) => Some(Answer::Label(label)),
                 None => exits.get(end - labels.len()).copied().map(Answer::See),
             };
             Ok((id, answer.ok_or_else(chains::disagreement)?))
         };
-        let answers = asked.into_iter().map(answer).collect::<Result<Answers>>()?;
-        Ok(Outcome::of([work.send_labels(&answers, &labels)?]))
+        let answers = asked.into_iter().zip(ends).map(answer).collect::<Result<Answers>>()?;
+        Ok(Outcome::of([part_with_labels(&answers, &labels)]))
     }
 }
 
-impl Work<'_> {
-    /// A part whose body has some labels. Unlike a note, those cost its other readers no time.
-    fn send_labels(&self, note: &impl serde::Serialize, labels: &[u32]) -> Result<Part> {
-        let body = self.new_body(|body| body.array::<u64>(labels.len().div_ceil(2) + 1))?;
-        let bus = self.runtime.stream.bus();
-        bus.write(&[labels.len() as u64], body.part(0, 1))?;
-        bus.write(labels, body.cast::<u32>().part(2, labels.len()))?;
-        self.send(note, body)
-    }
+/// A part whose body has some labels. Unlike a note, those cost its other readers no time.
+fn part_with_labels(note: &impl serde::Serialize, labels: &[u32]) -> Part {
+    let mut body = vec![0; 1 + labels.len().div_ceil(2)];
+    body[0] = labels.len() as u64;
+    bytemuck::cast_slice_mut(&mut body[1..])[..labels.len()].copy_from_slice(labels);
+    Part { body, ..Part::of_note(note) }
+}
 
-    /// The labels of such a part.
+impl Work<'_> {
+    /// Those of a [`part_with_labels`].
     fn labels_in(&self, source: Source) -> Result<&[u32]> {
         let labels = self.part(source).body.split_first();
         let labels = labels.and_then(|(&count, words)| bytemuck::cast_slice(words).get(..count as usize));
@@ -189,7 +189,7 @@ impl Builder<'_> {
         let exits = connected.own(EXITS);
 
         let asked = connected.by(Route::Others, EXITS);
-        let answer = Pass::blocks("answer").on_the_cpu().takes([numbered, exits, asked]).takes(ranks.sources());
+        let answer = Pass::blocks("answer").takes([numbered, exits, asked]).takes(ranks.sources());
         let answered = self.stage(answer, move |stage| stage.answer(connected, ranks, stage.work.all(asked)?));
         let own = answered.own(0);
         let around = answered.by(Route::Others, 0);
@@ -197,7 +197,7 @@ impl Builder<'_> {
         let linked = self.graph.add(Pass::blocks("link").on_the_cpu().takes([exits, own, around]), move |work| {
             let (labels, links) =
                 chains::link(&work.one(exits)?, &work.one(own)?, work.all::<Answers>(around)?.concat())?;
-            Ok(Outcome::of([work.send_labels(&links, &labels)?]))
+            Ok(Outcome::of([part_with_labels(&links, &labels)]))
         });
         let links = linked.by(Route::All, 0);
         let followed = self.graph.add(Pass::of(1, "follow").takes([links]), move |work| {

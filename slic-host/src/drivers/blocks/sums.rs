@@ -33,7 +33,8 @@ pub(super) struct Tallied {
 }
 
 impl Tallied {
-    fn list(self, work: &Work<'_>, bands: Bands, note: &impl Serialize) -> Result<Part> {
+    /// The body of a part.
+    fn list(self, work: &Work<'_>, bands: Bands) -> Result<Arrays<(Buf<u64>, Buf<u64>)>> {
         let Self { tally, labels, centres, width } = self;
         let stream = &work.runtime.stream;
         let ranker = work.runtime.lease(|arena| Ranker::new(arena, FACES * labels.len()))?;
@@ -44,12 +45,12 @@ impl Tallied {
         let (sections, words) = *body;
         stream.fill(sections, 0)?;
         ranker.rank(stream, ListRows { sections, rows: Rows { words, width }, ..listing })?;
-        work.send(note, body)
+        Ok(body)
     }
 
     /// A part with all the rows that have voxels.
     pub fn all(self, work: &Work<'_>, note: &impl Serialize) -> Result<Part> {
-        self.list(work, Bands { core: work.core(), faces: 0, band: [0; 3], allowance: [0; 3] }, note)
+        work.send(note, self.list(work, Bands { core: work.core(), faces: 0, band: [0; 3], allowance: [0; 3] })?)
     }
 
     /// The two parts of [`Shared`] sums. [`Bands`] describes the distances, and the second part has the note.
@@ -58,7 +59,7 @@ impl Tallied {
         let faces = work.grid.others(work.task).filter_map(facing).fold(0, |faces, face| faces | 1 << face);
         let shell = match faces {
             0 => Part::of_note(note),
-            _ => self.list(work, Bands { core: work.core(), faces, band, allowance }, note)?,
+            _ => work.send_to_host(note, self.list(work, Bands { core: work.core(), faces, band, allowance })?)?,
         };
         Ok([self.all(work, &())?, shell])
     }
@@ -93,12 +94,12 @@ impl Shared {
 }
 
 impl Work<'_> {
-    /// The rows of one section of a part, or of all.
+    /// The rows of one section of a shell, or all those of any part.
     pub fn rows(&self, part: PartView<'_>, section: Option<usize>, width: usize) -> Result<Arrays<Rows>> {
-        let len = part.body.len();
+        let len = part.words();
         let sections = part.body.get(..FACES).unwrap_or_default();
         let start = |section: usize| sections.get(section).map_or(len, |&row| FACES + row as usize * width);
-        let range = section.map_or(start(0)..len, |section| start(section)..start(section + 1));
+        let range = section.map_or(FACES.min(len)..len, |section| start(section)..start(section + 1));
         self.bring_some(part, range.clone(), |body| Rows { words: body.array(range.len()), width })
     }
 

@@ -198,8 +198,8 @@ impl Work<'_> {
         Ok(Arrays { arrays: Body::over(buffer.words, describe), words: buffer.words, memory: Memory::Kept(buffer) })
     }
 
-    /// Makes a part of a new body, once pending kernels are done.
-    pub fn send<T>(&self, note: &impl Serialize, Arrays { words, memory, .. }: Arrays<T>) -> Result<Part> {
+    /// Makes a part of a new body that the host reads too, once pending kernels are done.
+    pub fn send_to_host<T>(&self, note: &impl Serialize, Arrays { words, memory, .. }: Arrays<T>) -> Result<Part> {
         let mut part = Part::of_note(note);
         if let Memory::Host(body) = memory {
             part.body = body;
@@ -213,9 +213,18 @@ impl Work<'_> {
         Ok(part)
     }
 
+    /// The same for a body that only kernels read. If a GPU can keep it, it is [deferred](super::deferred).
+    pub fn send<T>(&self, note: &impl Serialize, body: Arrays<T>) -> Result<Part> {
+        let Memory::Kept(buffer) = &body.memory else { return self.send_to_host(note, body) };
+        let mut part = Part::of_note(note);
+        self.keep(&part.ticket, Content::Body, buffer.clone())?;
+        part.ticket.defer(self.turn.processor, body.words.len());
+        Ok(part)
+    }
+
     /// A part's body, which kernels must not change.
     pub fn bring<T>(&self, part: PartView<'_>, describe: impl Fn(&mut Body) -> T) -> Result<Arrays<T>> {
-        self.bring_some(part, 0..part.body.len(), describe)
+        self.bring_some(part, 0..part.words(), describe)
     }
 
     /// The same for a range of its words.
@@ -226,14 +235,16 @@ impl Work<'_> {
         describe: impl Fn(&mut Body) -> T,
     ) -> Result<Arrays<T>> {
         let stream = &self.runtime.stream;
-        let wanted = part.body.get(range.clone()).filter(|words| words.len() == Body::len(&describe));
-        let wanted = wanted.ok_or_else(|| unreadable("it has another size"))?;
-        let at_hand = match stream.has_grid() {
-            true => self.kept(part.ticket, Content::Body).map(|words| words.part(range.start, range.len())),
-            false => stream.bus().borrow(wanted),
-        };
-        if let Some(words) = at_hand {
-            return Ok(Arrays { arrays: Body::over(words, describe), words, memory: Memory::Borrowed });
+        if range.end > part.words() || range.len() != Body::len(&describe) {
+            return Err(unreadable("it has another size"));
+        }
+        let borrowed = |words| Ok(Arrays { arrays: Body::over(words, &describe), words, memory: Memory::Borrowed });
+        if let Some(kept) = self.kept(part.ticket, Content::Body) {
+            return borrowed(kept.part(range.start, range.len()));
+        }
+        let wanted = &part.body_on_host()?[range];
+        if let Some(words) = stream.bus().borrow(wanted).filter(|_| !stream.has_grid()) {
+            return borrowed(words);
         }
         let arrays = self.lend(wanted.len(), describe)?;
         stream.bus().write(wanted, arrays.words)?;

@@ -105,10 +105,15 @@ class Parts:
         return Parts({place: self[place]})
 
     def __sizeof__(self) -> int:
-        return sum(len(note) + body.nbytes for note, body, _ in self.parts.values())
+        """A body that is only on the GPU counts, so that Dask knows what it would cost to move."""
+        return sum(len(note) + body.nbytes + ticket.deferred_bytes() for note, body, ticket in self.parts.values())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        filled = {place: (note, body) for place, (note, body, _) in self.parts.items() if note or body.size}
+        filled = {}
+        for place, (note, body, ticket) in self.parts.items():
+            deferred = ticket.deferred_body()
+            if note or body.size or deferred is not None:
+                filled[place] = (note, body if deferred is None else deferred)
         return _arrived, (filled,)
 
 
