@@ -68,6 +68,7 @@ def main():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    # The last backup may still be being written at the end.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, contextlib.chdir(folder):
         os.environ["XDG_STATE_HOME"] = folder
         main()

@@ -166,7 +166,7 @@ def test_no_failure_loses_the_scribbles(user, monkeypatch):
     # The window answers while a job is held up, and cancelling keeps what there was.
     may_go_on = threading.Event()
     with monkeypatch.context() as patch:
-        patch.setattr(_supervoxels, "segment", lambda *a, **k: may_go_on.wait(60) and slic_rs.segment(*a, **k))
+        patch.setattr(_supervoxels, "features", lambda *a, **k: may_go_on.wait(60) and slic_rs.features(*a, **k))
         panel.segment_size.setValue(9)
         user.press(panel.segment, waits=False)
         wait_until(panel.progress.isVisible)

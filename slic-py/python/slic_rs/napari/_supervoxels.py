@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from .._arrays import Array
 from .._boundaries import find_boundaries
 from .._classify import features
-from .._engine import segment
+from .._engine import Engine, segment
 from .._merging import Grower, Hierarchy
 from .._slabs import Box
 from ..errors import FileError, InputError
@@ -77,13 +77,14 @@ class Supervoxels:
         # The usual folder for temporary files is often in memory itself.
         folder = platformdirs.user_cache_path("slic-rs", ensure_exists=True)
         self.labels = _scratch_labels(scan.shape, folder)
-        self.segmentation = segment(
+        engine = Engine(scratch_dir=folder)
+        self.segmentation = engine.segment(
             scan.image,
             out=self.labels,
-            scratch_dir=folder,
             progress=lambda progress: report("Segmenting", progress.fraction),
             **scan.segment_options(options),
         )
+        engine.release_memory()
         report("Measuring", 0)
         self.features = features(
             scan.image,
