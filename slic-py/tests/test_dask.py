@@ -353,6 +353,31 @@ def test_a_file_goes_to_the_store_that_one_process_writes(client, tmp_path, outp
     np.testing.assert_equal(stored(tmp_path / "many"), stored(tmp_path / "one"))
 
 
+@pytest.mark.parametrize(("hole", "dtype"), [(np.nan, None), (1, None), (np.nan, "i2"), (1, "u2")])
+def test_labels_from_zero_are_signed_only_if_a_sample_is_missing(tmp_path, hole, dtype):
+    pytest.importorskip("zarr")
+    image = patches((70, 90), "f4")
+    image[10:20, 50:60] = hole
+    slic_rs.write_image(tmp_path / "scan.tif", image)
+    options = {"segment_size": 4, "start_label": 0}
+    result = slic_rs.segment(slic_rs.open_image(tmp_path / "scan.tif"), **options)
+    slic_rs.write_labels(tmp_path / "one.zarr", result, dtype=dtype)
+    on_dask.segment_file(tmp_path / "scan.tif", tmp_path / "many.zarr", chunks=40, dtype=dtype, **options)
+    np.testing.assert_equal(stored(tmp_path / "many.zarr"), stored(tmp_path / "one.zarr"))
+    assert slic_rs.read_image(tmp_path / "many.zarr").min() == (-1 if np.isnan(hole) else 0)
+
+
+def test_a_level_may_have_fewer_samples_than_there_are_blocks(tmp_path):
+    pytest.importorskip("zarr")
+    slic_rs.write_image(tmp_path / "scan.tif", patches((6, 4200)))
+    options = {"segment_size": 2, "max_num_iter": 1, "enforce_connectivity": False}
+    slic_rs.write_labels(
+        tmp_path / "one.ome.zarr", slic_rs.segment(slic_rs.open_image(tmp_path / "scan.tif"), **options)
+    )
+    on_dask.segment_file(tmp_path / "scan.tif", tmp_path / "many.ome.zarr", chunks=(6, 45), **options)
+    np.testing.assert_equal(stored(tmp_path / "many.ome.zarr"), stored(tmp_path / "one.ome.zarr"))
+
+
 def test_a_file_job_that_fails_writes_nothing(tmp_path):
     image = patches((60, 60), "f4")
     scan, labels = tmp_path / "scan.zarr", tmp_path / "labels.zarr"
@@ -361,6 +386,8 @@ def test_a_file_job_that_fails_writes_nothing(tmp_path):
     before = slic_rs.read_image(labels)
     with pytest.raises(slic_rs.InputError, match="the mask is empty"):
         on_dask.segment_file(scan, labels, segment_size=3, chunks=30, mask=np.zeros((60, 60), bool))
+    with pytest.raises(slic_rs.InputError, match=r"the label \d+ does not fit u8"):
+        on_dask.segment_file(scan, labels, segment_size=3, chunks=30, dtype="u1")
     with pytest.raises(slic_rs.InputError, match="would replace an input"):
         on_dask.segment_file(scan, scan, overwrite=True)
     with pytest.raises(slic_rs.InputError, match="only Zarr is written by several processes"):
@@ -386,6 +413,8 @@ def test_the_page_on_clusters(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names)
+    in_place = zarr.open_array("scan.ome.zarr/labels/supervoxels/0")[...]
+    np.testing.assert_array_equal(in_place, slic_rs.segment(names["scan"], segment_size=4).labels)
     assert (zarr.open_array("dense.zarr")[...] == (names["scan"] > 0.5)).mean() > 0.95
 
 
