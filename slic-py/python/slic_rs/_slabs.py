@@ -149,10 +149,8 @@ class Reader:
     def working_memory(self) -> int:
         size = math.prod(self.shape) * self._sample_bytes
         plane = size // max(self.shape[_first_long_axis(self.shape)], 1) if self.shape else size
-        layers = [size // length * grain_of(self.array, axis) for axis, length in enumerate(self.shape) if length > 1]
-        slab = min(max([AMPLE_BYTES, *layers]), max(self._room, plane), size)
         # A slab, and as much again while it is decoded or converted.
-        return 2 * slab + int(getattr(self.array, "_working_memory", 0))
+        return 2 * min(size, max(self._room, plane)) + int(getattr(self.array, "_working_memory", 0))
 
     def read(self, axis: int, box: Box) -> NDArray[np.uint8]:
         """The first planes along `axis` of a box, and at least one. The rest of their slab waits for the next call."""
