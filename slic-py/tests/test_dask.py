@@ -163,6 +163,14 @@ def test_a_block_with_all_its_neighbours_has_at_most_fifty_tasks():
     assert 20 < sum(corners) + tasks(4, 4, 4)[0] / 64 <= 50
 
 
+def test_a_block_is_not_connected_before_its_neighbours_have_their_halos():
+    graph = dict(on_dask.segment(da.zeros((120, 120), chunks=40), segment_size=4).dask)
+    halos = {key for key in graph if key[0].startswith("slic-label-part") and key[1] == 4}
+    (connect,) = (task for key, task in graph.items() if re.match(r"slic-connect-\w+$", key[0]) and key[1] == 4)
+    assert len(halos) >= 8
+    assert halos <= connect.dependencies
+
+
 def said(call):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--iterations", type=int, default=WORKLOADS["tomo"].max_num_iter)
     parser.add_argument("--runs", type=int, default=3, help="on a GPU, of which the fastest counts")
     parser.add_argument("--workers", type=int, default=cores(), help="for `cpu` and `zarr`")
-    parser.add_argument("--worker-threads", type=int, default=4, help="of each worker on a GPU")
+    parser.add_argument("--worker-threads", type=int, default=8, help="of each worker on a GPU")
     parser.add_argument("--free", type=int, default=1024, metavar="MIB", help="the GPU's memory, for `tight`")
     parser.add_argument("--blocks", type=int, default=20, help="along each axis, for `graph`")
     parser.add_argument("--worker-memory", type=int, default=1024, metavar="MIB", help="each one's limit, for `zarr`")

@@ -4,6 +4,7 @@ import bisect
 import itertools
 import operator
 import pickle
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
@@ -47,7 +48,7 @@ def _unpacked(packed: bytes) -> Any:
     return pickle.loads(packed)
 
 
-def _run(version: str, packed: bytes, *arguments: Any, block_info: Any = None) -> Any:
+def _run(version: str, packed: bytes, *arguments: Any, block_info: Any = None, **_awaited: Any) -> Any:
     """Every release has this name, so that a worker can load a task far enough to refuse it."""
     check_this_worker(version)
     return _unpacked(packed)(*arguments, **({} if block_info is None else {"block_info": block_info}))
@@ -83,6 +84,8 @@ class _Tasks:
         self.edges = [[0, *itertools.accumulate(lengths)] for lengths in job.chunks]
         self.graph: dict[Any, Task] = {}
         self.references: dict[Any, Any] = {}
+        # By the pass and the task, the parts that have been set apart from its result.
+        self.set_apart: dict[tuple[int, int], list[Key]] = defaultdict(list)
         self.run = on_this_version(run_task, job)
         self.has_one_part = self.find_passes_of_one_part()
 
@@ -98,8 +101,8 @@ class _Tasks:
             np.maximum.at(greatest, addresses[0::4], addresses[2::4])
         return np.asarray(least == greatest)
 
-    def add(self, key: Key, function: Callable[..., Any], *arguments: Any) -> Key:
-        self.graph[key] = Task(key, function, *arguments)
+    def add(self, key: Key, function: Callable[..., Any], *arguments: Any, **awaited: Any) -> Key:
+        self.graph[key] = Task(key, function, *arguments, **awaited)
         return key
 
     def box_key(self, number: int, box: Box) -> Key:
@@ -139,6 +142,7 @@ class _Tasks:
                 name = self.name(f"{self.passes[number][0]}-part", number)
                 whole = self.result(number, task, WHOLE)
                 key = self.add((name, task, place), operator.methodcaller("only", place), whole)
+                self.set_apart[number, task].append(key)
             self.references[number, task, place] = _reference(key)
         return self.references[number, task, place]
 
@@ -154,14 +158,27 @@ class _Tasks:
         found = [self.result(number, task, place - 1 if place else WHOLE) for number, task, place in distinct]
         return [found[place] for place in inverse.tolist()]
 
+    def awaited(self, addresses: NDArray[np.uint32]) -> dict[int, dict[str, Any]]:
+        """For each task, the parts that are set apart from its own block's results, as a keyword.
+
+        A task waits for those. Otherwise it could take its worker's only thread while its neighbours wait for them.
+        """
+        rows = addresses.reshape(-1, 4)
+        keys = defaultdict(list)
+        for number, task in np.unique(rows[rows[:, 3] != 0, :2], axis=0).tolist():
+            keys[task] += self.set_apart.pop((number, task), [])
+        return {task: {"after": List(*map(TaskRef, own))} for task, own in keys.items() if own}
+
     def finish(self, name: str, last_keys: Sequence[Any]) -> HighLevelGraph:
         """The whole graph, whose last pass has these keys."""
         for number, (_, boxes, counts, addresses) in enumerate(self.passes):
             results = iter(self.results(addresses))
+            awaited = self.awaited(addresses)
             for task, count in enumerate(counts):
                 key = last_keys[task] if number == len(self.passes) - 1 else (self.names[number], task)
                 chunks = self.samples(boxes[task]) if boxes else []
-                self.add(key, self.run, number, task, *chunks, *itertools.islice(results, count))
+                inputs = itertools.islice(results, count)
+                self.add(key, self.run, number, task, *chunks, *inputs, **awaited.get(task, {}))
         return HighLevelGraph.from_collections(name, self.graph, dependencies=self.arrays)
 
 
