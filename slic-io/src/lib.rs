@@ -77,7 +77,6 @@ pub use placement::{Affine, CoordinateSystem, Placement};
 #[cfg(feature = "zarr")]
 pub use read::{ByteRange, ZarrStore};
 pub use slic_host::{AxisRole, ColourSpace, Element as Sample};
-// The Python package's workers use these. They are no stable interface.
 pub use write::{AtomicFile, Commit, ImageWriter, LabelWriter, Wait, WriteOptions, discard_unfinished};
 #[cfg(feature = "outlines")]
 pub use write::{Field, FieldKind, OutlineWriter, Properties, Property};

@@ -17,7 +17,7 @@ use crate::threads::{on_all_cores, without_gil};
 use crate::writers::{described_options, finish_commit};
 
 /// A [`SharedArray`] that can be pickled.
-type Array<'py> = (PathBuf, Vec<usize>, Vec<usize>, Bound<'py, PyArrayDescr>, bool);
+type Array<'py> = (PathBuf, PathBuf, Vec<usize>, Vec<usize>, Bound<'py, PyArrayDescr>, bool);
 /// Its array, the shape of its chunks, its axes and its picks.
 type Level<'py> = (Array<'py>, Vec<usize>, Vec<Option<usize>>, Vec<List<'py, usize>>);
 
@@ -60,10 +60,10 @@ impl SharedWriter {
     fn levels<'py>(&self, py: Python<'py>) -> Vec<Level<'py>> {
         let levels = self.slot().and_then(|slot| Some(slot.as_ref()?.levels().to_vec())).unwrap_or_default();
         let described = |SharedLevel { array, axes, picks }| {
-            let SharedArray { folder, shape, chunk, dtype, is_signed } = array;
+            let SharedArray { output, folder, shape, chunk, dtype, is_signed } = array;
             let picks = picks.into_iter().map(|along| PyArray1::from_vec(py, along)).collect();
             (
-                (folder, shape, chunk.clone(), with_element!(dtype, A => numpy::dtype::<A>(py)), is_signed),
+                (output, folder, shape, chunk.clone(), with_element!(dtype, A => numpy::dtype::<A>(py)), is_signed),
                 chunk,
                 axes,
                 picks,
@@ -94,8 +94,8 @@ impl SharedWriter {
 /// Writes a box of whole chunks to the array of a level.
 #[pyfunction]
 pub fn write_chunks(array: Array<'_>, start: Vec<usize>, labels: PyReadonlyArrayDyn<'_, u32>) -> Result<()> {
-    let (folder, shape, chunk, dtype, is_signed) = array;
-    let array = SharedArray { folder, shape, chunk, dtype: dtype_of(&dtype)?, is_signed };
+    let (output, folder, shape, chunk, dtype, is_signed) = array;
+    let array = SharedArray { output, folder, shape, chunk, dtype: dtype_of(&dtype)?, is_signed };
     let labels = labels.as_array();
     without_gil(dtype.py(), || Ok(array.write(&start, labels)?))
 }

@@ -386,6 +386,38 @@ def test_a_level_may_have_fewer_samples_than_there_are_blocks(tmp_path):
     np.testing.assert_equal(stored(tmp_path / "many.ome.zarr"), stored(tmp_path / "one.ome.zarr"))
 
 
+def test_a_mask_and_a_crop_give_the_commands_store_again_and_again(tmp_path):
+    pytest.importorskip("zarr")
+    slic_rs.write_image(tmp_path / "mask.tif", disc((150, 140)).astype("u1"))
+    options = {"segment_size": 5, "mask": tmp_path / "mask.tif", "crop": "10:140,3:130", "level": 0}
+    for name, run in [("one", slic_rs.segment_file), ("many", on_dask.segment_file)]:
+        scan = tmp_path / f"{name}.ome.zarr"
+        slic_rs.write_image(scan, patches((150, 140)))
+        run(scan, tmp_path / f"{name}.zarr", **options)
+    np.testing.assert_equal(stored(tmp_path / "many.zarr"), stored(tmp_path / "one.zarr"))
+    for _ in range(2):
+        assert said(lambda: on_dask.segment_file(scan, f"{scan}:/labels/a", segment_size=5)) == []
+
+
+def test_a_store_is_found_from_another_folder_or_refused(client, tmp_path, monkeypatch):
+    zarr = pytest.importorskip("zarr")
+    monkeypatch.chdir(tmp_path)
+    image = patches((60, 60))
+    array = zarr.create_array("relative.zarr", data=image, chunks=(30, 30))
+    labels = on_dask.segment(array, segment_size=3).compute(scheduler=client)
+    np.testing.assert_array_equal(labels, slic_rs.segment(image, segment_size=3).labels)
+    with pytest.raises(slic_rs.FileError, match=r"relative\.zarr/?: a worker cannot see it"):
+        on_dask.segment(da.from_array(array), segment_size=3).compute(scheduler=client)
+
+
+@pytest.mark.parametrize("chunks", [(1, 30, 30), (2, 60, 60)])
+def test_an_error_names_its_frame(chunks):
+    mask = np.ones((4, 60, 60), bool)
+    mask[3] = False
+    with pytest.raises(slic_rs.InputError, match=r"^frame 3: the mask is empty"):
+        on_dask.segment(da.from_array(patches((4, 60, 60)), chunks), mask=mask, frames=0, segment_size=3).compute()
+
+
 def test_a_file_job_that_fails_writes_nothing(tmp_path):
     image = patches((60, 60), "f4")
     scan, labels = tmp_path / "scan.zarr", tmp_path / "labels.zarr"
@@ -394,7 +426,7 @@ def test_a_file_job_that_fails_writes_nothing(tmp_path):
     before = slic_rs.read_image(labels)
     with pytest.raises(slic_rs.InputError, match="the mask is empty"):
         on_dask.segment_file(scan, labels, segment_size=3, chunks=30, mask=np.zeros((60, 60), bool))
-    with pytest.raises(slic_rs.InputError, match=r"the label \d+ does not fit u8"):
+    with pytest.raises(slic_rs.InputError, match=r"labels\.zarr: the label \d+ does not fit u8"):
         on_dask.segment_file(scan, labels, segment_size=3, chunks=30, dtype="u1")
     with pytest.raises(slic_rs.InputError, match="would replace an input"):
         on_dask.segment_file(scan, scan, overwrite=True)

@@ -1,5 +1,7 @@
 //! Zarr labels that many processes write at once. One of them makes the hidden folder and, in the end, the metadata.
 //! Any that sees that folder may write whole chunks, in any order and any number of times.
+//!
+//! It serves the Python package's workers, and is no stable interface.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -46,6 +48,8 @@ pub struct SharedLevel {
 /// All that a process needs to write chunks.
 #[derive(Clone, Debug)]
 pub struct SharedArray {
+    /// The name that errors give.
+    pub output: PathBuf,
     /// An absolute path.
     pub folder: PathBuf,
     /// The array's shape.
@@ -75,13 +79,14 @@ impl Contents {
         Ok(Self { pyramid: Pyramid::of(&location, &layout)?, layout })
     }
 
-    fn levels(&self, folder: &Path, block: &[usize], is_signed: bool) -> Vec<SharedLevel> {
+    fn levels(&self, output: &Path, folder: &Path, block: &[usize], is_signed: bool) -> Vec<SharedLevel> {
         let Self { layout, pyramid } = self;
         let level = |folder: PathBuf, axes: Vec<Option<usize>>, picks: Vec<Vec<usize>>| {
             let shape: Vec<_> = picks.iter().map(Vec::len).collect();
             let most = axes.iter().zip(&shape).map(|(own, &len)| own.map_or(1, |own| block[own].min(len)));
             let chunk = chunk_within(most, layout.dtype);
-            SharedLevel { array: SharedArray { folder, shape, chunk, dtype: layout.dtype, is_signed }, axes, picks }
+            let array = SharedArray { output: output.to_owned(), folder, shape, chunk, dtype: layout.dtype, is_signed };
+            SharedLevel { array, axes, picks }
         };
         let Some(pyramid) = pyramid else {
             let picks = layout.shape.iter().map(|&len| (0..len).collect()).collect();
@@ -126,7 +131,7 @@ impl SharedLabels {
                 return Err(invalid(format!("blocks of {block:?} do not suit the shape {shape:?}")));
             }
             let staged = Staged::array(&Location::parse(path), Format::Zarr, &contents.layout, options.overwrite)?;
-            let levels = contents.levels(&path::absolute(staged.path())?, block, options.signed);
+            let levels = contents.levels(path, &path::absolute(staged.path())?, block, options.signed);
             for level in &levels {
                 fs::create_dir_all(level.array.folder.join(UNFINISHED))?;
             }
@@ -191,13 +196,13 @@ impl SharedArray {
     /// # Errors
     /// If the box is not of whole chunks, a label does not fit the type, or the folder cannot be written.
     pub fn write(&self, start: &[usize], labels: ArrayViewD<'_, u32>) -> Result<()> {
-        about(&self.folder, || {
+        about(&self.output, || {
             if !self.holds_whole_chunks(start, labels.shape()) {
                 return Err(invalid(format!("{:?} from {start:?} is no box of whole chunks", labels.shape())));
             }
             if !self.folder.join(UNFINISHED).is_dir() {
                 return Err(io::Error::other(
-                    "a worker cannot see this folder; all must share the output's file system",
+                    "a worker cannot see it, or the job has ended; all must share its file system",
                 ));
             }
             let label_type = LabelType::new(self.dtype, self.is_signed, Some(Format::Zarr))?;

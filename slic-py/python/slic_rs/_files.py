@@ -147,7 +147,7 @@ class ImageFile:
         return ImageFile(self._origin, {**self._options, "alpha": "only"}, self._target and (self._target[0], None))
 
 
-def _origin(source: Any, storage_options: Mapping[str, Any] | None) -> Origin:
+def origin_of(source: Any, storage_options: Mapping[str, Any] | None) -> Origin:
     if is_of("zarr", "Group", source) or is_of("zarr", "Array", source):
         source = _stores.open_in_zarr(source)
     elif isinstance(source, str) and "://" in source:
@@ -161,7 +161,7 @@ def _origin(source: Any, storage_options: Mapping[str, Any] | None) -> Origin:
 
 
 def _open(source: Any, storage_options: Mapping[str, Any] | None, options: ReadOptions) -> ImageFile:
-    image = ImageFile(_origin(source, storage_options), options)
+    image = ImageFile(origin_of(source, storage_options), options)
     notes = list(image._notes)
     if options.get("alpha") == "mask" and not image._uses_its_mask(False):
         notes.append('it has no alpha band, so alpha="mask" masks nothing')

@@ -116,7 +116,8 @@ impl Processor {
             };
             let least = error.least_limit().unwrap_or(0);
             claim = match claim {
-                Claim::Share if least <= turn.room => Claim::Rest,
+                // Only a task that runs alone finds the room anew.
+                Claim::Share => Claim::Rest,
                 Claim::Rest if least <= turn.room && self.keep.held() > 0 => Claim::All,
                 _ => {
                     self.state().usage.refused += 1;

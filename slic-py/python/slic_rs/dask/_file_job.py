@@ -1,9 +1,10 @@
 """From a file or a store to Zarr labels, which the workers write."""
 
+import json
 import math
 import os
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack, cast
 
 import dask
 import dask.array as da
@@ -13,12 +14,13 @@ from numpy.typing import DTypeLike, NDArray
 from .. import _arrays, _masks, _native
 from .._arrays import Array
 from .._description import Plan
-from .._files import Path, open_image
+from .._files import ImageFile, Path, ReadOptions, origin_of
 from .._options import Options
 from .._progress import tell_of_wait
-from .._sources import library_of
+from .._sources import is_of, library_of
 from .._watch import Watch
 from .._writing import refuse_to_replace
+from ..errors import InputError, OptionError
 from ._graph import on_this_version
 from ._inputs import as_dask
 from ._segment import plan_for, planned_labels
@@ -30,21 +32,36 @@ BLOCK_BYTES = 2**28
 BEFORE_ZERO = 2**32 - 1
 
 
-def _opened(source: Path | Array) -> Array:
-    return open_image(source) if isinstance(source, str | os.PathLike) else source
+def _opened(source: Path | Array, reading: ReadOptions) -> Array:
+    """A file without the notes of `open_image`, which a job from file to file does not warn of."""
+    is_list = isinstance(source, list | tuple) and all(isinstance(each, str | os.PathLike) for each in source)
+    if is_list or isinstance(source, str | os.PathLike) or is_of("zarr", "Group", source):
+        return ImageFile(origin_of(source, None), reading)
+    for name in reading:
+        raise OptionError(f"{name} is for a path, but the input is open already")
+    return source
 
 
-def _usual_chunks(plan: Plan, dtype: np.dtype[Any]) -> tuple[int, ...]:
-    """Blocks near cubes, whose sides are powers of two. Frames are parted before any is cut, and channels never."""
+def _usual_chunks(plan: Plan, dtype: np.dtype[Any]) -> tuple[tuple[int, ...], ...]:
+    """Blocks near cubes, whose sides are powers of two from the crop's corner on.
+
+    Frames are parted before any is cut, and channels never.
+    """
     completed = plan.completed
-    sides = [2 ** math.ceil(math.log2(length)) for length in plan.shape]
+    ends = completed.arrangement(None)["ends"]
+    lengths = [stop - start for start, stop in ends]
+    sides = [2 ** math.ceil(math.log2(length)) for length in lengths]
     axes = [axis for axis in range(len(sides)) if axis != completed.channel_axis]
-    while math.prod(map(min, sides, plan.shape)) * max(dtype.itemsize, 2) > BLOCK_BYTES:
+    while math.prod(map(min, sides, lengths)) * max(dtype.itemsize, 2) > BLOCK_BYTES:
         longest = max(axes, key=lambda axis: (axis == completed.frame_axis and sides[axis] > 1, sides[axis]))
         if sides[longest] == 1:
             break
         sides[longest] //= 2
-    return tuple(sides)
+
+    def along(whole: int, crop: tuple[int, int], side: int) -> tuple[int, ...]:
+        return tuple(np.diff(np.unique([0, *range(*crop, side), crop[1], whole])).tolist())
+
+    return tuple(map(along, plan.shape, ends, sides))
 
 
 def _taken(picks: Sequence[NDArray[np.uintp]], block: Array, block_info: Any) -> Array:
@@ -100,6 +117,9 @@ def segment_file(
     output: Path,
     *,
     mask: Path | Array | None = None,
+    series: int | None = None,
+    level: int | None = None,
+    alpha: Literal["ignore", "channel", "mask"] | None = None,
     chunks: Any = None,
     dtype: DTypeLike | None = None,
     overwrite: bool = False,
@@ -117,6 +137,8 @@ def segment_file(
         What `open_image` opens, or what `segment` takes. All workers must reach them by the same names.
     output : path
         A ".ome.zarr" or a ".zarr", or a name such as "image.ome.zarr:/labels/supervoxels". All workers must see it.
+    series, level, alpha
+        As for `open_image`.
     chunks : optional
         The blocks, in any of Dask's forms. By default a Dask array keeps its own, and others have 256 MiB of samples.
     dtype, overwrite
@@ -124,7 +146,12 @@ def segment_file(
     device, threads, **options
         As for `slic_rs.dask.segment`.
     """
-    image, mask = _opened(input), _opened(mask)
+    if "://" in os.fspath(output):
+        raise InputError(f"the output is {output}, but must be a path on a file system that all workers share")
+    reading = {"series": series, "level": level, "alpha": alpha}
+    image = _opened(input, cast(ReadOptions, {name: value for name, value in reading.items() if value is not None}))
+    mask_path = os.fspath(mask) if isinstance(mask, str | os.PathLike) else None
+    mask = _opened(mask, {})
     plan = plan_for(image, options)
     array = _arrays.as_array(image)
     if chunks is None and not library_of(array).startswith("dask"):
@@ -136,7 +163,8 @@ def segment_file(
     labels = planned_labels(plan, as_dask(image, chunks), masks, Device(str(device), threads))
 
     # Labels that start at 0 are signed if the job has a mask. Missing samples make one only if there are any.
-    unmasked = plan.label_description
+    record = json.loads(plan.label_description.record or "{}") | {"mask": mask_path}
+    unmasked = plan.label_description._replace(record=json.dumps(record))
     masked = unmasked._replace(nodata=plan.completed.labelling[1] - 1)
     is_masked = bool(masks) or options.get("nodata") not in (None, "none")
     stored = None if dtype is None else np.dtype(dtype)

@@ -164,7 +164,7 @@ class _Tasks:
         A task waits for those. Otherwise it could take its worker's only thread while its neighbours wait for them.
         """
         rows = addresses.reshape(-1, 4)
-        keys = defaultdict(list)
+        keys: dict[int, list[Key]] = defaultdict(list)
         for number, task in np.unique(rows[rows[:, 3] != 0, :2], axis=0).tolist():
             keys[task] += self.set_apart.pop((number, task), [])
         return {task: {"after": List(*map(TaskRef, own))} for task, own in keys.items() if own}

@@ -1,6 +1,7 @@
 """Makes Dask arrays that declare what their chunks really are."""
 
 import os
+import sys
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -9,11 +10,11 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .. import _arrays
+from .. import _arrays, _stores
 from .._arrays import Array
 from .._files import ImageFile
 from .._slabs import usable_type
-from .._sources import library_of, sources_of
+from .._sources import is_of, library_of, sources_of
 from .._views import MaskedBy, View, is_stored
 from ..errors import FileError, InputError, OptionError
 
@@ -35,6 +36,9 @@ def as_dask(array: Array, chunks: Any = None) -> da.Array:
         raise OptionError("slic_rs.dask cannot be used with Dask's array.query-planning; set that to False")
     array = _arrays.as_array(array)
     shape_of(array)
+    if folder := _zarr_folder(array):
+        # A worker may run in another folder.
+        array = sys.modules["zarr"].open_array(os.path.abspath(folder), mode="r")
     if is_stored(array) and library_of(array) not in ("h5py", "zarr"):
         # A view has all that Dask asks of an array, and reads netCDF on one thread at a time.
         array = View(array)
@@ -45,8 +49,24 @@ def as_dask(array: Array, chunks: Any = None) -> da.Array:
     sources = sources_of(array)
     if array.size and any(map(_gives_other_values, sources)):
         array = _as_its_chunks_are(array, any(map(_gives_masked_slices, sources)))
+    if folders := [folder for folder in map(_zarr_folder, sources) if folder]:
+        array = array.map_blocks(partial(_if_seen, folders), meta=array._meta)
     files = [source for source in sources if isinstance(source, ImageFile)]
     return _unless_changed(array, files) if files else array
+
+
+def _zarr_folder(array: Array) -> str | None:
+    """That of one of zarr's arrays, if it has one on this machine."""
+    root = _stores.local_root(array.store) if is_of("zarr", "Array", array) else None
+    return os.path.join(root, array.path) if root and os.path.isdir(root) else None
+
+
+def _if_seen(folders: list[str], chunk: Array) -> Array:
+    """Zarr gives its fill value for the chunks of a folder that is not there."""
+    for folder in folders:
+        if not os.path.isdir(folder):
+            raise FileError(f"{folder}: a worker cannot see it; give an absolute path on a file system that all share")
+    return chunk
 
 
 def is_masked(array: da.Array) -> bool:

@@ -1,6 +1,8 @@
 """The segmentation of a Dask array."""
 
+import dataclasses
 import operator
+import re
 from functools import partial, reduce
 from typing import Any, Unpack
 
@@ -53,7 +55,8 @@ def _whole(plan: Plan, device: Device, image: Array, mask: Array = None, block_i
             labels, summary = attempt(run, engine)
     except SlicError as error:
         if first := block_info[0]["array-location"][0][0]:
-            raise type(error)(f"in the chunk that begins with frame {first}, {error}") from None
+            message = re.sub(r"^frame (\d+)", lambda found: f"frame {first + int(found[1])}", str(error))
+            raise type(error)(message) from None
         raise
     is_all = block_info[0]["num-chunks"][0] == 1
     warn(summary.warnings() if is_all else _native.warnings_of_some_frames(summary))
@@ -83,10 +86,11 @@ def _by_blocks(job: Job, image: da.Array, mask: da.Array | None, has_frames: boo
     if mask is not None:
         arrays.append((mask, mask.ndim > len(job.chunks)))
     arrays = [(in_blocks(array, job.chunks, int(is_stack)), is_stack) for array, is_stack in arrays]
-    frames = [
-        labels_of(job, passes, [array[frame] if is_stack else array for array, is_stack in arrays])
-        for frame in range(image.shape[0] if has_frames else 1)
-    ]
+    count = image.shape[0] if has_frames else 1
+    frames = []
+    for frame in range(count):
+        of_frame = dataclasses.replace(job, frame=frame) if count > 1 else job
+        frames.append(labels_of(of_frame, passes, [array[frame] if is_stack else array for array, is_stack in arrays]))
     return da.stack(frames) if has_frames else frames[0]
 
 
@@ -146,8 +150,7 @@ def planned_labels(plan: Plan, samples: da.Array, given_masks: list[_masks.Mask]
     spatial = slice(first, len(order))
     mask_header = None if inside is None else header(samples.shape[spatial], inside)
     block_job = partial(_block_job, plan, header(samples.shape[first:], samples), mask_header)
-    is_stack = frame_axis is not None and samples.shape[0] > 1
-    job = Job(block_job, block_job(samples.chunks[spatial]).chunks(), on, is_one_of_many_frames=is_stack)
+    job = Job(block_job, block_job(samples.chunks[spatial]).chunks(), on)
     if all(len(lengths) == 1 for lengths in job.chunks):
         labels = _by_chunks(plan, on, samples, inside)
     else:

@@ -18,7 +18,7 @@ from .._arrays import Array
 from .._attempts import attempt
 from .._description import Description
 from .._engine import _gpu_of, shared_engine
-from ..errors import InputError, SlicWarning
+from ..errors import InputError, SlicError, SlicWarning
 
 Chunks = Sequence[Sequence[int]]
 Part = tuple[bytes, NDArray[np.uint64], _native.Ticket]
@@ -86,7 +86,8 @@ class Job:
     device: Device
     descriptions: tuple[Description | None, ...] = (None, None)
     """What each of its arrays says of its samples."""
-    is_one_of_many_frames: bool = False
+    frame: int | None = None
+    """Which of several frames it is."""
 
     def native(self) -> _native.BlockJob:
         return self.plan(self.chunks)
@@ -141,9 +142,14 @@ def run_task(job: Job, number: int, task: int, *inputs: Any) -> Parts | NDArray[
     given = [result[place] for result, place in zip(inputs[len(chunks) :], places, strict=True)]
     arrays = [(readable_chunk(chunk), said) for chunk, said in zip(chunks, job.descriptions, strict=False)]
     worker = job.device.worker(chunks[0] if chunks else None)
-    labels, parts, summary = attempt(lambda _: native.run(worker, (number, task), arrays, given), worker)
+    try:
+        labels, parts, summary = attempt(lambda _: native.run(worker, (number, task), arrays, given), worker)
+    except SlicError as error:
+        if job.frame is None:
+            raise
+        raise type(error)(f"frame {job.frame}: {error}") from None
     if summary:
-        warn(_native.warnings_of_some_frames(summary) if job.is_one_of_many_frames else summary.warnings())
+        warn(summary.warnings() if job.frame is None else _native.warnings_of_some_frames(summary))
     if parts:
         return Parts(dict(enumerate(parts)))
     block = np.unravel_index(task, [len(lengths) for lengths in job.chunks])
