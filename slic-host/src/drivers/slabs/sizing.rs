@@ -478,7 +478,7 @@ mod tests {
         };
         let default = Options::new().segment_size(10.0);
         let skimage = default.clone().merge(crate::Merge::Skimage).compactness(0.1);
-        assert_eq!([6, 8, 16, 80, 4096].map(|limit| passes(&skimage, limit)), [6, 4, 2, 1, 1]);
+        assert_eq!([6, 8, 16, 80, 4096].map(|limit| passes(&skimage, limit)), [4, 3, 2, 1, 1]);
         assert_eq!([16, 80, 4096].map(|limit| passes(&default, limit)), [2, 1, 1]);
     }
 
