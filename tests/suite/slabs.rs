@@ -211,8 +211,10 @@ fn iterations_share_passes(rig: Rig) {
         assert!(if rig == Rig::Gpu { passes == 1 } else { passes > most_passes }, "{passes} passes");
         // Steps that share a pass also need a second set of cells.
         let cells = 4 * shape[0] * shape[1] / (STRIDE * STRIDE);
-        // With hardly more than that, the passes before the last one still have the room of the window.
-        for (planes, most_passes) in [(4 * STRIDE, most_passes + 1), (60 * STRIDE, most_passes), (shape[0], 1)] {
+        // With hardly more than that, the passes before the last one still have the room of the window. SLICO's wave
+        // keeps labels as well, which take more.
+        let early = (!options.slic_zero).then_some((4 * STRIDE, most_passes + 1));
+        for (planes, most_passes) in early.into_iter().chain([(60 * STRIDE, most_passes), (shape[0], 1)]) {
             let limit = least + (planes * shape[1] + cells) as u64;
             let passes = run(&mut rig.builder().memory_limit(limit).build().unwrap()).unwrap();
             assert!(passes <= most_passes, "{passes} passes with room for {planes} planes");
