@@ -189,7 +189,8 @@ def test_from_file_to_file_in_place(outputs, first, tmp_path, monkeypatch):
     slic_rs.write_image("scan.ome.tif", scan, voxel_size=(1.0, 0.5, 0.5), unit="um")
     fractions = []
     running = {
-        "memory_limit": "24MiB",
+        # Each core may be decoding a strip.
+        "memory_limit": f"{20 + 2 * os.cpu_count()}MiB",
         "scratch_dir": ".",
         "progress": lambda progress: fractions.append(progress.fraction),
     }

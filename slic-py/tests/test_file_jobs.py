@@ -72,6 +72,16 @@ CASES = [
         [MORE_FILES, ({"perimeter": True, "channel_names": True}, "--perimeter --channel-names")],
     ),
     (
+        "regions",
+        "scan.tif labels.tif -o out/a.csv",
+        [
+            ({"scales": (1, 2.5), "neighbour_means": True}, "--scales 1,2.5 --neighbour-means"),
+            ({"probabilities": "table.csv", "smoothing": 2}, "--probabilities table.csv --smoothing 2"),
+            ({"classes": ["area", "intensity_mean"]}, "--classes area,intensity_mean"),
+            ({"decimal": "point"}, "--decimal point"),
+        ],
+    ),
+    (
         "outlines",
         "labels.tif -o out/a.fgb",
         [

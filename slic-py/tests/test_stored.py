@@ -1,5 +1,6 @@
 """Arrays that are read and written by slabs, and files."""
 
+import os
 import pickle
 
 import numpy as np
@@ -130,7 +131,8 @@ def test_an_open_file(tmp_path):
     for key in [200, (0, 0, 0, 0)]:
         with pytest.raises(IndexError):
             image[key]
-    result = segment(image, segment_size=4, spacing="none", memory_limit="8MiB")
+    # Each core may be decoding a strip.
+    result = segment(image, segment_size=4, spacing="none", memory_limit=f"{6 + os.cpu_count()}MiB")
     assert_array_equal(result.labels, segment(SCAN, segment_size=4).labels)
 
 

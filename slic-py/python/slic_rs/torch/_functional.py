@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from .._pooling import Padded, Reduce, check_reduce
 from .._tracing import uncompiled
@@ -40,6 +41,13 @@ def _is_guarded(value: Any) -> bool:
     return value is None or isinstance(value, (int, float, str))
 
 
+def _fixed(value: Any) -> Any:
+    """A guarded value as a constant. `torch.compile` makes a symbol of a number that has changed from call to call."""
+    if isinstance(value, (list, tuple)):
+        return [_fixed(each) for each in value]
+    return guard_scalar(value) if isinstance(value, (int, float)) else value
+
+
 def segment(images: Tensor, *, mask: Tensor | None = None, dtype: torch.dtype = torch.int64, **options: Any) -> Tensor:
     """Give each image of a batch its own labels, which count from 0.
 
@@ -56,7 +64,10 @@ def segment(images: Tensor, *, mask: Tensor | None = None, dtype: torch.dtype = 
     """
     if dtype not in (torch.int32, torch.int64):
         raise OptionError(f"dtype is {dtype}, but must be torch.int32 or torch.int64")
-    text = _constant_text(options) if _is_guarded(list(options.values())) else options_text(options)
+    if _is_guarded(list(options.values())):
+        text = _constant_text({name: _fixed(value) for name, value in options.items()})
+    else:
+        text = options_text(options)
     labels: Tensor = _operators.segment(images.detach(), mask, text, dtype, None)
     return labels
 
