@@ -1,11 +1,11 @@
 """Segmenting, pooling and painting of batches."""
 
 import json
+import operator
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from .._pooling import Padded, Reduce, check_reduce
 from .._tracing import uncompiled
@@ -45,7 +45,11 @@ def _fixed(value: Any) -> Any:
     """A guarded value as a constant. `torch.compile` makes a symbol of a number that has changed from call to call."""
     if isinstance(value, (list, tuple)):
         return [_fixed(each) for each in value]
-    return guard_scalar(value) if isinstance(value, (int, float)) else value
+    # These two conversions fix a symbol's value even in PyTorch 2.5, which cannot trace `guard_scalar`.
+    if isinstance(value, float):
+        return float(f"{value}")
+    is_whole = isinstance(value, int) and not isinstance(value, bool)
+    return operator.index(value) if is_whole else value
 
 
 def segment(images: Tensor, *, mask: Tensor | None = None, dtype: torch.dtype = torch.int64, **options: Any) -> Tensor:
