@@ -8,11 +8,12 @@ suite=${1:-$(cargo test --release --features cuda --test suite --no-run 2>&1 | s
 command -v compute-sanitizer >/dev/null || { echo "compute-sanitizer is not installed, so it did not run" >&2; exit 0; }
 
 # Some tests ask the driver for the impossible on purpose, so its refusals are no fault.
+skipped=()
 sanitize() {
     local tool=$1
     shift
     SLIC_TEST_QUICK=1 compute-sanitizer --tool "$tool" --report-api-errors no --error-exitcode 1 "$@" \
-        "$suite" --ignored --test-threads 1 2>&1 | sed -u "s/^/$tool: /"
+        "$suite" --ignored --test-threads 1 "${skipped[@]}" 2>&1 | sed -u "s/^/$tool: /"
 }
 sanitize memcheck &
 
@@ -21,7 +22,9 @@ sanitize memcheck &
 sharing=$(awk -F '[ (]' '/^.visible .entry/ { name = $3 } /, slic_shared;/ && name != "unite_tiles" { print name }' \
     "$(dirname "$0")/../slic-host/ptx/sm_70.ptx" | uniq | paste -sd '|')
 # When many threads launch at once, racecheck loses track of a launch and may then wait for ever. It does the same to a
-# plain CUDA program with one small kernel. Blocking launches make that rare, and fewer threads avoid it.
+# plain CUDA program with one small kernel. Blocking launches make that rare, and fewer threads avoid it. One test is
+# about many threads, and others have its kernels.
+skipped=(--skip threads_stay_within_the_memory)
 status=0
 RAYON_NUM_THREADS=1 sanitize racecheck --force-blocking-launches --kernel-name "regex=^($sharing)\$" || status=1
 wait $!
