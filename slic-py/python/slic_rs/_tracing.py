@@ -18,16 +18,17 @@ def is_recorded() -> bool:
 
 def uncompiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Have `torch.compile` end its graph at a function, and call it anew each time."""
-    disabled: list[Callable[Arguments, Result]] = []
+    disabled: Callable[Arguments, Result] | None = None
 
     @functools.wraps(function)
     def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        if not disabled:
+        nonlocal disabled
+        if disabled is None:
             # The compiler has this name once its import is over.
             if not hasattr(sys.modules.get("torch._dynamo"), "disable"):
                 return function(*arguments, **keywords)
-            disabled.append(sys.modules["torch._dynamo"].disable(function))
-        return disabled[0](*arguments, **keywords)
+            disabled = sys.modules["torch._dynamo"].disable(function)
+        return disabled(*arguments, **keywords)
 
     return call
 

@@ -1,6 +1,7 @@
 """Segmenting, pooling and painting of batches."""
 
 import json
+import math
 import operator
 from typing import Any
 
@@ -45,9 +46,9 @@ def _fixed(value: Any) -> Any:
     """A guarded value as a constant. `torch.compile` makes a symbol of a number that has changed from call to call."""
     if isinstance(value, (list, tuple)):
         return [_fixed(each) for each in value]
-    # These two conversions fix a symbol's value even in PyTorch 2.5, which cannot trace `guard_scalar`.
+    # To trace these two, `torch.compile` fixes a symbol. Up to 2.7 it cannot trace `guard_scalar`.
     if isinstance(value, float):
-        return float(f"{value}")
+        return math.ldexp(value, 0)
     is_whole = isinstance(value, int) and not isinstance(value, bool)
     return operator.index(value) if is_whole else value
 
