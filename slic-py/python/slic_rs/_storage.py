@@ -176,10 +176,9 @@ def _dataset_places(path: str, name: str, followed: set[Hashable]) -> list[Place
 
 
 def _zarr_place(array: Any) -> Place:
-    root = _stores.local_root(array.store)
-    if root and os.path.isdir(root):
-        return _whole_file(os.path.join(root, array.path))
-    return Place(_stores.identity_in_zarr(array.store, array.path), path=root)
+    if folder := _stores.local_folder(array):
+        return _whole_file(folder)
+    return Place(_stores.identity_in_zarr(array.store, array.path), path=_stores.local_root(array.store))
 
 
 def _image_file_places(image: Any) -> list[Place]:

@@ -115,6 +115,12 @@ def local_root(store: Any) -> str | None:
     return os.fspath(root) if is_local and isinstance(root, str | os.PathLike) else None
 
 
+def local_folder(node: Any) -> str | None:
+    """The folder of one of zarr's groups or arrays, if it has one on this machine."""
+    root = local_root(node.store)
+    return os.path.join(root, node.path) if root and os.path.isdir(root) else None
+
+
 def identity_in_zarr(store: Any, path: str) -> Hashable:
     """What is equal for all the handles of an array, in one of zarr's stores that is no folder."""
     store = _innermost(store)
@@ -133,5 +139,4 @@ def at_url(url: str, storage_options: Mapping[str, Any]) -> Store | str:
 
 def open_in_zarr(node: Any) -> Store | str:
     """The store of an open group or array, or its path if it is a folder here."""
-    root = local_root(node.store)
-    return os.path.join(root, node.path) if root and os.path.isdir(root) else _OpenInZarr(node)
+    return local_folder(node) or _OpenInZarr(node)

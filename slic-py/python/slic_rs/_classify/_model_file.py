@@ -3,15 +3,14 @@
 import dataclasses
 import json
 import os
-import uuid
 import warnings
 import zipfile
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
 from .._files import Path
+from .._whole_file import whole_file
 from ..errors import FileError, InputError, SlicWarning
 from ._recipe import Recipe
 
@@ -44,20 +43,8 @@ def save(model: "Model", path: Path, overwrite: bool) -> None:
         "recipe": dataclasses.asdict(model._recipe),
     }
     arrays = {OPTIONS_KEY: json.dumps(options), **{name: getattr(model, name) for name in ARRAY_TYPES}}
-    # The file takes its name only when it is whole.
-    target = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(target), f".slic-model-{uuid.uuid4().hex}")
-    try:
-        with open(temporary, "xb") as file:
-            np.savez(file, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        with suppress(OSError):
-            os.remove(temporary)
+    with whole_file(path) as file:
+        np.savez(file, **arrays)
 
 
 def _read(file: BinaryIO) -> tuple[dict[str, Any], str | None]:

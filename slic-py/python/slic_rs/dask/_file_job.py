@@ -23,13 +23,12 @@ from .._writing import refuse_to_replace
 from ..errors import InputError, OptionError
 from ._graph import on_this_version
 from ._inputs import as_dask
+from ._regions import BEFORE_ZERO
 from ._segment import plan_for, planned_labels
 from ._worker import Device
 
 # The most that a block's samples take, unless the caller chooses the blocks. A sample counts as two bytes at least.
 BLOCK_BYTES = 2**28
-# The label outside a mask, where labels start at 0.
-BEFORE_ZERO = 2**32 - 1
 
 
 def _opened(source: Path | Array, reading: ReadOptions) -> Array:
@@ -162,9 +161,9 @@ def segment_file(
     masks = _masks.masks_of(image, mask, plan)
     labels = planned_labels(plan, as_dask(image, chunks), masks, Device(str(device), threads))
 
-    # Labels that start at 0 are signed if the job has a mask. Missing samples make one only if there are any.
     record = json.loads(plan.label_description.record or "{}") | {"mask": mask_path}
     unmasked = plan.label_description._replace(record=json.dumps(record))
+    # Labels that start at 0 are signed if the job has a mask. Missing samples make one only if there are any.
     masked = unmasked._replace(nodata=plan.completed.labelling[1] - 1)
     is_masked = bool(masks) or options.get("nodata") not in (None, "none")
     stored = None if dtype is None else np.dtype(dtype)

@@ -56,9 +56,7 @@ def as_dask(array: Array, chunks: Any = None) -> da.Array:
 
 
 def _zarr_folder(array: Array) -> str | None:
-    """That of one of zarr's arrays, if it has one on this machine."""
-    root = _stores.local_root(array.store) if is_of("zarr", "Array", array) else None
-    return os.path.join(root, array.path) if root and os.path.isdir(root) else None
+    return _stores.local_folder(array) if is_of("zarr", "Array", array) else None
 
 
 def _if_seen(folders: list[str], chunk: Array) -> Array:

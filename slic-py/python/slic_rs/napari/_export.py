@@ -2,7 +2,6 @@
 
 import json
 import math
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from .._arrays import Array
 from .._components import Components
 from .._description import Description
 from .._engine import regions
+from .._whole_file import whole_file
 from .._writing import write_image, write_labels
 from ..errors import FileError
 from ._scan import Scan
@@ -87,14 +87,10 @@ def _objects(session: Session) -> Writer | None:
     return _painted("objects", session.supervoxels, session.objects)
 
 
-def _write_whole(path: Path, text: str) -> None:
-    """The file takes its name only when it is whole."""
-    target = path.resolve()
+def _write_text(path: Path, text: str) -> None:
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".slic-") as folder:
-            whole = Path(folder) / target.name
-            whole.write_text(text, "utf-8")
-            whole.replace(target)
+        with whole_file(path) as file:
+            file.write(text.encode())
     except OSError as error:
         raise FileError(f"{path}: {error.strerror}") from None
 
@@ -113,7 +109,7 @@ def _table(session: Session) -> Writer | None:
         found = regions(_Followed(objects, report), frames=scan.frame_axis, spacing=scan.spacing or 1.0)
         columns = found.table(scan.image, majority=classes, channel_names=True, channel_axis=supervoxels.channel_axis)
         table = pandas.DataFrame(columns).rename(columns={"majority": "class", "majority_share": "class_share"})
-        _write_whole(path, table.to_csv(index=False, lineterminator="\n"))
+        _write_text(path, table.to_csv(index=False, lineterminator="\n"))
 
     return write
 
