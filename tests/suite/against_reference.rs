@@ -103,3 +103,17 @@ fn every_vector_level_and_thread_count_matches_the_reference() {
         crate::skimage::check_exact_mode(&mut engine, 4);
     }
 }
+
+/// The CPU finds pieces in bands of rows. Here those are thinner than a plane, end within one, or hold many.
+#[test]
+fn pieces_cross_the_seams_between_threads() {
+    let shapes: [&[usize]; 6] = [&[170, 131], &[5, 4500], &[9000, 2], &[3, 110, 70], &[23, 29, 37], &[300, 2, 33]];
+    let engine = |(level, threads)| Rig::Cpu.builder().vector_level(level).threads(threads).build().unwrap();
+    let mut engines = Vec::from_iter(vector_levels().into_iter().cycle().zip([1, 2, 3, 5, 8]).map(engine));
+    for seed in 0..30 {
+        let shape = shapes[seed % shapes.len()];
+        let case = Case::of_shape(&mut Rng::with_seed(seed as u64), shape, 2000);
+        let turn = seed % engines.len();
+        check_connectivity(&mut engines[turn], &case, Mode::Fast, seed as u64);
+    }
+}
