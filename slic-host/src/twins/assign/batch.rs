@@ -3,6 +3,8 @@
 //! A brick's steps wait for each other, and most end in a branch that nothing could foresee. Its neighbours' work fills
 //! those waits, and by the time of the next step the branch's condition is long known.
 
+use std::ops::Range;
+
 use fearless_simd::Simd;
 use slic_kernels::NONE;
 use slic_kernels::assign::Assignment;
@@ -11,15 +13,13 @@ use slic_kernels::metric::Metric;
 
 use super::brick::{ABREAST, Brick, Forerunner};
 use super::candidates::Candidates;
+use super::meetings::{BATCH, Meeting, Meetings};
 use super::tally::Tally;
 use super::vectors::Vectors;
 use super::{BRICKS, LANES, PARTS, VOXELS, brick_size, offset, tile_size};
-use crate::runtime::host::prefetch;
+use crate::runtime::host::prefetch_later;
 use crate::runtime::{AlignedVec, SelfAligned};
 use crate::twins::bits::members;
-
-/// The most bricks in a batch.
-const BATCH: usize = 16;
 
 /// Bricks in a batch. Those of many channels are large, and have work enough between their branches.
 pub fn batch_len(channels: usize) -> usize {
@@ -35,8 +35,7 @@ pub struct Batch<T, const C: usize, const WIDTH: usize> {
     active: u32,
     /// For each brick and candidate, a distance that no voxel of the brick is nearer than.
     bounds: Vec<[T; LANES]>,
-    /// For each brick, a bit for each candidate that it meets next.
-    chosen: Vec<u64>,
+    meetings: Meetings,
     /// The index in the area of the next batch's first voxel.
     next: usize,
 }
@@ -44,7 +43,8 @@ pub struct Batch<T, const C: usize, const WIDTH: usize> {
 impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
     /// About the memory that it takes with this many candidates.
     pub fn bytes(centres: usize, channels: usize) -> usize {
-        batch_len(channels) * (centres + (channels + 3) * VOXELS) * size_of::<T>()
+        let numbers = centres + (channels + 3) * VOXELS;
+        batch_len(channels) * (numbers * size_of::<T>() + centres * size_of::<Meeting>())
     }
 
     pub fn with_capacity(centres: usize, channels: usize) -> Self {
@@ -57,7 +57,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
             present: 0,
             active: 0,
             bounds: Vec::with_capacity(len * centres.div_ceil(LANES)),
-            chosen: Vec::with_capacity(len * centres.div_ceil(64)),
+            meetings: Meetings::with_capacity(len * centres),
             next: 0,
         }
     }
@@ -75,12 +75,10 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
                 self.active |= u32::from(brick.load(job, corner)) << place;
             }
         }
-        if C == 0 {
-            for (group, bricks) in self.bricks.as_chunks_mut().0.iter_mut().enumerate() {
-                let active = (self.active >> (group * ABREAST)) % (1 << ABREAST);
-                if active != 0 {
-                    Brick::load_channels(bricks, active, job);
-                }
+        for (group, bricks) in self.bricks.as_chunks_mut().0.iter_mut().enumerate() {
+            let active = (self.active >> (group * ABREAST)) % (1 << ABREAST);
+            if active != 0 {
+                Brick::load_colours(bricks, active, job);
             }
         }
         // After its last batch, a tile is followed by its neighbour along x.
@@ -90,17 +88,16 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
         self.active != 0
     }
 
-    /// Starts to fetch one brick's share of the next batch, in stretches of [`LANES`] voxels.
+    /// Starts to fetch a share of the next batch: as much of one channel as a brick has, in stretches of [`LANES`] voxels.
     #[inline(always)]
     fn expect<M: Metric<T = T>>(&self, job: &Assignment<M>, share: usize) {
         let ([_, rows, width], features) = (tile_size(WIDTH).map(|len| len as usize), job.features);
         let [plane, row, _] = job.area.dims.strides().map(|stride| stride as usize);
+        let (channel, share) = (share / BATCH, share % BATCH);
         let first = self.next + share * VOXELS / width / rows * plane + share * VOXELS / width % rows * row;
-        for channel in 0..C {
-            for last in (1..=PARTS).map(|part| part * LANES - 1) {
-                let voxel = first + last / width * row + last % width;
-                prefetch(features.values.as_ptr().wrapping_add(channel * features.voxels + voxel));
-            }
+        for last in (1..=PARTS).map(|part| part * LANES - 1) {
+            let voxel = first + last / width * row + last % width;
+            prefetch_later(features.values.as_ptr().wrapping_add(channel * features.voxels + voxel), 1);
         }
     }
 
@@ -114,41 +111,81 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
         candidates: &Candidates<T, C, WIDTH>,
         rounds: [T; 3],
     ) -> T {
-        let (groups, words) = (candidates.len().div_ceil(LANES), candidates.len().div_ceil(64));
+        let groups = candidates.len().div_ceil(LANES);
         if self.bounds.len() < self.bricks.len() * groups {
             self.bounds.resize(self.bricks.len() * groups, [T::ZERO; LANES]);
-            self.chosen.resize(self.bricks.len() * words, 0);
         }
         for brick in members(self.active) {
             let ranges = self.bricks[brick].ranges::<S, M>(simd);
             candidates.bound(simd, job.metric, self.first + brick, ranges, &mut self.bounds[brick * groups..]);
         }
         let (mut open, mut above, mut worst) = (self.active, T::of(-1.0), [T::GREATEST; BATCH]);
+        let mut shares = 0..C * BATCH;
         let mut forerunner = Forerunner::new(job, self.next);
-        for (round, limit) in rounds.into_iter().enumerate() {
+        for limit in rounds {
+            self.meetings.reset(self.bricks.len() * groups * LANES);
             for brick in members(open) {
-                let bounds = &self.bounds[brick * groups..][..candidates.layer(self.first + brick).len()];
-                for (word, bounds) in self.chosen[brick * words..].iter_mut().zip(bounds.chunks(64 / LANES)) {
-                    *word = 0;
+                let layer = candidates.layer(self.first + brick);
+                let bounds = &self.bounds[brick * groups..][..layer.len()];
+                for (word, bounds) in bounds.chunks(64 / LANES).enumerate() {
+                    let mut chosen = 0;
                     for (group, bounds) in bounds.iter().enumerate() {
-                        *word |= T::between(simd, bounds, above, limit.smaller(worst[brick])) << (group * LANES);
+                        chosen |= T::between(simd, bounds, above, limit.smaller(worst[brick])) << (group * LANES);
                     }
+                    self.meetings.add(brick, layer.start * LANES + word * 64, chosen);
                 }
             }
+            if C == 0 {
+                self.meet_by_channels(simd, job, candidates, &mut forerunner);
+            } else {
+                self.meet(simd, job, candidates, &mut shares);
+            }
             for brick in members(open) {
-                if round == 0 {
-                    self.expect(job, brick);
-                }
-                let chosen = candidates.chosen(self.first + brick, &self.chosen[brick * words..]);
-                worst[brick] = match C {
-                    0 => self.bricks[brick].meet_by_channels(simd, job, chosen, &mut forerunner),
-                    _ => self.bricks[brick].meet(simd, job.metric, chosen),
-                };
+                worst[brick] = self.bricks[brick].worst(simd);
                 open ^= u32::from(worst[brick] <= limit) << brick;
             }
             above = limit;
         }
+        shares.for_each(|share| self.expect(job, share));
         members(self.active).fold(T::ZERO, |all, brick| all.larger(worst[brick]))
+    }
+
+    /// Holds the listed meetings. Each fetches one of the next batch's `shares`, since memory cannot answer many at once.
+    #[inline(always)]
+    fn meet<S: Simd, M: Metric<T = T>>(
+        &mut self,
+        simd: S,
+        job: &Assignment<M>,
+        candidates: &Candidates<T, C, WIDTH>,
+        shares: &mut Range<usize>,
+    ) {
+        for meeting in self.meetings.all() {
+            if let Some(share) = shares.next() {
+                self.expect(job, share);
+            }
+            let candidate = candidates.get(meeting.candidate(), self.first + meeting.brick());
+            self.bricks[meeting.brick()].meet(simd, job.metric, candidate);
+        }
+    }
+
+    /// The same for any number of channels, where a brick takes all its meetings together.
+    #[inline(always)]
+    fn meet_by_channels<S: Simd, M: Metric<T = T>>(
+        &mut self,
+        simd: S,
+        job: &Assignment<M>,
+        candidates: &Candidates<T, C, WIDTH>,
+        forerunner: &mut Forerunner<T, WIDTH>,
+    ) {
+        for meetings in self.meetings.all().chunk_by(|one, next| one.brick() == next.brick()) {
+            let brick = meetings[0].brick();
+            let number = self.first + brick;
+            let chosen = meetings.iter().map(
+                #[inline(always)]
+                |meeting| candidates.get(meeting.candidate(), number),
+            );
+            self.bricks[brick].meet_by_channels(simd, job, chosen, forerunner);
+        }
     }
 
     /// Writes the labels, and adds to the sums one label of each brick at a time.

@@ -47,35 +47,6 @@ pub struct Candidate<'a, T> {
     pub terms: [&'a [T]; 3],
 }
 
-/// The centres that a brick meets in one round.
-#[derive(Clone, Copy)]
-pub struct Chosen<'a, T, const C: usize, const WIDTH: usize> {
-    /// A bit for each of the first 64 rows, and for the later ones.
-    bits: u64,
-    later: &'a [u64],
-    rows: &'a [T],
-    brick: [usize; 3],
-}
-
-impl<'a, T: Vectors, const C: usize, const WIDTH: usize> Iterator for Chosen<'a, T, C, WIDTH> {
-    type Item = Candidate<'a, T>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
-        let (terms, len) = (Candidates::<T, C, WIDTH>::TERMS, Candidates::<T, C, WIDTH>::ROW);
-        while self.bits == 0 {
-            (self.bits, self.rows) = (*self.later.split_off_first()?, &self.rows[64 * len..]);
-        }
-        let row = &self.rows[self.bits.trailing_zeros() as usize * len..][..len];
-        self.bits &= self.bits - 1;
-        let along = |axis: usize| {
-            let step = brick_size(WIDTH)[axis] as usize;
-            &row[start_of(axis, tile_size(WIDTH)) + self.brick[axis] * step..][..step]
-        };
-        Some(Candidate { tag: row[terms], weight: row[terms + 1], means: &row[terms + 2..], terms: each_axis(along) })
-    }
-}
-
 /// Where an axis begins in a list of all three, which have these lengths.
 const fn start_of(axis: usize, lengths: [u32; 3]) -> usize {
     [0, lengths[0], lengths[0] + lengths[1], lengths[0] + lengths[1] + lengths[2]][axis] as usize
@@ -113,16 +84,19 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Candidates<T, C, WIDTH> {
         self.layers[offset(WIDTH, brick)[0]].clone()
     }
 
-    /// Those of a brick's [layer](Self::layer) that have a bit in `words`.
+    /// The centre at a place, as a brick of the tile sees it.
     #[inline(always)]
-    pub fn chosen<'a>(&'a self, brick: usize, words: &'a [u64]) -> Chosen<'a, T, C, WIDTH> {
-        let layer = self.layer(brick);
-        let (&bits, later) = words[..(layer.len() * LANES).div_ceil(64)].split_first().unwrap_or((&0, &[]));
-        Chosen {
-            bits,
-            later,
-            rows: &self.rows[layer.start * LANES * Self::ROW..],
-            brick: offset(WIDTH, brick % BRICKS),
+    pub fn get(&self, place: usize, brick: usize) -> Candidate<'_, T> {
+        let row = &self.rows[place * Self::ROW..][..Self::ROW];
+        let along = |axis: usize| {
+            let step = brick_size(WIDTH)[axis] as usize;
+            &row[start_of(axis, tile_size(WIDTH)) + offset(WIDTH, brick % BRICKS)[axis] * step..][..step]
+        };
+        Candidate {
+            tag: row[Self::TERMS],
+            weight: row[Self::TERMS + 1],
+            means: &row[Self::TERMS + 2..],
+            terms: each_axis(along),
         }
     }
 

@@ -8,6 +8,7 @@ mod batch;
 mod brick;
 mod candidates;
 mod lattice;
+mod meetings;
 mod tally;
 mod vectors;
 

@@ -2,6 +2,7 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, SimdFloatElement};
+use slic_kernels::metric::Metric;
 use slic_kernels::real::Real;
 
 /// A floating-point type's vectors.
@@ -9,14 +10,19 @@ pub(crate) trait Vectors: Real + SimdFloatElement {
     type V<S: Simd>: SimdFloat<S, Element = Self>;
     const GREATEST: Self;
 
-    /// A positive number that stands for a centre's index, and sorts as it does.
+    /// A positive number that stands for a centre's index. A lower index has a greater one, and `NONE` has `GREATEST`.
     fn tag(index: u32) -> Self;
 
     /// The index that a tag stands for.
     fn index(self) -> u32;
 
-    /// The next number up, in the chosen lanes.
-    fn step_up<S: Simd>(values: Self::V<S>, lanes: <Self::V<S> as SimdBase<S>>::Mask) -> Self::V<S>;
+    /// Gives a centre the voxels to which it is nearer than their nearest so far. The greater tag wins a tie.
+    fn keep_nearer<S: Simd, M: Metric>(
+        best: &mut Self::V<S>,
+        nearest: &mut Self::V<S>,
+        distance: Self::V<S>,
+        tag: Self::V<S>,
+    );
 
     /// A bit for each value that is above `above` and at most `limit`.
     #[inline(always)]
@@ -38,17 +44,40 @@ macro_rules! vectors {
 
             #[inline(always)]
             fn tag(index: u32) -> Self {
-                Self::from_bits(Self::MIN_POSITIVE.to_bits() + index as $bits)
+                Self::from_bits(Self::MAX.to_bits() - index.wrapping_add(1) as $bits)
             }
 
             #[inline(always)]
             fn index(self) -> u32 {
-                self.to_bits().wrapping_sub(Self::MIN_POSITIVE.to_bits()) as u32
+                (Self::MAX.to_bits() - 1).wrapping_sub(self.to_bits()) as u32
             }
 
+            /// It masks values and takes the greater. A plain choice between an old value and a new one would become a
+            /// masked store, which is very slow on AMD's CPUs.
             #[inline(always)]
-            fn step_up<S: Simd>(values: S::$vector, lanes: <S::$vector as SimdBase<S>>::Mask) -> S::$vector {
-                (values.bitcast::<S::$integers>() - lanes.to_vector().bitcast::<S::$integers>()).bitcast()
+            fn keep_nearer<S: Simd, M: Metric>(
+                best: &mut S::$vector,
+                nearest: &mut S::$vector,
+                distance: S::$vector,
+                tag: S::$vector,
+            ) {
+                let old = best.bitcast::<S::$integers>();
+                let new = distance.bitcast::<S::$integers>();
+                let holder = nearest.bitcast::<S::$integers>();
+                let rival = tag.bitcast::<S::$integers>();
+                if M::EXACT {
+                    let old_counts = !distance.simd_lt(*best).to_vector();
+                    let new_counts = distance.simd_le(*best).to_vector();
+                    *nearest =
+                        (holder & old_counts).bitcast::<S::$vector>().max((rival & new_counts).bitcast::<S::$vector>());
+                    *best = (old & old_counts).bitcast::<S::$vector>().max((new & new_counts).bitcast::<S::$vector>());
+                } else {
+                    // Fast mode has no NaN, so its distances sort as integers. Those leave the adders free.
+                    let old_counts = !old.simd_gt(new).to_vector();
+                    let new_counts = !new.simd_gt(old).to_vector();
+                    *nearest = (holder & old_counts).max(rival & new_counts).bitcast();
+                    *best = old.min(new).bitcast();
+                }
             }
         }
     };

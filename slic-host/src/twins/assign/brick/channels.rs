@@ -3,19 +3,17 @@
 use fearless_simd::Simd;
 use fearless_simd::prelude::*;
 use slic_kernels::assign::Assignment;
-use slic_kernels::features::{Features, level_bits};
+use slic_kernels::features::Features;
 use slic_kernels::geometry::Dims;
 use slic_kernels::metric::Metric;
 
-use super::super::candidates::Chosen;
+use super::super::candidates::Candidate;
 use super::super::vectors::{Vectors, starts, vector};
 use super::super::{LANES, PARTS, VOXELS};
-use super::{Brick, Voxels};
+use super::{ABREAST, Brick, Voxels};
 use crate::runtime::host::prefetch_later;
 use crate::twins::bits::members;
 
-/// Bricks that lie side by side along x, and are loaded together since they share each channel's cache lines.
-pub const ABREAST: usize = 4;
 /// The channels between two looks at whether a centre can still win.
 const BAND: usize = 16;
 /// The channels whose sums are made side by side.
@@ -48,43 +46,19 @@ impl<T: Vectors, const WIDTH: usize> Forerunner<T, WIDTH> {
 }
 
 impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
-    /// Fills in the colours of bricks that lie abreast, of which the first lies in the area. A voxel outside the area
-    /// takes no part, so it may get any other's colours.
+    /// Lets the brick [`meet`](Self::meet) some centres. A distance only grows with each channel, so a centre is dropped
+    /// as soon as it has lost at every voxel of some rows.
     #[inline(always)]
-    pub fn load_channels<M: Metric<T = T>>(bricks: &mut [Self; ABREAST], active: u32, job: &Assignment<M>) {
-        let Assignment { area, features, .. } = *job;
-        let first = area.dims.index(bricks[0].corner) as usize;
-        let last_channel = (features.channels as usize - 1) * features.voxels;
-        let end = last_channel + first + Self::row(area.dims, VOXELS / WIDTH - 1) + ABREAST * WIDTH;
-        if end > features.values.len() {
-            return members(active).for_each(|brick| bricks[brick].load_colours_in_area(job));
-        }
-        for channel in 0..features.channels as usize {
-            let mut colours = bricks.each_mut().map(|brick| &mut brick.many_colours[channel].0);
-            for row in 0..VOXELS / WIDTH {
-                let start = channel * features.voxels + first + Self::row(area.dims, row);
-                let values = features.values.part(start, ABREAST * WIDTH);
-                for (brick, colours) in colours.iter_mut().enumerate() {
-                    colours.as_chunks_mut::<WIDTH>().0[row] = values.get_array(brick * WIDTH);
-                }
-            }
-        }
-    }
-
-    /// Does what [`meet`](Self::meet) does. A distance only grows with each channel, so a centre is dropped as soon as
-    /// it has lost at every voxel of some rows.
-    #[inline(always)]
-    pub fn meet_by_channels<S: Simd, M: Metric<T = T>>(
+    pub fn meet_by_channels<'a, S: Simd, M: Metric<T = T>>(
         &mut self,
         simd: S,
         job: &Assignment<M>,
-        chosen: Chosen<'_, T, C, WIDTH>,
+        chosen: impl Iterator<Item = Candidate<'a, T>> + Clone,
         forerunner: &mut Forerunner<T, WIDTH>,
-    ) -> T {
+    ) {
         let len = T::V::<S>::LEN;
         let channels = self.many_colours.len();
         let zero = T::V::<S>::splat(simd, T::ZERO);
-        let mut worst = zero;
         for group in 0..VOXELS / (PARTS * len) {
             let first = |part: usize| (group * PARTS + part) * len;
             let mut best = [zero; PARTS];
@@ -93,7 +67,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
                 best[part] = vector(simd, &self.best.0, first(part));
                 nearest[part] = vector(simd, &self.nearest.0, first(part));
             }
-            'centres: for candidate in chosen {
+            'centres: for candidate in chosen.clone() {
                 let mut spatial = [zero; PARTS];
                 for (part, spatial) in spatial.iter_mut().enumerate() {
                     let z = Self::spread(simd, candidate.terms, 0, first(part));
@@ -126,16 +100,14 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
                 let tag = T::V::<S>::splat(simd, candidate.tag);
                 for part in 0..PARTS {
                     let distance = job.metric.total(spatial[part], colours[part], candidate.weight);
-                    Self::keep_nearer::<S, M>(&mut best[part], &mut nearest[part], distance, tag);
+                    T::keep_nearer::<S, M>(&mut best[part], &mut nearest[part], distance, tag);
                 }
             }
             for part in 0..PARTS {
                 best[part].store_slice(&mut self.best.0[first(part)..][..len]);
                 nearest[part].store_slice(&mut self.nearest.0[first(part)..][..len]);
-                worst = worst.max(best[part]);
             }
         }
-        worst.reduce_max()
     }
 
     /// Adds the levels of a centre's voxels to a sum for each channel. It skips the vectors that have none of them.
@@ -171,12 +143,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
             let first = place % (VOXELS / len) * len;
             let is_mine = self.tag_bits(simd, first).simd_eq(tag).to_vector().bitcast::<S::u32s>();
             for (sum, colours) in sums.iter_mut().zip(band) {
-                let values = S::u32s::from_fn(
-                    simd,
-                    #[inline(always)]
-                    |lane| level_bits(colours.0[first + lane].single()),
-                );
-                *sum += is_mine & values;
+                *sum += is_mine & colours.levels(simd, first);
             }
         }
         for (level, sum) in levels.iter_mut().zip(sums) {

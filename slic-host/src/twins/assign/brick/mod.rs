@@ -6,27 +6,44 @@ use fearless_simd::Simd;
 use fearless_simd::prelude::*;
 use slic_kernels::NONE;
 use slic_kernels::assign::Assignment;
-use slic_kernels::features::level_bits;
 use slic_kernels::geometry::{Area, Dims, each_axis};
 use slic_kernels::metric::Metric;
 use slic_kernels::update::Sums;
 
-use super::candidates::Chosen;
+use super::candidates::Candidate;
 use super::vectors::{Vectors, starts, vector};
-use super::{LANES, PARTS, VOXELS, brick_size, offset};
+use super::{LANES, VOXELS, brick_size, offset};
 use crate::runtime::{AlignedVec, SelfAligned};
-use crate::twins::bits::least_from;
-pub use channels::{ABREAST, Forerunner};
+use crate::twins::bits::{least_from, members};
+pub use channels::Forerunner;
+
+/// Bricks that lie side by side along x, and are loaded together since they share each channel's cache lines.
+pub const ABREAST: usize = 4;
+/// The vectors of distances that are worked out side by side, which is what fits in the registers.
+const SIDE_BY_SIDE: usize = 8;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Voxels<T>([T; VOXELS]);
 
+impl<T: Vectors> Voxels<T> {
+    /// A vector of fast mode's colours as integers, from voxel `first` on.
+    #[inline(always)]
+    fn levels<S: Simd>(&self, simd: S, first: usize) -> S::u32s {
+        let levels = S::f32s::from_fn(
+            simd,
+            #[inline(always)]
+            |lane| self.0[first + lane].single(),
+        );
+        levels.to_int::<S::i32s>().bitcast()
+    }
+}
+
 /// `C` is the number of channels, or 0 for any.
 pub struct Brick<T, const C: usize, const WIDTH: usize> {
     /// The least distance so far. A voxel that takes no part has 0, which nothing beats.
     best: Voxels<T>,
-    /// The tag of the centre at that distance, or 0.
+    /// The tag of the centre at that distance, or of `NONE`.
     nearest: Voxels<T>,
     few_colours: [Voxels<T>; C],
     many_colours: AlignedVec<Voxels<T>>,
@@ -60,21 +77,16 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
         (z * dims.0[1] as usize + y) * dims.0[2] as usize
     }
 
-    /// Takes the voxels from `corner` on, and says whether any takes part. With any number of channels,
-    /// [`load_channels`](Self::load_channels) must follow.
+    /// Takes the voxels from `corner` on, and says whether any takes part. [`load_colours`](Self::load_colours)
+    /// must follow.
     #[inline(always)]
     pub fn load<M: Metric<T = T>>(&mut self, job: &Assignment<M>, corner: [u32; 3]) -> bool {
-        let (dims, features) = (job.area.dims, job.features);
-        (self.corner, self.nearest.0) = (corner, [T::ZERO; VOXELS]);
+        let dims = job.area.dims;
+        (self.corner, self.nearest.0) = (corner, [T::tag(NONE); VOXELS]);
         if (0..3).any(|axis| corner[axis] + brick_size(WIDTH)[axis] > dims.0[axis]) {
             return self.load_part(job);
         }
         let first = dims.index(corner) as usize;
-        for (channel, colours) in self.few_colours.iter_mut().enumerate() {
-            for (row, colours) in colours.0.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
-                *colours = features.values.get_array(channel * features.voxels + first + Self::row(dims, row));
-            }
-        }
         self.best.0 = [T::GREATEST; VOXELS];
         if job.mask.is_all() {
             return true;
@@ -95,16 +107,42 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
                 *best = if job.mask.contains(first + x) { T::GREATEST } else { T::ZERO };
             }
         }
-        if C > 0 {
-            self.load_colours_in_area(job);
-        }
         self.best.0.contains(&T::GREATEST)
+    }
+
+    /// Fills in the colours of bricks that lie abreast, of which the first lies in the area. A voxel outside the area
+    /// takes no part, so it may get any other's colours.
+    #[inline(always)]
+    pub fn load_colours<M: Metric<T = T>>(bricks: &mut [Self; ABREAST], active: u32, job: &Assignment<M>) {
+        let Assignment { area, features, .. } = *job;
+        let channels = if C == 0 { features.channels as usize } else { C };
+        let first = area.dims.index(bricks[0].corner) as usize;
+        let last_channel = (channels - 1) * features.voxels;
+        let end = last_channel + first + Self::row(area.dims, VOXELS / WIDTH - 1) + ABREAST * WIDTH;
+        if end > features.values.len() {
+            return members(active).for_each(|brick| bricks[brick].load_colours_in_area(job));
+        }
+        for channel in 0..channels {
+            let mut colours = bricks.each_mut().map(|brick| &mut brick.colours_mut()[channel].0);
+            for row in 0..VOXELS / WIDTH {
+                let start = channel * features.voxels + first + Self::row(area.dims, row);
+                let values = features.values.part(start, ABREAST * WIDTH);
+                for (brick, colours) in colours.iter_mut().enumerate() {
+                    colours.as_chunks_mut::<WIDTH>().0[row] = values.get_array(brick * WIDTH);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn colours_mut(&mut self) -> &mut [Voxels<T>] {
+        if C == 0 { &mut self.many_colours } else { &mut self.few_colours }
     }
 
     #[inline(never)]
     fn load_colours_in_area<M: Metric<T = T>>(&mut self, job: &Assignment<M>) {
         for (row, first, _, len) in self.rows(job.area) {
-            for (channel, colours) in self.few_colours.iter_mut().chain(&mut self.many_colours).enumerate() {
+            for (channel, colours) in self.colours_mut().iter_mut().enumerate() {
                 let values = job.features.values.part(channel * job.features.voxels + first, len);
                 for (x, colour) in colours.0[row * WIDTH..][..len].iter_mut().enumerate() {
                     *colour = values.get(x);
@@ -148,50 +186,46 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
         )
     }
 
-    /// Gives a centre the voxels to which it is nearer than their nearest so far. A lower index also wins a tie.
+    /// Tries a centre for every voxel.
     #[inline(always)]
-    fn keep_nearer<S: Simd, M: Metric>(best: &mut T::V<S>, nearest: &mut T::V<S>, distance: T::V<S>, tag: T::V<S>) {
-        let wins = distance.simd_lt(T::step_up::<S>(*best, tag.simd_lt(*nearest)));
-        *best = if M::EXACT { wins.select(distance, *best) } else { distance.min(*best) };
-        *nearest = wins.select(tag, *nearest);
+    pub fn meet<S: Simd, M: Metric<T = T>>(&mut self, simd: S, metric: M, candidate: Candidate<'_, T>) {
+        let len = T::V::<S>::LEN;
+        let tag = T::V::<S>::splat(simd, candidate.tag);
+        let parts = SIDE_BY_SIDE.min(VOXELS / len);
+        for group in 0..VOXELS / (parts * len) {
+            let first = |part: usize| (group * parts + part) * len;
+            let distances = &mut [T::V::<S>::splat(simd, T::ZERO); SIDE_BY_SIDE][..parts];
+            for (channel, values) in self.few_colours.iter().enumerate() {
+                let mean = candidate.means[channel];
+                for (part, colour) in distances.iter_mut().enumerate() {
+                    let difference = vector::<S, T::V<S>>(simd, &values.0, first(part)) - mean;
+                    let square = difference * difference;
+                    *colour = if channel == 0 { square } else { *colour + square };
+                }
+            }
+            for (part, distance) in distances.iter_mut().enumerate() {
+                let z = Self::spread(simd, candidate.terms, 0, first(part));
+                let y = Self::spread(simd, candidate.terms, 1, first(part) % LANES);
+                let x = Self::spread(simd, candidate.terms, 2, first(part) % LANES);
+                *distance = metric.total(metric.spatial([z, y, x]), *distance, candidate.weight);
+            }
+            for (part, &distance) in distances.iter().enumerate() {
+                let first = first(part);
+                let mut best = vector(simd, &self.best.0, first);
+                let mut nearest = vector(simd, &self.nearest.0, first);
+                T::keep_nearer::<S, M>(&mut best, &mut nearest, distance, tag);
+                best.store_slice(&mut self.best.0[first..][..len]);
+                nearest.store_slice(&mut self.nearest.0[first..][..len]);
+            }
+        }
     }
 
-    /// Tries some centres for every voxel, and returns the worst distance.
+    /// The greatest of its voxels' least distances so far.
     #[inline(always)]
-    pub fn meet<S: Simd, M: Metric<T = T>>(&mut self, simd: S, metric: M, chosen: Chosen<'_, T, C, WIDTH>) -> T {
-        let len = T::V::<S>::LEN;
-        let zero = T::V::<S>::splat(simd, T::ZERO);
-        let mut worst = zero;
-        // One vector of each part at a time, which is what fits in the registers.
-        for lane in starts::<S, T>(LANES) {
-            let (mut best, mut nearest) = ([zero; PARTS], [zero; PARTS]);
-            for part in 0..PARTS {
-                best[part] = vector(simd, &self.best.0, part * LANES + lane);
-                nearest[part] = vector(simd, &self.nearest.0, part * LANES + lane);
-            }
-            for candidate in chosen {
-                let (tag, mut colours) = (T::V::<S>::splat(simd, candidate.tag), [zero; PARTS]);
-                for (channel, values) in self.few_colours.iter().enumerate() {
-                    let mean = candidate.means[channel];
-                    for (part, colour) in colours.iter_mut().enumerate() {
-                        let difference = vector::<S, T::V<S>>(simd, &values.0, part * LANES + lane) - mean;
-                        let square = difference * difference;
-                        *colour = if channel == 0 { square } else { *colour + square };
-                    }
-                }
-                let (y, x) =
-                    (Self::spread(simd, candidate.terms, 1, lane), Self::spread(simd, candidate.terms, 2, lane));
-                for part in 0..PARTS {
-                    let z = Self::spread(simd, candidate.terms, 0, part * LANES + lane);
-                    let distance = metric.total(metric.spatial([z, y, x]), colours[part], candidate.weight);
-                    Self::keep_nearer::<S, M>(&mut best[part], &mut nearest[part], distance, tag);
-                }
-            }
-            for part in 0..PARTS {
-                best[part].store_slice(&mut self.best.0[part * LANES + lane..][..len]);
-                nearest[part].store_slice(&mut self.nearest.0[part * LANES + lane..][..len]);
-            }
-            worst = worst.max(best[0].max(best[1]).max(best[2].max(best[3])));
+    pub fn worst<S: Simd>(&self, simd: S) -> T {
+        let mut worst = T::V::<S>::splat(simd, T::ZERO);
+        for first in starts::<S, T>(VOXELS) {
+            worst = worst.max(vector::<S, T::V<S>>(simd, &self.best.0, first));
         }
         worst.reduce_max()
     }
@@ -200,7 +234,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
     fn labels(&self) -> Voxels<u32> {
         let mut labels = Voxels([0; VOXELS]);
         for (label, &tag) in labels.0.iter_mut().zip(&self.nearest.0) {
-            *label = if tag == T::ZERO { NONE } else { tag.index() };
+            *label = tag.index();
         }
         labels
     }
@@ -243,12 +277,11 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
     /// The least of the voxels' labels that is at least `from`, or `NONE`.
     #[inline(always)]
     pub fn least_label<S: Simd>(&self, simd: S, from: u32) -> u32 {
-        let tags = starts::<S, f32>(VOXELS).map(
+        let labels = starts::<S, f32>(VOXELS).map(
             #[inline(always)]
-            |first| self.tag_bits(simd, first),
+            |first| S::u32s::splat(simd, f32::tag(0).to_bits()) - self.tag_bits(simd, first),
         );
-        let least = least_from::<S>(tags, f32::tag(from).to_bits());
-        if least == NONE { NONE } else { f32::from_bits(least).index() }
+        least_from::<S>(labels, from)
     }
 
     /// Each voxel's 1, z, y and x, in bytes, which hold their sums over a brick.
@@ -265,32 +298,27 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Brick<T, C, WIDTH> {
     /// Adds the voxels of a centre to its row of the sums.
     #[inline(always)]
     pub fn add_to<S: Simd>(&self, simd: S, area: Area, index: u32, row: &mut [u64]) {
-        let [count, offsets @ ..] = self.sum_of(simd, index, |voxel| Self::PLACES[voxel]).to_le_bytes().map(u64::from);
-        let (places, levels) = row.split_at_mut(Sums::COLOURS);
-        places[0] += count;
+        let tag = f32::tag(index).to_bits();
+        let mut places = S::u32s::splat(simd, 0);
+        let mut levels = [places; C];
+        for first in starts::<S, f32>(VOXELS) {
+            let is_mine = self.tag_bits(simd, first).simd_eq(tag).to_vector().bitcast::<S::u32s>();
+            places += is_mine & vector::<S, S::u32s>(simd, &Self::PLACES, first);
+            for (sum, colours) in levels.iter_mut().zip(&self.few_colours) {
+                *sum += is_mine & colours.levels(simd, first);
+            }
+        }
+        let [count, offsets @ ..] = places.reduce_sum().to_le_bytes().map(u64::from);
+        let (place_sums, level_sums) = row.split_at_mut(Sums::COLOURS);
+        place_sums[0] += count;
         for axis in 0..3 {
-            places[1 + axis] += offsets[axis] + count * u64::from(area.origin[axis] + self.corner[axis]);
+            place_sums[1 + axis] += offsets[axis] + count * u64::from(area.origin[axis] + self.corner[axis]);
         }
         if C == 0 {
-            self.add_channels(simd, index, levels);
+            self.add_channels(simd, index, level_sums);
         }
-        for (sum, colours) in levels[..C].iter_mut().zip(&self.few_colours) {
-            *sum += u64::from(self.sum_of(simd, index, |voxel| level_bits(colours.0[voxel].single())));
+        for (sum, levels) in level_sums[..C].iter_mut().zip(levels) {
+            *sum += u64::from(levels.reduce_sum());
         }
-    }
-
-    #[inline(always)]
-    fn sum_of<S: Simd>(&self, simd: S, index: u32, value: impl Fn(usize) -> u32) -> u32 {
-        let mut sum = S::u32s::splat(simd, 0);
-        for first in starts::<S, f32>(VOXELS) {
-            let values = S::u32s::from_fn(
-                simd,
-                #[inline(always)]
-                |lane| value(first + lane),
-            );
-            sum +=
-                self.tag_bits(simd, first).simd_eq(f32::tag(index).to_bits()).to_vector().bitcast::<S::u32s>() & values;
-        }
-        sum.reduce_sum()
     }
 }
