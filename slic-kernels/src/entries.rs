@@ -94,7 +94,6 @@ macro_rules! entries {
 
 entries! {
     self_test: probe::SelfTest,
-    copy_part: copy::CopyPart,
     copy_frames: copy::CopyFrames | frames,
     gather: copy::Gather,
     profiles: motion::Profiles,

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use slic_kernels::Buf;
+use slic_kernels::blocks::boxes::CopyBox;
 use slic_kernels::channels::{CHANNEL_WORDS, ConvertChannels};
-use slic_kernels::copy::CopyPart;
 use slic_kernels::denoise::Denoise;
 use slic_kernels::features::{Convert, Features, Levels, RANGE_WORDS, Scaling};
 use slic_kernels::geometry::{Area, each_axis};
@@ -232,7 +232,7 @@ impl<'a, S: Scaling> FeatureMaker<'a, S> {
             let source_area = source.area;
             let target = self.scratch.masks[pass % 2].part(0, area.voxels());
             let source = source.mask.0;
-            stream.map(CopyPart { source, source_area, target, target_area: area, part: area, voxel_bytes: 1 })?;
+            stream.run(CopyBox { source, source_area, target, target_area: area, part: area, voxel_bytes: 1 })?;
             Mask(target)
         };
         monitor.spent(Stage::Smooth)?;
