@@ -62,14 +62,19 @@ def _description_like(like: Any, shape: Sequence[int]) -> Description:
     return Description(grid, record=None if frames is None else json.dumps({"frames": frames}))
 
 
+def spare_inputs(path: Path, inputs: Sequence[Path]) -> None:
+    """Refuse a path that would replace any of these files, under whatever name."""
+    if replaced := _native.replaced_input(path, list(dict.fromkeys(inputs))):
+        raise InputError(f"{os.fspath(path)} would replace an input, {os.fspath(replaced)}, which is being read")
+
+
 def refuse_to_replace(path: Path, array: Array, results: Sequence[Any]) -> None:
     """Refuse a path that would replace what is being read, or the file that any of these results came from."""
-    inputs = [place.path for place in _storage.places_of(array) if place.path]
+    inputs: list[Path] = [place.path for place in _storage.places_of(array) if place.path]
     for result in results:
         part = result._plan.part if isinstance(result, Segmentation) else getattr(result, "_part", None)
         inputs += part.paths if part else ()
-    if replaced := _native.replaced_input(path, list(dict.fromkeys(inputs))):
-        raise InputError(f"{os.fspath(path)} would replace an input, {os.fspath(replaced)}, which is being read")
+    spare_inputs(path, inputs)
 
 
 def _copy(reader: Reader, writer: _native.FileWriter, convert: Callable[[Any], NDArray[Any]], watch: Watch) -> None:

@@ -15,6 +15,7 @@ from .._arrays import Array
 from .._description import Description
 from .._files import Path
 from .._progress import ProgressArgument, Reporter, tell_of_wait
+from .._writing import spare_inputs
 from ..errors import InputError, SlicError
 
 if TYPE_CHECKING:
@@ -58,8 +59,7 @@ class Output:
 
 def check_outputs(classes: Path, confidence: Path | None, inputs: Sequence[Path]) -> None:
     for path in [classes] if confidence is None else [classes, confidence]:
-        if replaced := _native.replaced_input(path, list(dict.fromkeys(inputs))):
-            raise InputError(f"{os.fspath(path)} would replace an input, {os.fspath(replaced)}")
+        spare_inputs(path, inputs)
     if confidence is not None and _native.outputs_clash(classes, confidence):
         raise InputError(f"the classes and the confidence would both be written to {os.fspath(classes)}")
 

@@ -33,6 +33,7 @@ class Scan:
 
     @classmethod
     def of_file(cls, file: ImageFile) -> "Scan":
+        """Four bare axes are a series of volumes unless the last is short, since that is how napari shows them."""
         if file.channel_axis != "auto":
             channel_axis = file.channel_axis
         elif file.shape[2:] == (3,) or (file.ndim > 3 and file.shape[-1] <= 4):
