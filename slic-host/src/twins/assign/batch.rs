@@ -13,10 +13,10 @@ use slic_kernels::metric::Metric;
 
 use super::brick::{ABREAST, Brick, Forerunner};
 use super::candidates::Candidates;
-use super::meetings::{BATCH, Meeting, Meetings};
+use super::meetings::{BATCH, Meetings};
 use super::tally::Tally;
 use super::vectors::Vectors;
-use super::{BRICKS, LANES, PARTS, VOXELS, brick_size, offset, tile_size};
+use super::{BRICKS, LANES, PARTS, ROUNDS, VOXELS, brick_size, offset, tile_size};
 use crate::runtime::host::prefetch_later;
 use crate::runtime::{AlignedVec, SelfAligned};
 use crate::twins::bits::members;
@@ -35,7 +35,7 @@ pub struct Batch<T, const C: usize, const WIDTH: usize> {
     active: u32,
     /// For each brick and candidate, a distance that no voxel of the brick is nearer than.
     bounds: Vec<[T; LANES]>,
-    meetings: Meetings,
+    meetings: Meetings<T>,
     /// The index in the area of the next batch's first voxel.
     next: usize,
 }
@@ -43,8 +43,7 @@ pub struct Batch<T, const C: usize, const WIDTH: usize> {
 impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
     /// About the memory that it takes with this many candidates.
     pub fn bytes(centres: usize, channels: usize) -> usize {
-        let numbers = centres + (channels + 3) * VOXELS;
-        batch_len(channels) * (numbers * size_of::<T>() + centres * size_of::<Meeting>())
+        batch_len(channels) * (2 * centres + (channels + 3) * VOXELS) * size_of::<T>()
     }
 
     pub fn with_capacity(centres: usize, channels: usize) -> Self {
@@ -57,7 +56,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
             present: 0,
             active: 0,
             bounds: Vec::with_capacity(len * centres.div_ceil(LANES)),
-            meetings: Meetings::with_capacity(len * centres),
+            meetings: Meetings::with_capacity(len * centres.next_multiple_of(LANES)),
             next: 0,
         }
     }
@@ -109,7 +108,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
         simd: S,
         job: &Assignment<M>,
         candidates: &Candidates<T, C, WIDTH>,
-        rounds: [T; 3],
+        rounds: [T; ROUNDS],
     ) -> T {
         let groups = candidates.len().div_ceil(LANES);
         if self.bounds.len() < self.bricks.len() * groups {
@@ -122,18 +121,12 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
         let (mut open, mut above, mut worst) = (self.active, T::of(-1.0), [T::GREATEST; BATCH]);
         let mut shares = 0..C * BATCH;
         let mut forerunner = Forerunner::new(job, self.next);
-        for limit in rounds {
+        for (round, limit) in rounds.into_iter().enumerate() {
             self.meetings.reset(self.bricks.len() * groups * LANES);
             for brick in members(open) {
-                let layer = candidates.layer(self.first + brick);
-                let bounds = &self.bounds[brick * groups..][..layer.len()];
-                for (word, bounds) in bounds.chunks(64 / LANES).enumerate() {
-                    let mut chosen = 0;
-                    for (group, bounds) in bounds.iter().enumerate() {
-                        chosen |= T::between(simd, bounds, above, limit.smaller(worst[brick])) << (group * LANES);
-                    }
-                    self.meetings.add(brick, layer.start * LANES + word * 64, chosen);
-                }
+                let layer = candidates.layer(self.first + brick, round);
+                let bounds = &self.bounds[brick * groups..][layer.clone()];
+                self.meetings.add(simd, brick, layer.start * LANES, bounds, (above, limit.smaller(worst[brick])));
             }
             if C == 0 {
                 self.meet_by_channels(simd, job, candidates, &mut forerunner);
@@ -177,12 +170,11 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
         candidates: &Candidates<T, C, WIDTH>,
         forerunner: &mut Forerunner<T, WIDTH>,
     ) {
-        for meetings in self.meetings.all().chunk_by(|one, next| one.brick() == next.brick()) {
-            let brick = meetings[0].brick();
+        for (brick, places) in self.meetings.by_brick() {
             let number = self.first + brick;
-            let chosen = meetings.iter().map(
+            let chosen = places.map(
                 #[inline(always)]
-                |meeting| candidates.get(meeting.candidate(), number),
+                |place| candidates.get(place, number),
             );
             self.bricks[brick].meet_by_channels(simd, job, chosen, forerunner);
         }

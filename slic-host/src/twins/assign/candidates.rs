@@ -10,11 +10,13 @@ use slic_kernels::geometry::{Extent, each_axis};
 use slic_kernels::metric::Metric;
 
 use super::vectors::{Vectors, starts, vector};
-use super::{BRICKS, LANES, brick_size, offset, tile_size};
+use super::{BRICKS, LANES, ROUNDS, brick_size, offset, tile_size};
 use crate::runtime::{AlignedVec, SelfAligned};
 
 /// The most bricks along the three axes of a tile together.
 const ROWS: usize = 17;
+/// The most bricks along z.
+const LAYERS: usize = 8;
 
 /// [`LANES`] centres. The last group is padded with centres that cover nothing.
 #[derive(Clone, Copy)]
@@ -33,8 +35,8 @@ pub struct Candidates<T, const C: usize, const WIDTH: usize> {
     groups: AlignedVec<Group<T, C>>,
     /// A row for each centre: its terms along the whole tile in z, y and x, and then its tag, weight and colours.
     rows: Vec<T>,
-    /// The groups that matter to each layer of bricks. Centres come in raster order of their cells.
-    layers: [Range<usize>; ROWS],
+    /// The groups that matter to each layer of bricks in each round. Centres come in raster order of their cells.
+    layers: [[Range<usize>; ROUNDS]; LAYERS],
     /// The weight that makes colour count least.
     lightest: T,
 }
@@ -78,10 +80,10 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Candidates<T, C, WIDTH> {
         self.centres.len()
     }
 
-    /// The groups that matter to a brick of the tile.
+    /// The groups that matter to a brick of the tile in a round. They include those of the rounds before.
     #[inline(always)]
-    pub fn layer(&self, brick: usize) -> Range<usize> {
-        self.layers[offset(WIDTH, brick)[0]].clone()
+    pub fn layer(&self, brick: usize, round: usize) -> Range<usize> {
+        self.layers[offset(WIDTH, brick)[0]][round].clone()
     }
 
     /// The centre at a place, as a brick of the tile sees it.
@@ -100,7 +102,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Candidates<T, C, WIDTH> {
         }
     }
 
-    /// Works out the lower bounds for the groups of a brick's [layer](Self::layer). Its channels lie in these ranges.
+    /// Works out the lower bounds for the groups of a brick's last [layer](Self::layer). Its channels lie in these ranges.
     #[inline(always)]
     pub fn bound<S: Simd, M: Metric<T = T>>(
         &self,
@@ -111,7 +113,8 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Candidates<T, C, WIDTH> {
         bounds: &mut [[T; LANES]],
     ) {
         let [z, y, x] = each_axis(|axis| start_of(axis, brick_size(WIDTH)) + offset(WIDTH, brick)[axis]);
-        for (group, bounds) in self.groups[self.layer(brick)].iter().zip(bounds) {
+        let layer = self.layer(brick, ROUNDS - 1);
+        for (group, bounds) in self.groups[layer.clone()].iter().zip(&mut bounds[layer]) {
             for lane in starts::<S, T>(LANES) {
                 let mut colour = T::V::<S>::splat(simd, T::ZERO);
                 for (channel, (&[low, high], means)) in ranges.iter().zip(&group.colours).enumerate() {
@@ -130,7 +133,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Candidates<T, C, WIDTH> {
 
     /// Takes every centre that can be as near as `bound` to a voxel of the tile.
     #[inline(always)]
-    pub fn gather<M: Metric<T = T>>(&mut self, job: &Assignment<M>, tile: Extent, bound: T) {
+    pub fn gather<M: Metric<T = T>>(&mut self, job: &Assignment<M>, tile: Extent, bound: T, rounds: [T; ROUNDS]) {
         let Assignment { metric, centres, search, .. } = *job;
         let margin = search.margin(RINGS - 1, bound.single());
         let reach =
@@ -171,18 +174,21 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Candidates<T, C, WIDTH> {
             Self::least_terms::<M, 1>(metric, group, tile);
             Self::least_terms::<M, 2>(metric, group, tile);
         }
-        for (z, layer) in self.layers[..brick_size(WIDTH)[0] as usize].iter_mut().enumerate() {
+        for (z, layers) in self.layers[..brick_size(WIDTH)[0] as usize].iter_mut().enumerate() {
             if count % LANES > 0 {
                 self.groups[groups - 1].least[z][count % LANES..].fill(T::INFINITY);
             }
-            let matters = |group: &Group<T, C>| {
-                group.least[z]
-                    .iter()
-                    .fold(false, |any, &term| any | (metric.spatial([term, T::ZERO, T::ZERO]) <= bound))
-            };
-            let groups = &self.groups[..groups];
-            *layer = groups.iter().position(matters).unwrap_or(0)
-                ..groups.iter().rposition(matters).map_or(0, |last| last + 1);
+            for (layer, limit) in layers.iter_mut().zip(rounds) {
+                let limit = limit.smaller(bound);
+                let matters = |group: &Group<T, C>| {
+                    group.least[z]
+                        .iter()
+                        .fold(false, |any, &term| any | (metric.spatial([term, T::ZERO, T::ZERO]) <= limit))
+                };
+                let groups = &self.groups[..groups];
+                *layer = groups.iter().position(matters).unwrap_or(0)
+                    ..groups.iter().rposition(matters).map_or(0, |last| last + 1);
+            }
         }
     }
 

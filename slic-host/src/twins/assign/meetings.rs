@@ -2,69 +2,85 @@
 //!
 //! A brick meets a few, and nothing could foresee how many. One loop over the list spares each brick a loop of its own.
 
+use fearless_simd::Simd;
+use fearless_simd::prelude::*;
+
+use super::LANES;
+use super::vectors::Vectors;
+
 /// The most bricks in a batch.
 pub const BATCH: usize = 16;
-/// The meetings that are written before a look at whether there are more. Few bricks have more in a round.
-const AT_ONCE: usize = 6;
 
+/// A brick and a candidate, as the [tag](Vectors::tag) of one number. So vectors of bounds can choose among them.
 #[derive(Clone, Copy)]
-pub struct Meeting(u32);
+pub struct Meeting<T>(T);
 
-impl Meeting {
+impl<T: Vectors> Meeting<T> {
     /// The brick's place in the batch.
     #[inline(always)]
     pub fn brick(self) -> usize {
-        self.0 as usize % BATCH
+        self.0.index() as usize % BATCH
     }
 
     /// The candidate's place among the tile's.
     #[inline(always)]
     pub fn candidate(self) -> usize {
-        self.0 as usize / BATCH
+        self.0.index() as usize / BATCH
     }
 }
 
-pub struct Meetings {
-    room: Vec<Meeting>,
+pub struct Meetings<T> {
+    room: Vec<T>,
     len: usize,
 }
 
-impl Meetings {
+impl<T: Vectors> Meetings<T> {
     pub fn with_capacity(meetings: usize) -> Self {
-        Self { room: Vec::with_capacity(meetings + AT_ONCE), len: 0 }
+        Self { room: Vec::with_capacity(meetings), len: 0 }
     }
 
-    /// Empties the list, and makes room for so many.
+    /// Empties the list, and makes room for as many meetings as there are bounds to look at.
     #[inline(always)]
-    pub fn reset(&mut self, meetings: usize) {
-        if self.room.len() < meetings + AT_ONCE {
-            self.room.resize(meetings + AT_ONCE, Meeting(0));
+    pub fn reset(&mut self, bounds: usize) {
+        if self.room.len() < bounds {
+            self.room.resize(bounds, T::ZERO);
         }
         self.len = 0;
     }
 
-    /// Lets a brick meet those of the candidates from `first` on that have a bit in `chosen`.
+    /// Lets a brick meet those of the candidates from `first` on whose bounds are above `above` and at most `limit`.
     #[inline(always)]
-    pub fn add(&mut self, brick: usize, first: usize, mut chosen: u64) {
-        let mut next = self.len;
-        self.len += chosen.count_ones() as usize;
-        loop {
-            // What is written past the list's end does not count.
-            for meeting in &mut self.room[next..next + AT_ONCE] {
-                let candidate = first + chosen.trailing_zeros() as usize;
-                *meeting = Meeting((candidate * BATCH + brick) as u32);
-                chosen &= chosen.wrapping_sub(1);
-            }
-            if chosen == 0 {
-                return;
-            }
-            next += AT_ONCE;
+    pub fn add<S: Simd>(&mut self, simd: S, brick: usize, first: usize, bounds: &[[T; LANES]], (above, limit): (T, T)) {
+        let lanes = T::V::<S>::LEN;
+        let step = T::V::<S>::splat(simd, T::tag(0)).to_bits()
+            - T::V::<S>::splat(simd, T::tag((lanes * BATCH) as u32)).to_bits();
+        let mut meetings = T::V::<S>::from_fn(
+            simd,
+            #[inline(always)]
+            |lane| T::tag(((first + lane) * BATCH + brick) as u32),
+        );
+        let (room, mut len) = (&mut self.room[..], self.len);
+        for bounds in bounds.as_flattened().chunks_exact(lanes) {
+            let bounds = T::V::<S>::from_slice(simd, bounds);
+            let is_chosen = bounds.simd_gt(above) & bounds.simd_le(limit);
+            meetings.compress(is_chosen).store_slice(&mut room[len..][..lanes]);
+            len += is_chosen.to_bitmask().count_ones() as usize;
+            meetings = T::V::<S>::from_bits(meetings.to_bits() - step);
         }
+        self.len = len;
     }
 
     /// The meetings, in the order in which they were added.
     #[inline(always)]
-    pub fn all(&self) -> &[Meeting] {
-        &self.room[..self.len]
+    pub fn all(&self) -> impl Iterator<Item = Meeting<T>> {
+        self.room[..self.len].iter().copied().map(Meeting)
+    }
+
+    /// Each brick that has meetings, with its candidates.
+    #[inline(always)]
+    pub fn by_brick(&self) -> impl Iterator<Item = (usize, impl Iterator<Item = usize> + Clone)> {
+        let brick = |&meeting: &T| Meeting(meeting).brick();
+        let runs = self.room[..self.len].chunk_by(move |one, next| brick(one) == brick(next));
+        runs.map(move |run| (brick(&run[0]), run.iter().map(|&meeting| Meeting(meeting).candidate())))
     }
 }

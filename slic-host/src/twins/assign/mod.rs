@@ -34,6 +34,8 @@ const VOXELS: usize = PARTS * LANES;
 const FLAT: usize = 8;
 /// Bricks in a tile.
 const BRICKS: usize = 64;
+/// The rounds in which a brick meets centres.
+const ROUNDS: usize = 3;
 
 const fn brick_size(width: usize) -> [u32; 3] {
     if width == FLAT { [8, 1, 8] } else { [4, 4, 4] }
@@ -84,7 +86,7 @@ fn assign_tiles<S: Simd, M: Metric<T: Vectors>, const C: usize, const WIDTH: usi
         for first in (0..BRICKS).step_by(batch_len(job.features.channels as usize)) {
             while batch.load(&job, origin, first) {
                 if gathered.replace(expected) != Some(expected) {
-                    candidates.gather(&job, extent, expected);
+                    candidates.gather(&job, extent, expected, rounds);
                 }
                 let found = batch.search(simd, &job, candidates, rounds);
                 if found <= expected {

@@ -23,17 +23,6 @@ pub(crate) trait Vectors: Real + SimdFloatElement {
         distance: Self::V<S>,
         tag: Self::V<S>,
     );
-
-    /// A bit for each value that is above `above` and at most `limit`.
-    #[inline(always)]
-    fn between<S: Simd>(simd: S, values: &[Self], above: Self, limit: Self) -> u64 {
-        let mut bits = 0;
-        for lane in starts::<S, Self>(values.len()) {
-            let values: Self::V<S> = vector(simd, values, lane);
-            bits |= (values.simd_gt(above) & values.simd_le(limit)).to_bitmask() << lane;
-        }
-        bits
-    }
 }
 
 macro_rules! vectors {
