@@ -21,6 +21,10 @@ use crate::runtime::host::prefetch_later;
 use crate::runtime::{AlignedVec, SelfAligned};
 use crate::twins::bits::members;
 
+/// Bricks' worth of memory that is left unused after a batch. A CPU's prefetcher runs on past the last brick, and would
+/// otherwise keep taking the cache lines of another thread's tables.
+const OVERRUN: usize = 16;
+
 /// Bricks in a batch. Those of many channels are large, and have work enough between their branches.
 pub fn batch_len(channels: usize) -> usize {
     if channels <= 16 { BATCH } else { ABREAST }
@@ -48,7 +52,7 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
 
     pub fn with_capacity(centres: usize, channels: usize) -> Self {
         let len = batch_len(channels);
-        let mut bricks = AlignedVec::with_capacity_in(len, SelfAligned);
+        let mut bricks = AlignedVec::with_capacity_in(len + OVERRUN, SelfAligned);
         bricks.resize_with(len, || Brick::new(channels));
         Self {
             bricks,
