@@ -1,11 +1,13 @@
 //! Boxes and runs on the CPU, where a thread takes whole stretches.
 
+use fearless_simd::{Simd, dispatch};
 use slic_kernels::blocks::boxes::{CopyBox, Stretch, Stretches};
 use slic_kernels::blocks::runs::{CollectRuns, ExpandRuns, FindRuns};
 use slic_kernels::members::WORD;
 
-use super::bits::{bits, members};
-use crate::runtime::{Cpu, OnCpu, vectorised};
+use super::bits::members;
+use super::rows::{self, first_bits};
+use crate::runtime::{Cpu, OnCpu};
 
 /// The stretches that are worth a thread's while.
 const GRAIN: usize = 64;
@@ -26,20 +28,16 @@ impl OnCpu for CopyBox {
 }
 
 #[inline(always)]
-fn find_runs(FindRuns(cutting): &FindRuns, stretch: Stretch) {
+fn find_runs<S: Simd>(simd: S, FindRuns(cutting): &FindRuns, stretch: Stretch) {
     let labels = cutting.labels_of(stretch);
     let (words, place) = cutting.runs.find(stretch);
     let mut count = 0;
     for word in 0..words.len() {
         let first = word * WORD;
-        let starts = if first > 0 && first + WORD <= labels.len() {
-            let here = labels.get_array::<WORD>(first);
-            let left = labels.get_array::<WORD>(first - 1);
-            bits(|step| here[step] != left[step])
-        } else {
-            let starts = |at: usize| at < labels.len() && (at == 0 || labels.get(at) != labels.get(at - 1));
-            bits(|step| starts(first + step))
-        };
+        let here = rows::Stretch::new(simd, labels, first);
+        let inside = first_bits(WORD.min(labels.len() - first));
+        let changes = !here.alike(here.moved(-1));
+        let starts = (changes | u32::from(first == 0)) & inside;
         words.set(word, starts);
         count += starts.count_ones();
     }
@@ -48,7 +46,7 @@ fn find_runs(FindRuns(cutting): &FindRuns, stretch: Stretch) {
 
 impl OnCpu for FindRuns {
     fn on_cpu(&self, cpu: &Cpu) {
-        each_stretch(cpu, self.0.stretches(), |stretch| vectorised!(cpu, find_runs(self, stretch)));
+        each_stretch(cpu, self.0.stretches(), |stretch| dispatch!(cpu.level, simd => find_runs(simd, self, stretch)));
     }
 }
 

@@ -130,7 +130,8 @@ impl<T: Vectors, const C: usize, const WIDTH: usize> Batch<T, C, WIDTH> {
             for brick in members(open) {
                 let layer = candidates.layer(self.first + brick, round);
                 let bounds = &self.bounds[brick * groups..][layer.clone()];
-                self.meetings.add(simd, brick, layer.start * LANES, bounds, (above, limit.smaller(worst[brick])));
+                let limit = limit.smaller(worst[brick]);
+                self.meetings.add(simd, brick, layer.start * LANES, bounds, above, limit);
             }
             if C == 0 {
                 self.meet_by_channels(simd, job, candidates, &mut forerunner);

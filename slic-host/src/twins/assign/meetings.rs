@@ -50,16 +50,19 @@ impl<T: Vectors> Meetings<T> {
 
     /// Lets a brick meet those of the candidates from `first` on whose bounds are above `above` and at most `limit`.
     #[inline(always)]
-    pub fn add<S: Simd>(&mut self, simd: S, brick: usize, first: usize, bounds: &[[T; LANES]], (above, limit): (T, T)) {
+    pub fn add<S: Simd>(&mut self, simd: S, brick: usize, first: usize, bounds: &[[T; LANES]], above: T, limit: T) {
         let lanes = T::V::<S>::LEN;
-        let step = T::V::<S>::splat(simd, T::tag(0)).to_bits()
-            - T::V::<S>::splat(simd, T::tag((lanes * BATCH) as u32)).to_bits();
+        // The meetings of one vector of candidates are a step from those of the next.
+        let origin = T::V::<S>::splat(simd, T::tag(0));
+        let next = T::V::<S>::splat(simd, T::tag((lanes * BATCH) as u32));
+        let step = origin.to_bits() - next.to_bits();
         let mut meetings = T::V::<S>::from_fn(
             simd,
             #[inline(always)]
             |lane| T::tag(((first + lane) * BATCH + brick) as u32),
         );
-        let (room, mut len) = (&mut self.room[..], self.len);
+        let room = &mut self.room[..];
+        let mut len = self.len;
         for bounds in bounds.as_flattened().chunks_exact(lanes) {
             let bounds = T::V::<S>::from_slice(simd, bounds);
             let is_chosen = bounds.simd_gt(above) & bounds.simd_le(limit);

@@ -57,14 +57,19 @@ macro_rules! vectors {
                 if M::EXACT {
                     let old_counts = !distance.simd_lt(*best).to_vector();
                     let new_counts = distance.simd_le(*best).to_vector();
-                    *nearest =
-                        (holder & old_counts).bitcast::<S::$vector>().max((rival & new_counts).bitcast::<S::$vector>());
-                    *best = (old & old_counts).bitcast::<S::$vector>().max((new & new_counts).bitcast::<S::$vector>());
+                    let holder: S::$vector = (holder & old_counts).bitcast();
+                    let rival: S::$vector = (rival & new_counts).bitcast();
+                    *nearest = holder.max(rival);
+                    let old: S::$vector = (old & old_counts).bitcast();
+                    let new: S::$vector = (new & new_counts).bitcast();
+                    *best = old.max(new);
                 } else {
                     // Fast mode has no NaN, so its distances sort as integers. Those leave the adders free.
                     let old_counts = !old.simd_gt(new).to_vector();
                     let new_counts = !new.simd_gt(old).to_vector();
-                    *nearest = (holder & old_counts).max(rival & new_counts).bitcast();
+                    let holder = holder & old_counts;
+                    let rival = rival & new_counts;
+                    *nearest = holder.max(rival).bitcast();
                     *best = old.min(new).bitcast();
                 }
             }
